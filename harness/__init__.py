@@ -1,0 +1,1 @@
+"""Agents, and running, storing, analysing and reporting their episodes."""

@@ -1,0 +1,30 @@
+"""The `bimode` command. Each subcommand imports what is slow only when it runs."""
+
+import sys
+
+import typer
+
+from bimode.tasks import SuiteError
+
+from ..errors import BimodeError, UsageError
+
+app = typer.Typer(
+    help="Measure whether an agent drives a browser better through heredocs or a REPL.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.callback()
+def _root() -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except (BimodeError, SuiteError) as error:
+        print(f"bimode: {error}", file=sys.stderr)
+        sys.exit(error.exit_status if isinstance(error, BimodeError) else UsageError.exit_status)

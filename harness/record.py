@@ -1,0 +1,205 @@
+"""The stored records: `Episode`, the one thing that passes from running to analysing, and `Manifest`."""
+
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel, Field
+
+FORMAT = 1
+
+Source = Literal["live", "replayed", "scripted", "imported"]
+Status = Literal["done", "limit", "error"]
+ErrorKind = Literal["provider", "task-setup", "runtime", "agent-start", "judge", "worker-lost", "interrupted"]
+"""The closed list of failures that are not the agent's. Such episodes are rerun and counted, not scored."""
+
+IDENTITY = ("task", "seed", "repeat", "arm", "agent", "model", "source", "flags", "status")
+METRICS = (
+    "success",
+    "score",
+    "rounds",
+    "tool_calls",
+    "control_calls",
+    "model_calls",
+    "input_tokens",
+    "cached_tokens",
+    "output_tokens",
+    "tokens",
+    "token_source",
+    "cost_usd",
+    "time_s",
+    "model_s",
+    "exec_s",
+    "wait_s",
+)
+COLUMNS = IDENTITY + METRICS
+"""The columns of episodes.csv."""
+
+
+class Key(NamedTuple):
+    """Which episode of a run. `player` names the configured agent and model, where a run has several."""
+
+    task: str
+    seed: int | None
+    repeat: int
+    arm: str
+    player: str = ""
+
+
+class Round(BaseModel):
+    """One submission to the executor, from the runtime's journal."""
+
+    code: str
+    language: str = "python"
+    """`python`, `javascript`, or `command` for a command line."""
+    front_end: str = "heredoc"
+    space: str = "default"
+    status: str = "ok"
+    """`ok`, `error`, `timeout`, `interrupted` or `crashed`."""
+    exec_s: float | None = None
+    call: int | None = None
+    """The index of the tool call during which it began."""
+
+
+class Call(BaseModel):
+    """One tool call, and the text that the agent got back."""
+
+    tool: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    output: str = ""
+    said: str = ""
+    """What the model wrote before the call, where that can be seen."""
+    control: bool = False
+    """It only started, polled, interrupted or ended a REPL."""
+    malformed: bool = False
+    think_s: float | None = None
+    """From the end of the previous call, or from the brief, to this one."""
+    duration_s: float | None = None
+    request: int | None = None
+    """The index of the model request that asked for it."""
+
+
+class Usage(BaseModel):
+    """One request to a model. Input includes cache reads and writes; output includes reasoning."""
+
+    input_tokens: int
+    output_tokens: int | None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    model: str | None = None
+    cost_usd: float | None = None
+
+
+class TokenSplit(BaseModel):
+    """Where an episode's tokens went. Always estimated from the transcript, whatever `token_source` is."""
+
+    brief: int
+    code: int
+    tool_output: int
+    resent: int
+
+
+class CheckResult(BaseModel):
+    name: str
+    passed: bool
+    detail: str = ""
+    judged_by: str | None = None
+    """The model that graded it, if it is a rubric."""
+
+
+class Page(BaseModel):
+    """A tab as the agent left it."""
+
+    url: str
+    title: str = ""
+    text: str = ""
+
+
+class Divergence(BaseModel):
+    """A call whose output in a replay is not what the model saw, at the first line that differs."""
+
+    call: int
+    recorded: str
+    replayed: str
+
+
+class Episode(BaseModel):
+    """One agent on one task, seed, repeat and arm. What is unknown is None, never 0."""
+
+    format: int = FORMAT
+    task: str
+    seed: int | None = None
+    repeat: int = 1
+    arm: str
+    player: str = ""
+    agent: str
+    model: str | None = None
+    source: Source
+    flags: list[str] = Field(default_factory=list)
+    status: Status = "done"
+    error_kind: ErrorKind | None = None
+    reason: str = ""
+    """Which budget ran out, or what the error was."""
+
+    success: int | None = None
+    score: float | None = None
+    rounds: int | None = None
+    tool_calls: int | None = None
+    control_calls: int | None = None
+    model_calls: int | None = None
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    output_tokens: int | None = None
+    tokens: int | None = None
+    token_source: Literal["provider", "estimated"] | None = None
+    cost_usd: float | None = None
+    time_s: float | None = None
+    model_s: float | None = None
+    exec_s: float | None = None
+    wait_s: float | None = None
+
+    started: str | None = None
+    """ISO 8601, UTC."""
+    node: str | None = None
+    load: float | None = None
+    """The share of the machine's CPU time that was in use during the episode, from 0 to 1."""
+    data_hash: str = ""
+    brief: str = ""
+    calls: list[Call] = Field(default_factory=list)
+    journal: list[Round] = Field(default_factory=list)
+    requests: list[Usage] = Field(default_factory=list)
+    token_split: TokenSplit | None = None
+    answer: str | None = None
+    checks: list[CheckResult] = Field(default_factory=list)
+    judge_cost_usd: float | None = None
+    divergences: list[Divergence] = Field(default_factory=list)
+    pages: list[Page] = Field(default_factory=list)
+    screenshot: str | None = None
+    """The current tab at the end, as a base64 JPEG."""
+
+    @property
+    def key(self) -> Key:
+        return Key(self.task, self.seed, self.repeat, self.arm, self.player)
+
+    def row(self) -> dict[str, Any]:
+        """Its line of episodes.csv."""
+        return {column: getattr(self, column) for column in COLUMNS} | {"flags": " ".join(self.flags)}
+
+
+class Manifest(BaseModel):
+    """What a run set out to do, and with what."""
+
+    format: int = FORMAT
+    created: str
+    """ISO 8601, UTC."""
+    config: dict[str, Any] = Field(default_factory=dict)
+    """The experiment as resolved. The analysis reads `baseline` and `primary_metric` from it."""
+    versions: dict[str, str] = Field(default_factory=dict)
+    briefs: dict[str, str] = Field(default_factory=dict)
+    """A hash of each arm's brief."""
+    tasks: dict[str, str] = Field(default_factory=dict)
+    """Each task's fingerprint."""
+    plan: list[Key] = Field(default_factory=list)
+    """Every planned episode, in order. Empty for a folder that grows by import or relay."""
+    confounded: list[str] = Field(default_factory=list)
+    """Arms that differ from the others in more than the mode: another product, model or agent."""
+    jobs: int = 1
+    cores: int | None = None

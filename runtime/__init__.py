@@ -1,0 +1,1 @@
+"""Own Chromium, task spaces and tabs, and execute code against them."""
