@@ -1,0 +1,12 @@
+"""What every bundled site is built on. `SiteTask(MySite)` turns a folder like this into a `Task`:
+
+site.py       a subclass of `Site`: its seeded data, routes and checks
+prompt.md     a Jinja template that sees `start_url` and whatever `Site.given` returns
+templates/    Jinja pages, which may extend "base.html"
+static/       served at /static/; this package's own are at /shared/
+solutions/    python.py, javascript.js or KIND.sh, in steps
+"""
+
+from .base import Site, SiteTask, seeded
+
+__all__ = ["Site", "SiteTask", "seeded"]
