@@ -1,0 +1,1 @@
+"""Rank a week of posts in an endless feed."""
