@@ -1,1 +1,20 @@
 """Agents, and running, storing, analysing and reporting their episodes."""
+
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["load"]
+
+
+def load(path: str | Path) -> "pd.DataFrame":
+    """One row an episode, from a run folder or a CSV. A damaged episode file is named in a warning."""
+    from .analysis.run import load_run
+
+    run = load_run(Path(path))
+    for message in run.damaged:
+        warnings.warn(message, stacklevel=2)
+    return run.table

@@ -1,0 +1,125 @@
+"""Describe one arm by itself: what became of its episodes, its means, and where its effort went."""
+
+from collections import Counter
+from typing import Any
+
+import pandas as pd
+from pydantic import BaseModel
+
+from .cohorts import distinct, is_estimated, scored
+from .intervals import wilson
+from .metrics import LABELS
+from .pairs import Units
+from .run import SPLIT_COLUMNS
+from .shape import SHAPE_COLUMNS
+
+TIME_COLUMNS = ("model_s", "exec_s", "wait_s")
+
+
+class Rubric(BaseModel):
+    """The three figures that Odysseys reports. All are model-judged."""
+
+    judges: list[str]
+    mean_score: float
+    perfect_rate: float
+    score_per_step: float | None
+    """The mean over episodes of the rubric score divided by the tool calls."""
+    judge_cost_usd: float | None
+
+
+class ArmSummary(BaseModel):
+    arm: str
+    model: str | None
+    confounded: bool
+    sources: list[str]
+    scored: int
+    limits: int
+    errors: dict[str, int]
+    flags: dict[str, int]
+    estimated_tokens: bool
+    means: dict[str, float]
+    """The mean of the task means; for success, the rate over all pairs."""
+    success_interval: tuple[float, float] | None
+    median_time_s: float | None
+    tokens_per_success: float | None
+    cost_per_success: float | None
+    time_split: dict[str, float]
+    token_split: dict[str, float]
+    shape: dict[str, float]
+    """Statements a round, and the share of rounds that branch, only look, fail or reuse a variable."""
+    rubric: Rubric | None
+
+    @property
+    def title(self) -> str:
+        marks = [self.model, "scripted" in self.sources and "scripted", self.confounded and "confounded"]
+        return self.arm + "".join(f" ({mark})" for mark in marks if mark)
+
+
+def number(value: Any) -> float | None:
+    return None if pd.isna(value) else float(value)
+
+
+def describe_arm(arm: str, model: str | None, episodes: pd.DataFrame, confounded: bool) -> ArmSummary:
+    kept = scored(episodes)
+    units = Units(kept)
+    means, interval = {}, None
+    for metric in LABELS:
+        tasks = [list(task.values()) for task in units.means(metric).values()]
+        if tasks and metric == "success":
+            size = sum(map(len, tasks))
+            means[metric] = sum(map(sum, tasks)) / size
+            interval = wilson(means[metric], size)
+        elif tasks:
+            means[metric] = sum(sum(task) / len(task) for task in tasks) / len(tasks)
+    errors = episodes.loc[episodes["status"] == "error", "error_kind"]
+    return ArmSummary(
+        arm=arm,
+        model=model,
+        confounded=confounded,
+        sources=distinct(episodes, "source"),
+        scored=len(kept),
+        limits=int((kept["status"] == "limit").sum()),
+        errors=Counter(kind or "error" for kind in errors),
+        flags=Counter(flag for flags in episodes["flags"] for flag in flags.split()),
+        estimated_tokens=is_estimated(kept),
+        means=means,
+        success_interval=interval,
+        median_time_s=number(kept["time_s"].dropna().median()),
+        tokens_per_success=_per_success(kept, "tokens"),
+        cost_per_success=_per_success(kept, "cost_usd"),
+        time_split=_split(kept, TIME_COLUMNS),
+        token_split=_split(kept, SPLIT_COLUMNS),
+        shape=_shape(kept),
+        rubric=_rubric(kept),
+    )
+
+
+def _per_success(episodes: pd.DataFrame, metric: str) -> float | None:
+    """Failures are paid for too, so they count in the total."""
+    known = episodes[[metric, "success"]].dropna()
+    successes = known["success"].sum()
+    return float(known[metric].sum() / successes) if successes else None
+
+
+def _split(episodes: pd.DataFrame, columns: tuple[str, ...]) -> dict[str, float]:
+    means = episodes.groupby("task")[list(columns)].mean().mean().dropna()
+    return {str(name): float(value) for name, value in means.items()}
+
+
+def _shape(episodes: pd.DataFrame) -> dict[str, float]:
+    rounds = {name: episodes["journaled" if name == "failing" else "parsed"].sum() for name in SHAPE_COLUMNS}
+    return {name: float(episodes[name].sum() / total) for name, total in rounds.items() if total}
+
+
+def _rubric(episodes: pd.DataFrame) -> Rubric | None:
+    judged = episodes[episodes["rubric_score"].notna()]
+    if judged.empty:
+        return None
+    scores, steps = judged["rubric_score"], judged["tool_calls"]
+    return Rubric(
+        judges=distinct(judged, "judged_by"),
+        mean_score=scores.mean(),
+        perfect_rate=(scores == 1).mean(),
+        score_per_step=number((scores / steps.where(steps > 0)).mean()),
+        judge_cost_usd=number(judged["judge_cost_usd"].sum(min_count=1)),
+    )

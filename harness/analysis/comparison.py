@@ -1,0 +1,116 @@
+"""Compare one arm with the baseline on every metric, and decide what each comparison may be said to show."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from .cohorts import has_flag, is_estimated, is_scripted
+from .intervals import Estimate, geometric_change, holm, median_change, rate_change, ratio_change
+from .metrics import HEADLINE, LABELS, RATES, TOKENS
+from .pairs import TaskSample, Units, pair_up
+
+ALPHA = 0.05
+EQUIVALENT = 0.10
+SETTLED_PAIRS = 10
+SCRIPTED = "scripted"
+MIXED_TOKENS = "one arm's tokens are estimated and the other's are not"
+
+Finding = Literal["lower", "higher", "equivalent", "cannot tell", "no verdict"]
+
+
+class Change(BaseModel):
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    pairs: int = 0
+
+
+class Comparison(Change):
+    arm: str
+    baseline: str
+    metric: str
+    model: str | None = Field(default=None, exclude_if=lambda model: model is None)
+    finding: Finding = "no verdict"
+    withheld: str = ""
+    """Why it gets no verdict, where the data forbid one."""
+    p: float | None = None
+    p_adjusted: float | None = None
+    paired: bool = True
+    provisional: bool = False
+    geometric_change: float | None = None
+    median_change: float | None = None
+    both_succeeded: Change | None = None
+    tasks: dict[str, Change] = Field(default_factory=dict)
+
+
+def estimate(metric: str, samples: Sequence[TaskSample], level: float = 1 - ALPHA) -> Estimate:
+    return (rate_change if metric in RATES else ratio_change)(samples, level)
+
+
+def reason_to_withhold(metric: str, arm: Units, baseline: Units) -> str:
+    both = (arm.episodes, baseline.episodes)
+    if metric in TOKENS and is_estimated(both[0]) != is_estimated(both[1]):
+        return MIXED_TOKENS
+    if any(map(is_scripted, both)):
+        return SCRIPTED
+    if metric in TOKENS and is_estimated(both[0]):
+        return "estimated"
+    if metric in ("time_s", "model_s") and any(has_flag(episodes, "relayed") for episodes in both):
+        return "relayed"
+    return ""
+
+
+def compare_arms(names: tuple[str, str], arm: Units, baseline: Units, model: str | None) -> list[Comparison]:
+    """One comparison for each metric that both arms have."""
+    found = []
+    for metric in LABELS:
+        if samples := pair_up(arm, baseline, metric):
+            result = Comparison(arm=names[0], baseline=names[1], metric=metric, model=model)
+            result.withheld = reason_to_withhold(metric, arm, baseline)
+            if result.withheld != MIXED_TOKENS:
+                _measure(result, samples, pair_up(arm, baseline, metric, only_successes=True))
+            found.append(result)
+    return found
+
+
+def _measure(result: Comparison, samples: list[TaskSample], successes: list[TaskSample]) -> None:
+    def change(part: list[TaskSample]) -> Change:
+        value = estimate(result.metric, part)
+        # An interval is a claim of significance, so what gets no verdict gets none.
+        low, high = (None, None) if result.withheld else (value.low, value.high)
+        return Change(change=value.change, low=low, high=high, pairs=sum(sample.pairs for sample in part))
+
+    for name, value in change(samples):
+        setattr(result, name, value)
+    result.p = None if result.withheld else estimate(result.metric, samples).p
+    result.paired = all(sample.paired for sample in samples)
+    sizes = [sample.pairs for sample in samples]
+    result.provisional = (len(sizes) if max(sizes) == 1 else min(sizes)) < SETTLED_PAIRS
+    result.tasks = {sample.task: change([sample]) for sample in samples}
+    if result.metric not in RATES:
+        result.geometric_change = geometric_change(samples)
+        result.median_change = median_change(samples)
+        result.both_succeeded = change(successes) if successes else None
+
+
+def decide(comparisons: Sequence[Comparison], primary: str) -> None:
+    """Set each finding. The primary metric is corrected over arms, the other headline ones over both."""
+    tested = [c for c in comparisons if not c.withheld and c.metric in (primary, *HEADLINE)]
+    for is_primary in (True, False):
+        family = [c for c in tested if (c.metric == primary) == is_primary and c.p is not None]
+        for comparison, p in zip(family, holm([c.p or 0.0 for c in family]), strict=True):
+            comparison.p_adjusted = p
+    for comparison in tested:
+        comparison.finding = _finding(comparison)
+
+
+def _finding(c: Comparison) -> Finding:
+    if c.change is None or c.low is None or c.high is None or c.p_adjusted is None:
+        return "cannot tell"
+    # Ten points of success is no small thing, so rates are never called equivalent.
+    if c.metric not in RATES and c.low > -EQUIVALENT and c.high < EQUIVALENT:
+        return "equivalent"
+    if c.p_adjusted < ALPHA:
+        return "lower" if c.change < 0 else "higher"
+    return "cannot tell"

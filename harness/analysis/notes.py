@@ -1,0 +1,100 @@
+"""Say where a run's numbers come from, and what should make a reader careful."""
+
+from collections.abc import Iterator
+
+from .cohorts import distinct, has_flag, is_estimated, is_scripted
+from .comparison import SETTLED_PAIRS, Comparison
+from .metrics import LABELS, count, show_change
+from .run import Run
+
+BUSY = 0.85
+PUBLISHED = {"success": 0.025, "rounds": -0.44, "tool_calls": -0.355, "tokens": -0.298}
+PUBLISHED |= {"time_s": -0.35, "cost_usd": -0.216}
+"""Heredoc against REPL, as the makers of ego-browser published it, with no sample size or interval."""
+
+_SOURCES = {
+    "live": "Live: a model played {}.",
+    "replayed": "Replayed ({}): the decisions and the thinking time are the recorded model's. Success, tool "
+    "output and tool time were measured anew.",
+    "scripted": "Scripted ({}): fixed solutions, no model. They get no verdict.",
+    "imported": "Imported ({}): read from another tool's logs.",
+    "": "The file does not say where {} came from.",
+}
+
+
+def provenance(run: Run) -> Iterator[str]:
+    table = run.table
+    for source, size in sorted(table["source"].value_counts().items()):
+        yield _SOURCES[str(source)].format(count(size, "episode"))
+    if has_flag(table, "relayed"):
+        figures = ", ".join(f"{LABELS[name]} {show_change(name, value)}" for name, value in PUBLISHED.items())
+        yield (
+            "Relayed: the model made each call through a one-shot shell of its own, which weakens the "
+            "contrast between modes. Time and thinking time get no verdict, and the run neither confirms nor "
+            f"refutes the ego-browser article (published, heredoc against REPL: {figures})."
+        )
+    if is_estimated(table):
+        yield "Tokens estimated from the transcript get no price and no claim of significance."
+    if (table["token_source"] == "provider").any():
+        yield "Provider usage is the source of the tokens that are not marked as estimated."
+    if judges := distinct(table, "judged_by"):
+        yield f"Model-judged: rubric checks were graded by {', '.join(judges)}. The judge's cost is kept apart."
+
+
+def exploratory(run: Run) -> list[str]:
+    """The reasons why this is not the run that was fixed in advance."""
+    reasons = []
+    if run.missing and run.manifest:
+        reasons.append(f"{len(run.missing):,} of {len(run.manifest.plan):,} planned episodes are missing")
+    if errors := int((run.table["status"] == "error").sum()):
+        reasons.append(f"{count(errors, 'episode')} ended in an error, unscored")
+    if run.manifest and not run.manifest.plan:
+        reasons.append("the size of the run was not fixed in advance")
+    elif run.manifest and len(run.table) + len(run.missing) > len(run.manifest.plan):
+        reasons.append("it holds episodes that were not planned")
+    if len(sources := distinct(run.table, "source")) > 1:
+        reasons.append(f"it holds {' and '.join(sources)} episodes")
+    return reasons
+
+
+def busy_machine(run: Run) -> Iterator[str]:
+    load = run.table["load"].mean()
+    if run.manifest and run.manifest.jobs > 1 and load > BUSY:
+        yield (
+            f"The machine was {load:.0%} busy with {run.manifest.jobs} jobs, so times mean little. "
+            "Use --jobs 1 to compare times."
+        )
+
+
+def warnings(run: Run, comparisons: list[Comparison], primary: str) -> Iterator[str]:
+    table = run.table
+    if reasons := exploratory(run):
+        yield f"Exploratory: {'; '.join(reasons)}."
+    yield from run.damaged
+    if any(c.provisional and c.low is not None for c in comparisons if c.metric == primary):
+        yield f"Intervals are provisional: there are fewer than {SETTLED_PAIRS} pairs a task."
+    if not all(c.paired for c in comparisons):
+        yield "Some arms share no seed or repeat, so they are compared as independent samples of each task."
+    if models := sorted({c.model for c in comparisons if c.model}):
+        yield f"The run has several models. Each is compared only with itself: {', '.join(models)}."
+    if is_estimated(table) and table.loc[table["token_source"] != "estimated", "tokens"].notna().any():
+        yield "Token sources are mixed and are not pooled: an arm that has both shows provider counts only."
+    if not is_scripted(table):
+        yield from _disagreements(table["task"].nunique(), comparisons, primary)
+    yield from busy_machine(run)
+    if run.divergences or has_flag(table, "diverged"):
+        yield "Some replays diverged: a tool's output was not what the recorded model saw."
+    if has_flag(table, "bypassed-browser"):
+        yield "Some episodes bypassed the browser, so their rounds understate their work."
+
+
+def _disagreements(tasks: int, comparisons: list[Comparison], primary: str) -> Iterator[str]:
+    for c in comparisons:
+        name = f"{c.arm}{f' ({c.model})' if c.model else ''}, {LABELS[c.metric]}"
+        if c.finding != "no verdict" and (c.change or 0) * (c.geometric_change or 0) < -1e-12:
+            yield (
+                f"{name}: the mean changes by {show_change(c.metric, c.change)} but the geometric mean of the "
+                f"tasks' ratios by {show_change(c.metric, c.geometric_change)}. Long tasks drive the mean."
+            )
+        if c.metric == primary and 0 < len(c.tasks) < tasks:
+            yield f"{name}: only {len(c.tasks)} of {tasks} tasks have a pair."

@@ -1,0 +1,118 @@
+"""Load a run folder or a CSV into one table, an episode a row, without keeping the transcripts."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import UsageError
+from ..record import COLUMNS, Episode, Key, Manifest, TokenSplit
+from ..store import RunFolder
+from .metrics import LABELS
+from .shape import SHAPE_COLUMNS, episode_shape
+from .sheet import read_csv
+
+SPLIT_COLUMNS = tuple(f"{part}_tokens" for part in TokenSplit.model_fields)
+_NUMBERS = (*LABELS, *SPLIT_COLUMNS, *SHAPE_COLUMNS, "parsed", "journaled", "load")
+_NUMBERS += ("rubric_score", "judge_cost_usd")
+_EXTRAS = ("player", "error_kind", "reason", "judged_by")
+
+
+@dataclass
+class Run:
+    name: str
+    table: pd.DataFrame
+    manifest: Manifest | None = None
+    superseded: pd.DataFrame = field(default_factory=lambda: make_table([]))
+    """Attempts that ended in an error and were rerun."""
+    missing: list[Key] = field(default_factory=list)
+    """Planned episodes that have no readable file."""
+    damaged: list[str] = field(default_factory=list)
+    divergences: list[dict[str, Any]] = field(default_factory=list)
+    """The first difference of each replay that diverged."""
+
+    def setting(self, name: str) -> Any:
+        return self.manifest.config.get(name) if self.manifest else None
+
+
+def make_table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
+    """Every column is present. Unknown numbers are NaN, and unknown text is empty."""
+    records = list(rows)
+    columns: dict[str, Any] = {}
+    for name in dict.fromkeys((*COLUMNS, *_EXTRAS, *_NUMBERS)):
+        values = [record.get(name) for record in records]
+        if name in ("seed", "repeat"):
+            columns[name] = pd.Series(values, dtype="Int64")
+        elif name in _NUMBERS:
+            columns[name] = pd.Series(values, dtype=float)
+        else:
+            columns[name] = pd.Series([value or "" for value in values], dtype=str)
+    table = pd.DataFrame(columns)
+    table.loc[table["status"] == "", "status"] = "done"
+    if table["success"].notna().any():
+        table.loc[(table["status"] == "limit") & table["success"].isna(), "success"] = 0.0
+    table["tokens"] = table["tokens"].fillna(table["input_tokens"] + table["output_tokens"])
+    table["cost_usd"] = table["cost_usd"].mask(table["token_source"] == "estimated")
+    return table.sort_values(["player", "task", "seed", "repeat", "arm"], kind="stable", ignore_index=True)
+
+
+def load_run(path: Path, on_episode: Callable[[Episode], None] | None = None, *, shapes: bool = True) -> Run:
+    """`on_episode` sees each episode as it passes. Without `shapes`, no code is parsed."""
+    if not path.is_dir():
+        return Run(path.name, make_table(read_csv(path)))
+    folder = RunFolder(path)
+    manifest = folder.manifest()
+    damaged: list[str] = []
+    rows: dict[Key, dict[str, Any]] = {}
+    divergences = []
+    for episode in folder.episodes(damaged.append):
+        if episode.key in rows:
+            damaged.append(f"{folder.episode_path(episode.key)} has a copy beside it; only one was read.")
+            continue
+        rows[episode.key] = _row(episode) | (episode_shape(episode.journal) if shapes else {})
+        if episode.divergences:
+            first = episode.divergences[0].model_dump()
+            divergences.append(episode.key._asdict() | first | {"calls": len(episode.divergences)})
+        if on_episode:
+            on_episode(episode)
+    superseded = make_table(map(_row, folder.superseded(damaged.append)))
+    missing = [key for key in manifest.plan if key not in rows]
+    table = make_table(rows.values())
+    return Run(path.resolve().name, table, manifest, superseded, missing, damaged, divergences)
+
+
+def _row(episode: Episode) -> dict[str, Any]:
+    row = episode.row()
+    row |= {name: getattr(episode, name) for name in ("player", "error_kind", "reason", "load")}
+    if episode.token_split:
+        row |= {f"{part}_tokens": value for part, value in episode.token_split}
+    if rubric := [check for check in episode.checks if check.judged_by]:
+        row["rubric_score"] = sum(check.passed for check in rubric) / len(rubric)
+        row["judged_by"] = rubric[0].judged_by
+    return row | {"judge_cost_usd": episode.judge_cost_usd}
+
+
+def find_arm(name: str, arms: list[str]) -> str:
+    for arm in sorted(arms, key=lambda arm: arm != name):
+        if arm.lower() == name.lower():
+            return arm
+    raise UsageError(f"There is no arm named {name!r}. The arms are: {', '.join(arms) or 'none'}.")
+
+
+def arms_of(run: Run) -> list[str]:
+    """Every arm that was planned or played, in the config's order where it gives one."""
+    planned = {key.arm for key in run.missing}
+    configured = [arm for arm in run.setting("arms") or [] if isinstance(arm, str)]
+    listed = configured + list(run.manifest.briefs if run.manifest else [])
+    arms = sorted(planned | set(run.table["arm"]))
+    return sorted(arms, key=lambda arm: listed.index(arm) if arm in listed else len(listed))
+
+
+def choose_baseline(run: Run, wanted: str | None = None) -> str:
+    arms = arms_of(run)
+    if wanted:
+        return find_arm(wanted, arms)
+    choices = [run.setting("baseline"), "repl", *(arm for arm in arms if arm.startswith("repl")), *arms]
+    return next((str(arm) for arm in choices if arm in arms), "")

@@ -1,0 +1,191 @@
+"""Write episodes.csv, and read it back after a spreadsheet has had its way with it."""
+
+import codecs
+import csv
+import io
+import re
+import unicodedata
+from itertools import islice
+from pathlib import Path
+from typing import Any, get_args
+
+import pandas as pd
+
+from ..errors import UsageError
+from ..record import COLUMNS, Source, Status
+from .cells import decimal_mark, is_empty, read_number
+from .metrics import COUNTS, LABELS, RATES
+
+MAX_BYTES = 100 * 2**20
+_HEADER_WITHIN = 100
+_KEYS = ("seed", "repeat")
+_CHOICES = {"source": get_args(Source), "status": get_args(Status), "token_source": ("provider", "estimated")}
+_FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]|'*[\t\r\n]")
+_BUNDLED_ARM = re.compile(r"(heredoc|repl|commands)(-.*)?")
+_BY_LETTERS = {column.replace("_", ""): column for column in COLUMNS}
+
+
+def write_csv(table: pd.DataFrame) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    writer.writerows(map(_cell, row) for row in table[list(COLUMNS)].itertuples(index=False))
+    return text.getvalue()
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        # A spreadsheet set to split on semicolons or tabs would start a new cell after one.
+        value = re.sub(r"([;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", value)
+        return f"'{value}" if _FORMULA.match(value) else value
+    if pd.isna(value):
+        return ""
+    return str(int(value)) if value == int(value) else repr(float(value))
+
+
+def read_csv(path: Path) -> list[dict[str, Any]]:
+    """The rows of a CSV, with the columns that bimode knows. Other columns are ignored."""
+    text = _decode(path)
+    delimiter, header, start = _find_header(path, text)
+    lines, rows = _body(path, text, delimiter, header, start)
+    cells = {name: [row[i] for row in rows] for i, name in enumerate(header) if name in COLUMNS}
+    file_mark = decimal_mark(cell for name in cells if name in LABELS for cell in cells[name])
+    columns: dict[str, list[Any]] = {}
+    for name, column in cells.items():
+        mark = (decimal_mark(column) if name in LABELS else None) or file_mark
+        values = {}
+        for cell in dict.fromkeys(column):
+            try:
+                values[cell] = _value(name, cell, mark, delimiter)
+            except ValueError as error:
+                line = lines[column.index(cell)]
+                raise UsageError(f"{path}, line {line}: {name} {cell[:60]!r} {error}.") from None
+        columns[name] = [values[cell] for cell in column]
+    for name in {"task", "arm", "model", "agent"} & columns.keys():
+        columns[name] = _one_spelling(columns[name])
+    if not any(value is not None for name in columns if name in LABELS for value in columns[name]):
+        if "error" not in columns.get("status", []):
+            raise UsageError(f"{path} has no values for any metric. It needs one of: {', '.join(LABELS)}.")
+    records = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+    _refuse_twins(path, records, lines)
+    return records
+
+
+def _decode(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Give a run folder or a CSV.") from error
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a CSV. Split it.")
+    if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        raise UsageError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encodings = ["utf-32"]
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-16"]
+    elif data[:200].count(0) > len(data[:200]) / 4:
+        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
+    else:
+        encodings = ["utf-8-sig", "cp1252"]
+    for encoding in encodings:
+        try:
+            return unicodedata.normalize("NFC", data.decode(encoding)).rstrip("\x1a\0").replace("\ufeff", "")
+        except UnicodeDecodeError:
+            continue
+    raise UsageError(f"{path} is not text in a known encoding. Save it as CSV in UTF-8.")
+
+
+def _column_name(cell: str) -> str:
+    return _BY_LETTERS.get(re.sub(r"[\W_]+", "", cell.lower()), "")
+
+
+def _find_header(path: Path, text: str) -> tuple[str, list[str], int]:
+    for number, line in enumerate(islice(io.StringIO(text, newline=""), _HEADER_WITHIN), 1):
+        for delimiter in ",;\t|":
+            header = [_column_name(cell) for cell in line.split(delimiter)]
+            if {"task", "arm"} <= set(header):
+                cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
+                header = [_column_name(cell) for cell in cells]
+                if not {"task", "arm"} <= set(header):
+                    continue
+                if twice := [name for name in header if name and header.count(name) > 1]:
+                    raise UsageError(f"{path}, line {number}: two columns are named {twice[0]}. Remove one.")
+                return delimiter, header, number
+    raise UsageError(
+        f"{path} has no header with the columns task and arm in its first {_HEADER_WITHIN} lines. "
+        "A CSV needs those two and one metric, such as rounds."
+    )
+
+
+def _body(
+    path: Path, text: str, delimiter: str, header: list[str], start: int
+) -> tuple[list[int], list[list[str]]]:
+    source = islice(io.StringIO(text, newline=""), start, None)
+    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
+    lines, rows = [], []
+    task = header.index("task")
+    try:
+        for raw in reader:
+            row = [cell.strip() for cell in raw] + [""] * (len(header) - len(raw))
+            if not any(row) or (row[0].startswith("#") and not any(row[1:])):
+                continue
+            if row[task].lower() == "task" and [_column_name(cell) for cell in row] == header:
+                continue
+            if any(row[len(header) :]):
+                raise UsageError(
+                    f"{path}, line {start + reader.line_num}: {len(row)} cells under {len(header)} headings. "
+                    f"Put quotes round any value that holds {delimiter!r}."
+                )
+            lines.append(start + reader.line_num)
+            rows.append(row)
+    except csv.Error as error:
+        raise UsageError(f"{path}, line {start + reader.line_num}: {error}. Is a quote unclosed?") from error
+    if not rows:
+        raise UsageError(f"{path} has a header but no episodes.")
+    return lines, rows
+
+
+def _value(name: str, cell: str, mark: str | None, delimiter: str) -> Any:
+    if name in _KEYS and re.fullmatch(r"-?\d{1,18}", cell):
+        return int(cell)
+    if name in LABELS or name in _KEYS:
+        whole = name in COUNTS or name in _KEYS
+        number = read_number(cell, mark, delimiter=delimiter, whole=whole, rate=name in RATES)
+        if number is None or name not in (*_KEYS, "success"):
+            return number
+        if not number.is_integer():
+            raise ValueError("must be 1, 0, TRUE or FALSE" if name == "success" else "must be a whole number")
+        return int(number)
+    if name in ("task", "arm"):
+        if not cell:
+            raise ValueError("is empty. Every row needs a task and an arm; remove totals and footnotes")
+    elif is_empty(cell):
+        return None
+    if name in _CHOICES and cell.lower() not in _CHOICES[name]:
+        raise ValueError(f"must be one of {', '.join(_CHOICES[name])}")
+    if name in _CHOICES or name == "flags":
+        return cell.lower()
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _one_spelling(names: list[str | None]) -> list[str | None]:
+    """Names that differ only in letter case are one name."""
+    spelling: dict[str, str] = {}
+    for name in sorted({name for name in names if name}):
+        spelling[name.lower()] = name.lower() if _BUNDLED_ARM.fullmatch(name.lower()) else name
+    return [spelling[name.lower()] if name else None for name in names]
+
+
+def _refuse_twins(path: Path, records: list[dict[str, Any]], lines: list[int]) -> None:
+    """A row pasted twice would pass for more evidence."""
+    seen: dict[tuple[Any, ...], int] = {}
+    for line, record in zip(lines, records, strict=True):
+        if record.get("repeat") is not None and record.get("status") != "error":
+            key = tuple(record.get(name) for name in ("task", "seed", "repeat", "arm", "agent", "model"))
+            if seen.setdefault(key, line) != line:
+                raise UsageError(
+                    f"{path}, lines {seen[key]} and {line}: the same task, seed, repeat, arm and model. "
+                    "Remove one, or give it another repeat."
+                )

@@ -1,0 +1,119 @@
+"""Everything that the report says about a run, as one record: summary.json."""
+
+from collections import Counter
+
+import pandas as pd
+from pydantic import BaseModel
+
+from ..errors import UsageError
+from ..record import FORMAT
+from . import notes
+from .arms import ArmSummary, describe_arm, number
+from .cohorts import distinct, has_flag, scored, split_cohorts
+from .comparison import Comparison, compare_arms, decide
+from .metrics import HEADLINE, LABELS, count
+from .pairs import Units
+from .run import Run, arms_of, choose_baseline
+from .verdict import Verdict, give_verdict
+
+
+class Account(BaseModel):
+    """What became of an arm's episodes, over all models."""
+
+    arm: str
+    planned: int | None
+    scored: int
+    limits: int
+    errors: int
+    missing: int
+    superseded: int
+
+
+class Summary(BaseModel):
+    format: int = FORMAT
+    baseline: str
+    primary_metric: str
+    scope: str
+    exploratory: bool
+    relayed: bool
+    verdicts: list[Verdict]
+    provenance: list[str]
+    warnings: list[str]
+    arms: list[ArmSummary]
+    accounts: list[Account]
+    spend_usd: float | None
+    """What the agent's episodes cost, errors and superseded attempts included."""
+    judge_spend_usd: float | None
+    comparisons: list[Comparison]
+
+    def comparisons_of(self, arm: str, model: str | None) -> dict[str, Comparison]:
+        return {c.metric: c for c in self.comparisons if (c.arm, c.model) == (arm, model)}
+
+    def lack_of_verdict(self) -> str:
+        if not any(arm.scored for arm in self.arms):
+            return "No verdict: no episode was scored."
+        return "No verdict: there is no second arm with the same model to compare with."
+
+
+def primary_metric(run: Run) -> str:
+    if named := run.setting("primary_metric"):
+        if named not in LABELS:
+            raise UsageError(f"primary_metric is {named!r}. It must be one of: {', '.join(LABELS)}.")
+        if named != "rounds":
+            return str(named)
+    order = (*HEADLINE[1:], *(metric for metric in LABELS if metric != "success"), "success")
+    return next((metric for metric in order if run.table[metric].notna().any()), "rounds")
+
+
+def summarise(run: Run, baseline: str | None = None) -> Summary:
+    baseline, primary = choose_baseline(run, baseline), primary_metric(run)
+    order = sorted(arms_of(run), key=lambda arm: arm != baseline)
+    arms, contrasts = [], []
+    for cohort in split_cohorts(run, baseline):
+        base = Units(scored(cohort.arms.get(baseline, run.table.iloc[:0])))
+        for arm in (arm for arm in order if arm in cohort.arms):
+            arms.append(describe_arm(arm, cohort.model, cohort.arms[arm], arm in cohort.confounded))
+            if arm != baseline:
+                found = compare_arms((arm, baseline), Units(scored(cohort.arms[arm])), base, cohort.model)
+                contrasts.append((arm, cohort.model, found, bool({arm, baseline} & cohort.confounded)))
+    comparisons = [comparison for _, _, found, _ in contrasts for comparison in found]
+    decide(comparisons, primary)
+    paid = pd.concat([frame[["cost_usd", "judge_cost_usd"]] for frame in (run.table, run.superseded)])
+    return Summary(
+        baseline=baseline,
+        primary_metric=primary,
+        scope=_scope(run),
+        exploratory=bool(notes.exploratory(run)),
+        relayed=has_flag(run.table, "relayed"),
+        verdicts=[
+            give_verdict(arm, baseline, model, found, primary, confounded)
+            for arm, model, found, confounded in contrasts
+        ],
+        provenance=list(notes.provenance(run)),
+        warnings=list(notes.warnings(run, comparisons, primary)),
+        arms=arms,
+        accounts=[_account(run, arm) for arm in order],
+        spend_usd=number(paid["cost_usd"].sum(min_count=1)),
+        judge_spend_usd=number(paid["judge_cost_usd"].sum(min_count=1)),
+        comparisons=comparisons,
+    )
+
+
+def _scope(run: Run) -> str:
+    tasks, models = distinct(run.table, "task"), distinct(run.table, "model")
+    names = f" ({', '.join(tasks)})" if 0 < len(tasks) <= 6 else ""
+    return f"On {count(len(tasks), 'task')}{names}" + (f", with {', '.join(models)}." if models else ".")
+
+
+def _account(run: Run, arm: str) -> Account:
+    statuses = Counter(run.table.loc[run.table["arm"] == arm, "status"])
+    plan = run.manifest.plan if run.manifest else []
+    return Account(
+        arm=arm,
+        planned=sum(key.arm == arm for key in plan) if plan else None,
+        scored=statuses["done"] + statuses["limit"],
+        limits=statuses["limit"],
+        errors=statuses["error"],
+        missing=sum(key.arm == arm for key in run.missing),
+        superseded=int((run.superseded["arm"] == arm).sum()),
+    )

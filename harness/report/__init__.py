@@ -1,0 +1,42 @@
+"""Turn a run into the files and the terminal output that people read."""
+
+from pathlib import Path
+
+from ..analysis.run import load_run
+from ..analysis.sheet import write_csv
+from ..analysis.summary import Summary, summarise
+from ..store import write_atomically
+from .figures import FIGURE_NAMES, draw_figures
+from .page import render_report
+from .text import print_summary, render_markdown
+from .transcripts import Transcripts
+
+__all__ = ["publish", "write_report"]
+
+
+def publish(run_dir: Path, baseline: str | None = None) -> None:
+    """Write a run's derived files into its folder, and print the verdict and one table."""
+    print_summary(write_report(run_dir, run_dir, baseline), run_dir / "report.html")
+
+
+def write_report(source: Path, out: Path, baseline: str | None = None) -> Summary:
+    """Write episodes.csv, summary.json, summary.md, report.html and figures/ for a run folder or a CSV."""
+    transcripts = Transcripts(source)
+    run = load_run(source, transcripts.add)
+    summary = summarise(run, baseline)
+    table = out / "episodes.csv"
+    # A CSV that is the input may hold columns that we do not read, so it is never rewritten.
+    if source.is_dir() or not table.exists() or not table.samefile(source):
+        write_atomically(table, write_csv(run.table))
+    write_atomically(out / "summary.json", summary.model_dump_json(indent=1) + "\n")
+    write_atomically(out / "summary.md", render_markdown(summary))
+    pictures = draw_figures(run, summary)
+    for name in FIGURE_NAMES:
+        for suffix in ("svg", "png"):
+            path = out / "figures" / f"{name}.{suffix}"
+            if name in pictures:
+                write_atomically(path, getattr(pictures[name], suffix))
+            else:
+                path.unlink(missing_ok=True)
+    write_atomically(out / "report.html", render_report(run, summary, pictures, transcripts))
+    return summary

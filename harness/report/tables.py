@@ -1,0 +1,153 @@
+"""The report's tables as plain text cells, shared by the page, the Markdown and the terminal."""
+
+from typing import NamedTuple
+
+from ..analysis.arms import ArmSummary
+from ..analysis.comparison import Change
+from ..analysis.metrics import HEADLINE, LABELS, UNKNOWN, show_change, show_interval, show_value
+from ..analysis.summary import Summary
+from ..analysis.verdict import Verdict, finding_words
+
+PARTS = {"model_s": "thinking", "exec_s": "executing", "wait_s": "waiting", "brief_tokens": "brief"}
+PARTS |= {"code_tokens": "code", "tool_output_tokens": "tool output", "resent_tokens": "context sent again"}
+SHARES = {
+    "branching": "loop or branch",
+    "looking": "only look",
+    "failing": "fail",
+    "reusing": "reuse a variable",
+}
+MAX_TASK_ROWS = 300
+
+
+class Grid(NamedTuple):
+    """A cell may have a second line, which is shown as less important."""
+
+    header: list[str]
+    rows: list[list[str]]
+
+
+def headline(summary: Summary) -> Grid:
+    metrics = list(dict.fromkeys((*HEADLINE, summary.primary_metric)))
+    rows = []
+    for arm in summary.arms:
+        changes = summary.comparisons_of(arm.arm, arm.model)
+        row = [arm.title + ("\nbaseline" if arm.arm == summary.baseline else "")]
+        for metric in metrics:
+            cell = show_value(metric, arm.means.get(metric))
+            if metric == "tokens" and arm.estimated_tokens and metric in arm.means:
+                cell += " est."
+            if metric in changes and changes[metric].change is not None:
+                cell += f"\n{show_change(metric, changes[metric].change)}"
+            row.append(cell)
+        rows.append(row)
+    return Grid(["arm", *(LABELS[metric] for metric in metrics)], rows)
+
+
+def _change(metric: str, value: Change | None) -> str:
+    if value is None or value.change is None:
+        return UNKNOWN
+    return f"{show_change(metric, value.change)}\n{show_interval(metric, value.low, value.high)}"
+
+
+def _p(value: float | None) -> str:
+    return UNKNOWN if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+
+
+def details(summary: Summary, verdict: Verdict) -> Grid:
+    header = ["metric", "change", "finding", "pairs", "p", "corrected p", "geometric mean", "median"]
+    rows = [
+        [
+            *(
+                LABELS[metric],
+                _change(metric, c),
+                finding_words(c),
+                f"{c.pairs:,}",
+                _p(c.p),
+                _p(c.p_adjusted),
+            ),
+            *(show_change(metric, c.geometric_change), show_change(metric, c.median_change)),
+            _change(metric, c.both_succeeded)
+            + (f", n = {c.both_succeeded.pairs}" if c.both_succeeded else ""),
+        ]
+        for metric, c in summary.comparisons_of(verdict.arm, verdict.model).items()
+    ]
+    return Grid([*header, "where both succeeded"], rows)
+
+
+def by_task(summary: Summary, verdict: Verdict) -> Grid:
+    found = summary.comparisons_of(verdict.arm, verdict.model)
+    shown = [c for metric, c in found.items() if metric in (*HEADLINE, summary.primary_metric)]
+    tasks = sorted({task for c in shown for task in c.tasks})
+    rows = [[task, *(_change(c.metric, c.tasks.get(task)) for c in shown)] for task in tasks[:MAX_TASK_ROWS]]
+    if len(tasks) > MAX_TASK_ROWS:
+        rows.append([f"{len(tasks) - MAX_TASK_ROWS:,} more in summary.json", *[""] * len(shown)])
+    return Grid(["task", *(LABELS[c.metric] for c in shown)], rows)
+
+
+def per_success(summary: Summary) -> Grid:
+    rows = [
+        [
+            arm.title,
+            show_value("success", arm.means.get("success")),
+            "{:.1%} to {:.1%}".format(*arm.success_interval) if arm.success_interval else UNKNOWN,
+            show_value("time_s", arm.median_time_s),
+            show_value("tokens", arm.tokens_per_success) + (" est." if arm.estimated_tokens else ""),
+            show_value("cost_usd", arm.cost_per_success),
+        ]
+        for arm in summary.arms
+    ]
+    return Grid(["arm", "success", "95% Wilson", "median time", "tokens a success", "cost a success"], rows)
+
+
+def shape(summary: Summary) -> Grid:
+    rows = [
+        [arm.title, show_value("rounds", arm.shape.get("statements"))]
+        + [show_value("score", arm.shape.get(name)) for name in SHARES]
+        for arm in summary.arms
+        if arm.shape
+    ]
+    return Grid(["arm", "statements a round", *SHARES.values()], rows)
+
+
+def rubric(summary: Summary) -> Grid:
+    rows = [
+        [
+            *(arm.title, f"{judged.mean_score:.1%}", f"{judged.perfect_rate:.1%}"),
+            UNKNOWN if judged.score_per_step is None else f"{judged.score_per_step:.2%}",
+            show_value("cost_usd", judged.judge_cost_usd),
+        ]
+        for arm in summary.arms
+        if (judged := arm.rubric)
+    ]
+    return Grid(
+        ["arm (model-judged)", "mean rubric score", "perfect rate", "score per step", "judge cost"], rows
+    )
+
+
+def _tally(arms: list[ArmSummary], field: str) -> str:
+    counts: dict[str, int] = {}
+    for arm in arms:
+        for name, size in getattr(arm, field).items():
+            counts[name] = counts.get(name, 0) + size
+    return ", ".join(f"{name} {size}" for name, size in sorted(counts.items())) or "none"
+
+
+def accounts(summary: Summary) -> Grid:
+    rows = []
+    for entry in summary.accounts:
+        arms = [arm for arm in summary.arms if arm.arm == entry.arm]
+        sizes = (entry.planned, entry.scored, entry.limits, entry.missing, entry.superseded)
+        cells = [UNKNOWN if size is None else f"{size:,}" for size in sizes]
+        rows.append([entry.arm, *cells, _tally(arms, "errors"), _tally(arms, "flags")])
+    return Grid(
+        ["arm", "planned", "scored", "hit a limit", "missing", "errors rerun", "errors", "flags"], rows
+    )
+
+
+def spend(summary: Summary) -> str:
+    text = ""
+    if summary.spend_usd is not None:
+        text = f"The episodes cost {show_value('cost_usd', summary.spend_usd)}, errors and reruns included. "
+    if summary.judge_spend_usd is not None:
+        text += f"Judging cost {show_value('cost_usd', summary.judge_spend_usd)}."
+    return text.strip()

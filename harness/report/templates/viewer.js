@@ -1,0 +1,121 @@
+// Shows two episodes call by call. What pages and models wrote is only ever set as text.
+"use strict";
+
+const byId = (id) => document.getElementById(id);
+const packed = byId("packed").textContent.split("\n");
+const episodes = JSON.parse(byId("index").textContent).map(
+  ([task, seed, repeat, arm, player, status, success, shortened], at) =>
+    ({ task, seed, repeat, arm, player, status, success, shortened, at }),
+);
+episodes.sort((a, b) => a.seed - b.seed || a.repeat - b.repeat);
+
+function element(tag, text = "", className = "") {
+  return Object.assign(document.createElement(tag), { textContent: text, className });
+}
+
+function outcome({ status, success }) {
+  if (status !== "done") return status;
+  return success === null ? "unscored" : success ? "succeeded" : "failed";
+}
+
+function describe(episode) {
+  const seed = episode.seed === null ? "" : `seed ${episode.seed}`;
+  return [episode.arm, episode.player, seed, `repeat ${episode.repeat}`, outcome(episode)].filter(Boolean).join(" · ");
+}
+
+async function unpack(episode) {
+  const [data, screenshot] = packed[episode.at].split(" ");
+  const bytes = Uint8Array.from(atob(data), (character) => character.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
+  return { ...episode, ...(await new Response(stream).json()), screenshot };
+}
+
+function opening(episode) {
+  const { facts } = episode;
+  const figures = [
+    [facts.rounds, "rounds"],
+    [facts.tool_calls, "tool calls"],
+    [facts.tokens, facts.token_source === "estimated" ? "tokens (estimated)" : "tokens"],
+    [facts.time_s, "s"],
+  ].filter(([value]) => value !== null);
+  const counts = figures.map(([value, unit]) => `${value.toLocaleString("en", { maximumFractionDigits: 1 })} ${unit}`);
+  const brief = element("details");
+  brief.append(element("summary", "Brief"), element("pre", episode.brief));
+  return [
+    element("h3", describe(episode), episode.success ? "passed" : "failed"),
+    element("p", [facts.source, facts.model, facts.flags, ...counts, episode.reason].filter(Boolean).join(" · ")),
+    episode.shortened && element("p", `Shortened to keep this page small. All of it is in ${episode.file}.`, "aside"),
+    episode.brief && brief,
+  ];
+}
+
+function step(episode, index) {
+  const call = episode.calls[index];
+  if (!call) return [];
+  const times = [["thought", call.think], ["took", call.took]].filter(([, seconds]) => seconds !== null);
+  const heading = element("h3", `${index + 1}. ${episode.arm}: ${call.tool} `);
+  heading.append(element("small", times.map(([verb, seconds]) => `${verb} ${seconds.toFixed(1)} s`).join(", ")));
+  return [
+    heading,
+    call.said && element("p", call.said),
+    call.input && element("pre", call.input, "input"),
+    element("pre", call.output || "(no output)"),
+    call.diverged && element("pre", `Diverged.\nrecorded: ${call.diverged[0]}\nreplayed: ${call.diverged[1]}`, "diverged"),
+  ];
+}
+
+function ending(episode) {
+  const checks = element("ul");
+  for (const [name, passed, detail, judge] of episode.checks) {
+    const text = `${passed ? "Passed" : "Failed"}: ${name}${detail ? ` (${detail})` : ""}`;
+    checks.append(element("li", judge ? `${text}, model-judged by ${judge}` : text, passed ? "passed" : "failed"));
+  }
+  const picture = episode.screenshot && Object.assign(element("img"), {
+    src: `data:image/jpeg;base64,${episode.screenshot}`,
+    alt: "The current tab when the episode ended",
+  });
+  return [element("h3", `${episode.arm}: answer and checks`), element("pre", episode.answer || "(no answer)"), checks, picture];
+}
+
+let latest = 0;
+
+async function show() {
+  const turn = ++latest;
+  const chosen = ["left", "right"].map((id) => episodes.find(({ at }) => at === Number(byId(id).value)));
+  const sides = await Promise.all(chosen.map(unpack));
+  if (turn !== latest) return;
+  const row = (content) => {
+    const pair = element("div", "", "pair");
+    for (const side of sides) pair.appendChild(element("div")).append(...content(side).filter(Boolean));
+    return pair;
+  };
+  const length = Math.max(...sides.map(({ calls }) => calls.length));
+  const steps = Array.from({ length }, (_, index) => row((side) => step(side, index)));
+  byId("viewer").replaceChildren(row(opening), ...steps, row(ending));
+}
+
+// The right side follows the left to the same seed and repeat, in the arm that it was showing.
+function follow(arm) {
+  const left = episodes.find(({ at }) => at === Number(byId("left").value));
+  const twins = episodes.filter((other) =>
+    other !== left && ["task", "seed", "repeat", "player"].every((name) => other[name] === left[name]));
+  const twin = twins.find((other) => other.arm === arm) ?? twins[0];
+  if (twin) byId("right").value = twin.at;
+  show();
+}
+
+function chooseTask() {
+  const { baseline, arm } = byId("episodes").dataset;
+  const ours = episodes.filter(({ task }) => task === byId("task").value);
+  for (const id of ["left", "right"]) {
+    byId(id).replaceChildren(...ours.map((episode) => new Option(describe(episode), episode.at)));
+  }
+  byId("left").value = (ours.find((episode) => episode.arm === baseline) ?? ours[0]).at;
+  follow(arm);
+}
+
+byId("task").append(...[...new Set(episodes.map(({ task }) => task))].sort().map((task) => new Option(task, task)));
+byId("task").addEventListener("change", chooseTask);
+byId("left").addEventListener("change", () => follow(episodes.find(({ at }) => at === Number(byId("right").value)).arm));
+byId("right").addEventListener("change", show);
+chooseTask();

@@ -1,0 +1,99 @@
+"""Pack each episode's transcript for the page, within a budget that keeps the page quick to open."""
+
+import base64
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+from ..record import Call, Episode
+from ..store import file_stem
+
+BUDGET = 30 * 2**20
+"""Compressed bytes for all transcripts together."""
+_CLIPS = (20_000, 2_000, 300, 60)
+
+
+class Transcripts:
+    """Each episode is compressed by itself, so the page unpacks only the two on show."""
+
+    def __init__(self, source: Path) -> None:
+        self.index: list[list[Any]] = []
+        self.packed: list[str] = []
+        self.shortened = 0
+        self._left = BUDGET
+        self._to_come = sum(1 for _ in source.glob("episodes/*.json"))
+
+    def add(self, episode: Episode) -> None:
+        allowance = self._left // max(self._to_come, 1)
+        # A JPEG does not compress, so its size is known without trying.
+        picture = episode.screenshot if len(episode.screenshot or "") < allowance else None
+        room = allowance - len(picture or "")
+        length = sum(len(call.output) for call in episode.calls)
+        for clip in _CLIPS:
+            # Text seldom compresses more than tenfold; skipping hopeless tries saves a large run seconds.
+            if clip != _CLIPS[-1] and min(length, clip * len(episode.calls)) > 10 * room:
+                continue
+            clipper = _Clipper(clip)
+            data = zlib.compress(json.dumps(_view(episode, clipper)).encode(), 3)
+            if len(data) <= room:
+                break
+        shortened = clipper.clipped or picture != episode.screenshot
+        self.shortened += shortened
+        self._left -= len(data) + len(picture or "")
+        self._to_come -= 1
+        self.index.append([*episode.key, episode.status, episode.success, shortened])
+        safe = picture if picture and _is_base64(picture) else ""
+        self.packed.append(f"{base64.b64encode(data).decode()} {safe}")
+
+
+def _is_base64(text: str) -> bool:
+    try:
+        base64.b64decode(text, validate=True)
+    except ValueError:
+        return False
+    return True
+
+
+class _Clipper:
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.clipped = False
+
+    def __call__(self, text: str) -> str:
+        if len(text) <= self.limit:
+            return text
+        self.clipped = True
+        return f"{text[: self.limit]}… [{len(text) - self.limit:,} more characters]"
+
+
+def _input(call: Call) -> str:
+    """The longest text argument is the code. It is shown as written, under the others."""
+    texts = {name: value for name, value in call.arguments.items() if isinstance(value, str)}
+    main = max(texts, key=lambda name: len(texts[name]), default="")
+    rest = {name: value for name, value in call.arguments.items() if name != main}
+    return "\n".join(filter(None, [json.dumps(rest, ensure_ascii=False) if rest else "", texts.get(main)]))
+
+
+def _view(episode: Episode, clip: _Clipper) -> dict[str, Any]:
+    differences = {d.call: [clip(d.recorded), clip(d.replayed)] for d in episode.divergences}
+    return {
+        "file": f"episodes/{file_stem(episode.key)}.json",
+        "facts": episode.row(),
+        "reason": clip(episode.reason),
+        "brief": clip(episode.brief),
+        "answer": clip(episode.answer or ""),
+        "checks": [[clip(c.name), c.passed, clip(c.detail), c.judged_by] for c in episode.checks],
+        "calls": [
+            {
+                "tool": call.tool + (" (control)" if call.control else ""),
+                "said": clip(call.said),
+                "input": clip(_input(call)),
+                "output": clip(call.output),
+                "think": call.think_s,
+                "took": call.duration_s,
+                "diverged": differences.get(index),
+            }
+            for index, call in enumerate(episode.calls)
+        ],
+    }
