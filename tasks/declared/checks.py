@@ -1,0 +1,73 @@
+"""Grade an outcome by the checks that a suite file declares."""
+
+import json
+import re
+import tempfile
+import unicodedata
+from dataclasses import asdict
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from .. import answers
+from ..task import Check, Outcome
+from .commands import Shell
+from .schema import CheckSpec
+
+
+def grade(name: str, spec: CheckSpec, outcome: Outcome, shell: Shell) -> Check:
+    if spec.command is not None:
+        return _run_command(name, spec.command, outcome, shell)
+    wanted = getattr(spec, spec.kind)
+    return Check(name, _holds(spec, outcome), f"expected {spec.kind} {wanted!r}")
+
+
+def _holds(spec: CheckSpec, outcome: Outcome) -> bool:
+    answer = outcome.answer
+    if spec.answer is not None:
+        return _bare(answer) == _bare(spec.answer)
+    if spec.answer_contains is not None:
+        return _contains(answer, spec.answer_contains)
+    if spec.answer_matches is not None:
+        return re.search(spec.answer_matches, answer) is not None
+    if spec.number is not None:
+        # The hair of slack keeps a figure at the very edge from failing by floating-point error.
+        return answers.close(answers.amount(answer, "answer"), spec.number, spec.tolerance + 1e-9)
+    if spec.url is not None:
+        # Only * is special: ? and [ are ordinary in a URL.
+        pattern = "*" + re.sub(r"[?\[]", r"[\g<0>]", spec.url) + "*"
+        return any(fnmatchcase(page.url, pattern) for page in outcome.pages)
+    assert spec.text is not None
+    return any(_contains(page.text, spec.text) for page in outcome.pages)
+
+
+def _fold(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def _bare(text: str) -> str:
+    """Without the code fence, quotes, emphasis and full stop that may stand around an answer."""
+    unfenced = re.sub(r"^```\w*\n", "", text.strip())
+    return _fold(unfenced).lstrip("`*\"'“ ").rstrip("`*\"'”. ")
+
+
+def _contains(text: str, part: str) -> bool:
+    """Whether `part` stands in `text` as whole words: "3 items" is not in "13 items"."""
+    part = _fold(part)
+    before, after = (r"(?<![a-z0-9])" if part[0].isalnum() else ""), r"(?![a-z0-9])" * part[-1].isalnum()
+    return re.search(before + re.escape(part) + after, _fold(text)) is not None
+
+
+def _run_command(name: str, command: str, outcome: Outcome, shell: Shell) -> Check:
+    contents = {
+        "BIMODE_ANSWER_FILE": outcome.answer,
+        "BIMODE_TEXT_FILE": outcome.pages[0].text if outcome.pages else "",
+        "BIMODE_PAGES_FILE": json.dumps([asdict(page) for page in outcome.pages]),
+    }
+    with tempfile.TemporaryDirectory(prefix="bimode-check-") as folder:
+        files = {variable: str(Path(folder, variable.lower())) for variable in contents}
+        for variable, text in contents.items():
+            Path(files[variable]).write_text(text, encoding="utf-8", errors="replace")
+        status, output = shell.run(
+            "The check", command, BIMODE_SCRATCH=str(outcome.scratch or folder), **files
+        )
+    return Check(name, status == 0, output or f"exit status {status}")

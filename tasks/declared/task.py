@@ -1,0 +1,144 @@
+"""The `Task` that one entry of a suite file declares."""
+
+import hashlib
+import ipaddress
+import json
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from starlette.applications import Starlette
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
+
+from ..server import serve
+from ..task import Check, Instance, Outcome, Rubric, SetupError
+from .checks import grade
+from .commands import Shell, TeardownWarning
+from .schema import TaskSpec, read_specs
+
+
+def load_file(path: Path) -> list["DeclaredTask"]:
+    return [DeclaredTask(spec, path.absolute().parent) for spec in read_specs(path)]
+
+
+class DeclaredTask:
+    """A task whose commands run in `folder`, the suite file's."""
+
+    def __init__(self, spec: TaskSpec, folder: Path) -> None:
+        self.name = spec.name
+        self.description = spec.description
+        self.seeded = spec.seeded
+        self.exclusive = spec.exclusive
+        is_local = spec.serve is not None or _is_loopback(spec.start_url)
+        self.needs_network = not is_local if spec.needs_network is None else spec.needs_network
+        self._spec = spec
+        self._folder = folder
+        self._checks = {check.name or f"{check.kind}-{n}": check for n, check in enumerate(spec.checks, 1)}
+
+    def fingerprint(self) -> str:
+        # Paths are left out, so that a suite compares with its copy in another checkout.
+        asked = self._spec.model_dump_json(include={"prompt", "start_url", "checks", "setup", "seeded"})
+        digest = hashlib.sha256(asked.encode())
+        for name, content in self._files().items():
+            digest.update(name.encode() + hashlib.sha256(content).digest())
+        return digest.hexdigest()[:16]
+
+    @contextmanager
+    def setup(self, seed: int | None) -> Iterator[Instance]:
+        spec, seed_text = self._spec, str(seed or 0)
+        secrets = self._secrets()
+        with ExitStack() as stack:
+            server = None
+            if spec.serve:
+                site = Starlette(routes=[Mount("/", StaticFiles(directory=spec.serve, html=True))])
+                server = stack.enter_context(serve(site))
+            start_url = (server.origin if server else "") + spec.start_url.replace("{seed}", seed_text)
+            variables = {"BIMODE_TASK": self.name, "BIMODE_SEED": seed_text, "BIMODE_START_URL": start_url}
+            shell = Shell(self._folder, spec.command_timeout, variables, secrets)
+            # Registered first, because a set-up that fails half way has left something to clean.
+            stack.callback(self._tear_down, shell)
+            for command in spec.setup:
+                shell.require("The set-up command", command)
+
+            def check(outcome: Outcome) -> Sequence[Check]:
+                checks = [grade(name, c, outcome, shell) for name, c in self._checks.items() if not c.rubric]
+                return [*checks, Check("visited-site", bool(server.visits))] if server else checks
+
+            instance = Instance(
+                prompt=self._prompt(start_url, seed_text),
+                start_url=start_url,
+                check=check,
+                data_hash=f"{self.fingerprint()}-{seed_text}",
+                files=self._files(),
+                rubrics=[
+                    Rubric(name, c.rubric, c.verification) for name, c in self._checks.items() if c.rubric
+                ],
+                solutions=self._solutions(start_url, seed),
+                storage_state=self._login(),
+                secrets=secrets,
+            )
+            if server:
+                instance = replace(
+                    instance, wait_idle=server.wait_idle, bypassed_browser=server.bypassed_browser
+                )
+            yield instance
+
+    def _prompt(self, start_url: str, seed: str) -> str:
+        spec = self._spec
+        parts = [spec.prompt.strip().replace("{seed}", seed).replace("{start_url}", start_url)]
+        if start_url not in parts[0]:
+            parts.append(f"Start at {start_url}")
+        if spec.files:
+            parts.append(f"Files in your working directory: {', '.join(file.name for file in spec.files)}")
+        if spec.secrets:
+            parts.append(f"Your code can read these environment variables: {', '.join(spec.secrets)}")
+        return "\n\n".join(parts)
+
+    def _solutions(self, start_url: str, seed: int | None) -> Mapping[str, Sequence[str]]:
+        given = {"start_url": start_url, "seed": seed}
+        steps = [f"given = {given!r}\n{step}" for step in self._spec.solution]
+        return {"python": steps} if steps else {}
+
+    def _files(self) -> dict[str, bytes]:
+        try:
+            return {file.name: file.read_bytes() for file in self._spec.files}
+        except OSError as error:
+            raise SetupError(f"{self.name}: {error.filename} cannot be read: {error.strerror}.") from error
+
+    def _secrets(self) -> dict[str, str]:
+        if missing := [name for name in self._spec.secrets if not os.environ.get(name)]:
+            raise SetupError(f"{self.name} needs secrets that are not set. Export {', '.join(missing)}.")
+        return {name: os.environ[name] for name in self._spec.secrets}
+
+    def _login(self) -> Path | None:
+        """Read after set-up, which may be what logs in."""
+        if (path := self._spec.login) is None:
+            return None
+        advice = f"Save one with: playwright open --save-storage={path.name} URL"
+        try:
+            state = json.loads(path.read_text(encoding="utf-8"))
+        except (OSError, ValueError) as error:
+            raise SetupError(f"The saved login {path} cannot be read ({error}). {advice}") from error
+        if not isinstance(state, dict) or not {"cookies", "origins"} & state.keys():
+            raise SetupError(f"The saved login {path} has neither cookies nor origins. {advice}")
+        return path
+
+    def _tear_down(self, shell: Shell) -> None:
+        for command in self._spec.teardown:
+            try:
+                shell.require("The tear-down command", command)
+            except SetupError as error:
+                warnings.warn(f"{self.name}: {error}", TeardownWarning, stacklevel=1)
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")

@@ -1,0 +1,5 @@
+"""MiniWoB++: the pages of the `miniwob` package, seeded and graded by their own raw reward."""
+
+from .task import find_tasks
+
+TASKS = find_tasks()

@@ -1,0 +1,105 @@
+"""Suites are found by name, entry point or path, and files are read as people save them."""
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from bimode.tasks import SuiteError
+from bimode.tasks.suites import load_suite, select, suite_names
+from bimode.tasks.text import read_text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+def test_text_reads_the_same_in_any_unicode_encoding(tmp_path, encoding):
+    path = tmp_path / "file"
+    path.write_bytes("a = 'é'\r\nb\rc\n".encode(encoding))
+    assert read_text(path) == "a = 'é'\nb\nc\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"a\ncaf\xe9\n", ":2: byte 0xe9"), (b"x" * 101, "larger than"), (b"PK\x03\x04\0\0", "not a text file")],
+)
+def test_unreadable_text_is_refused_with_the_cause(tmp_path, content, cause):
+    path = tmp_path / "file"
+    path.write_bytes(content)
+    with pytest.raises(SuiteError, match=cause):
+        read_text(path, max_bytes=100)
+
+
+def test_a_misspelt_name_gets_a_suggestion():
+    with pytest.raises(SuiteError, match="Did you mean stateful"):
+        load_suite("statefull")
+    with pytest.raises(SuiteError, match="Did you mean ledger"):
+        select(load_suite("stateful"), ["leger"])
+
+
+def test_selecting_keeps_the_order_asked_for_and_drops_repeats():
+    chosen = select(load_suite("stateful"), ["incident", " ledger", "incident"])
+    assert [task.name for task in chosen] == ["incident", "ledger"]
+
+
+def test_the_live_suite_mirrors_core_and_is_marked():
+    live = load_suite("live")
+    assert [task.name for task in live] == ["timeline", "job-application", "mortgage", "flight"]
+    assert all(task.needs_network and "not tried" in task.description for task in live)
+
+
+def test_an_installed_package_adds_suites(tmp_path, monkeypatch):
+    (tmp_path / "team_suite.py").write_text("from bimode.tasks.stateful import TASKS\nWRONG = [1]\n")
+    info = tmp_path / "team-1.dist-info"
+    info.mkdir()
+    (info / "METADATA").write_text("Name: team\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(
+        "[bimode.suites]\nteam = team_suite:TASKS\nwrong = team_suite:WRONG\ngone = team_suite:GONE\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    assert "team" in suite_names()
+    assert [task.name for task in load_suite("team")] == ["ledger", "incident"]
+    with pytest.raises(SuiteError, match="it lacks name"):
+        load_suite("wrong")
+    with pytest.raises(SuiteError, match="failed to load: AttributeError"):
+        load_suite("gone")
+
+
+def odysseys_file(folder, **changes):
+    entries = [
+        {
+            "task_id": level,
+            "confirmed_task": "Find a kettle.",
+            "website": f"https://{level}.example",
+            "level": level,
+            "rubrics": {"R1": {"requirement": "A kettle is found.", "verification": "It is on screen."}},
+        }
+        for level in ("easy", "hard")
+    ]
+    entries[1] |= changes
+    path = folder / "odysseys.json"
+    path.write_text(json.dumps(entries))
+    return str(path)
+
+
+def test_odysseys_tasks_are_filtered_by_level_and_start_at_their_own_site(tmp_path):
+    (task,) = load_suite(odysseys_file(tmp_path), "Hard")
+    with task.setup(None) as instance:
+        assert "https://hard.example" in instance.prompt
+        assert [rubric.requirement for rubric in instance.rubrics] == ["A kettle is found."]
+
+
+def test_odysseys_mistakes_name_the_place(tmp_path):
+    with pytest.raises(SuiteError, match="Choose from easy, hard"):
+        load_suite(odysseys_file(tmp_path), "medium")
+    with pytest.raises(SuiteError, match="task 2, rubrics"):
+        load_suite(odysseys_file(tmp_path, rubrics={}))
+    with pytest.raises(SuiteError, match="Only an Odysseys file has levels"):
+        load_suite("core", "easy")
+
+
+@pytest.mark.skipif("BIMODE_TEST_DATA" not in os.environ, reason="needs the published odysseys.json")
+def test_the_published_odysseys_file_loads_whole():
+    tasks = load_suite(str(Path(os.environ["BIMODE_TEST_DATA"], "odysseys.json")))
+    assert Counter(task.level for task in tasks) == {"easy": 45, "medium": 46, "hard": 109}
+    assert sum(len(task.rubrics) for task in tasks) == 1225
