@@ -8,5 +8,6 @@ solutions/    python.py, javascript.js or KIND.sh, in steps
 """
 
 from .base import Site, SiteTask, seeded
+from .listings import find, page_of, suggest
 
-__all__ = ["Site", "SiteTask", "seeded"]
+__all__ = ["Site", "SiteTask", "find", "page_of", "seeded", "suggest"]

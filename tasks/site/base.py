@@ -134,7 +134,9 @@ class SiteTask:
 @cache
 def _pages(folder: Path) -> jinja2.Environment:
     loader = jinja2.FileSystemLoader([folder / "templates", HERE])
-    return jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    pages.filters.update(day="{0:%B} {0.day}, {0.year}".format, dollars="${:,}".format)
+    return pages
 
 
 def _plain(value: object) -> object:

@@ -22,8 +22,9 @@ OPENINGS = (
     "Revisiting",
 )
 TOPICS = (
-    "the night-sky survey", "our tide gauges", "low-power sensors", "mapping old footpaths", "the winter bird count",
-    "open weather data", "repairing the archive", "soil moisture probes", "the river camera", "printing field guides",
+    "the night-sky survey", "our tide gauges", "low-power sensors", "mapping old footpaths",
+    "the winter bird count", "open weather data", "repairing the archive", "soil moisture probes",
+    "the river camera", "printing field guides",
 )  # fmt: skip
 ENDINGS = (
     "The details surprised us.", "Charts are coming tomorrow.", "Tell us what we missed.",
@@ -124,7 +125,7 @@ def _draw(rng: random.Random) -> Feed:
     posts = [
         post(rng.choice(kinds), minutes, _as_shown(int(10 ** rng.uniform(2.5, 4.4)))) for minutes in moments
     ]
-    # These outrank all the rest. The fifth original is the week's very first post, so stopping early loses it.
+    # These outrank all the rest. One is the week's very first post, so stopping early loses it.
     leaders = iter(rng.sample(range(30_000, 140_000, 100), 5))
     posts += [post("original", rng.choice(week), next(leaders)) for _ in range(4)]
     posts.append(post("original", rng.randint(5, 55), next(leaders)))

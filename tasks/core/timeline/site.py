@@ -2,13 +2,12 @@
 
 from statistics import fmean
 
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
 from ... import answers
-from ...site import Site
+from ...site import Site, find
 from ...task import Check, Outcome
 from .data import TOPICS, Feed, Post, compact, handle, make_feed, top_five
 
@@ -57,10 +56,7 @@ class Timeline(Site):
         return await self.reply(request, {"posts": [_shown(self._find(request))], "next": None})
 
     def _find(self, request: Request) -> Post:
-        for post in self.data.posts:
-            if post.id == request.path_params["id"]:
-                return post
-        raise HTTPException(404, "There is no such post.")
+        return find(self.data.posts, request)
 
     def check(self, outcome: Outcome) -> list[Check]:
         week = self.data.week()

@@ -1,0 +1,1 @@
+"""Book the cheapest nonstop fare of one airline, up to the payment."""

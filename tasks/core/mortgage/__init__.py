@@ -1,0 +1,1 @@
+"""Search for a home, and recalculate its monthly payment."""
