@@ -36,7 +36,7 @@ class OdysseysTask(BaseModel):
         return f"({self.level}) {' '.join(self.request.split()[:14])}…"
 
     def fingerprint(self) -> str:
-        asked = self.model_dump_json(include={"request", "website", "rubrics"})
+        asked = json.dumps(self.model_dump(include={"request", "website", "rubrics"}), sort_keys=True)
         return hashlib.sha256(asked.encode()).hexdigest()[:16]
 
     def setup(self, seed: int | None) -> AbstractContextManager[Instance]:

@@ -61,7 +61,7 @@ class Document:
         text = "".join(self._text.split("\n")[line - 1 : line])
         if re.search("[“”‘’]", text):
             cause += ". Replace the curly quotes with straight ones"
-        elif "\xa0" in text:
+        elif "\xa0" in self._text:
             cause += ". Replace the no-break spaces with plain ones"
         return SuiteError(f"{self.path}:{line}: not valid {language}: {cause}.")
 

@@ -183,4 +183,6 @@ def _explain(error: ValidationError, table: type[_Table]) -> tuple[Keys, str]:
             return keys, "must be a table of keys and values."
         case "list_type":
             return keys, "must be a list (in TOML, a list of tables has [[double brackets]])."
+    if first["input"] is None:
+        return keys, "is empty. Fill it in or remove it."
     return keys, first["msg"].removeprefix("Value error, ") + "."

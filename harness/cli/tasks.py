@@ -1,0 +1,108 @@
+"""`bimode tasks`: list suites and tasks, open a task's site for a person, or try a suite without a model."""
+
+import json
+import tempfile
+import threading
+import webbrowser
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bimode.tasks import SetupError, Task
+from bimode.tasks.suites import BUNDLED, load_suite, select, suite_names
+
+from ..errors import BimodeError, UsageError
+
+DEFAULT_SUITE = "core"
+
+
+def tasks(
+    suite: Annotated[
+        str | None, typer.Argument(help="A suite's name, a .toml or .yaml file, or Odysseys' .json file.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list, one object a task.")] = False,
+    level: Annotated[str | None, typer.Option(help="Odysseys only: easy, medium or hard.")] = None,
+    names: Annotated[str, typer.Option("--tasks", help="Only these tasks, separated by commas.")] = "",
+    check: Annotated[
+        bool, typer.Option("--check", help="Try each task in the browser, with no model.")
+    ] = False,
+    to_open: Annotated[
+        str | None, typer.Option("--open", metavar="TASK", help="Serve this task's site and open it.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="The seed for --open and --check.")] = 1,
+) -> None:
+    """List the suites or one suite's tasks, open a task's site, or check a suite."""
+    if to_open is not None and (check or as_json):
+        raise UsageError("--open goes with neither --check nor --json. Leave one out.")
+    chosen = select(load_suite(suite or DEFAULT_SUITE, level), [to_open] if to_open else names.split(","))
+    if to_open:
+        _open(chosen[0], seed)
+    elif check:
+        _check(chosen, seed, as_json)
+    elif as_json:
+        print(json.dumps([_describe(task, suite or DEFAULT_SUITE) for task in chosen], indent=2))
+    else:
+        if suite is None:
+            print("Suites (see one with `bimode tasks SUITE`):")
+            _print_columns((name, BUNDLED.get(name, "From an installed package")) for name in suite_names())
+            print()
+        print(f"Tasks of {suite or DEFAULT_SUITE}:")
+        _print_columns((task.name, task.description + " [network]" * task.needs_network) for task in chosen)
+
+
+def _describe(task: Task, suite: str) -> dict[str, object]:
+    return {
+        "name": task.name,
+        "suite": suite,
+        "description": task.description,
+        "seeded": task.seeded,
+        "exclusive": task.exclusive,
+        "needs_network": task.needs_network,
+    }
+
+
+def _print_columns(rows: Iterable[tuple[str, str]]) -> None:
+    listed = list(rows)
+    width = max(len(name) for name, _ in listed)
+    for name, text in listed:
+        print(f"  {name:<{width}}  {text}".rstrip())
+
+
+def _open(task: Task, seed: int) -> None:
+    try:
+        with (
+            task.setup(seed if task.seeded else None) as instance,
+            tempfile.TemporaryDirectory(prefix="bimode-task-") as folder,
+            suppress(KeyboardInterrupt),
+        ):
+            print(f"{instance.prompt}\n")
+            for name, content in instance.files.items():
+                Path(folder, name).write_bytes(content)
+                print(f"File: {Path(folder, name)}")
+            print(f"Site: {instance.start_url}\nPress Ctrl-C to stop.", flush=True)
+            webbrowser.open(instance.start_url)
+            threading.Event().wait()
+    except SetupError as error:
+        raise BimodeError(str(error)) from error
+
+
+def _check(chosen: Sequence[Task], seed: int, as_json: bool) -> None:
+    from ..trial import try_tasks
+
+    reports = []
+    for task, findings in try_tasks(chosen, seed):
+        ok = all(finding.passed for finding in findings)
+        reports.append({"name": task.name, "ok": ok, "findings": [vars(finding) for finding in findings]})
+        if not as_json:
+            print(task.name)
+            for finding in findings:
+                print(
+                    f"  {'ok  ' if finding.passed else 'FAIL'}  {finding.name}: {finding.detail}", flush=True
+                )
+    if as_json:
+        print(json.dumps(reports, indent=2))
+    if failed := [str(report["name"]) for report in reports if not report["ok"]]:
+        raise BimodeError(f"{len(failed)} of {len(reports)} tasks did not pass: {', '.join(failed)}.")
