@@ -12,9 +12,10 @@ MAX_CHARACTERS = 20_000
 
 _NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
 _FIGURE = re.compile(rf"(?<![\w.])(-?)\$?({_NUMBER})(?:([km])\b)?", re.IGNORECASE)
-_MONEY = re.compile(rf"(?:\$|USD)\s*({_NUMBER})|({_NUMBER})\s*(?:USD|dollars)", re.IGNORECASE)
+_MONEY = re.compile(rf"(?:\$|USD)\s*({_NUMBER})|(?<![\d,.])({_NUMBER})\s*(?:USD|dollars)", re.IGNORECASE)
 _SCALES = {"": 1, "k": 1_000, "m": 1_000_000}
 _MAX_DEPTH = 20
+_MAX_OPENINGS = 500
 
 
 def read_json(answer: str) -> object:
@@ -26,7 +27,7 @@ def read_json(answer: str) -> object:
     text = answer[-MAX_CHARACTERS:]
     found: list[object] = []
     end = 0
-    for opening in re.finditer(r"[\[{]", text):
+    for opening in list(re.finditer(r"[\[{]", text))[-_MAX_OPENINGS:]:
         if opening.start() >= end and (parsed := _value_at(text, opening.start())):
             found.append(parsed[0])
             end = parsed[1]

@@ -69,10 +69,13 @@ def make_trip(seed: int) -> Trip:
     today = date(2026, 2, 1) + timedelta(days=rng.randrange(200))
     # Far enough ahead that the date picker has to turn its page.
     day = today + timedelta(days=rng.randint(35, 85))
-    airline = rng.choice(list(AIRLINES))
+    flights = schedule(seed, ORIGIN, DESTINATION, day)
+    # Never the airline with the cheapest nonstop of all, so that ignoring the airline goes wrong.
+    cheapest = min((flight for flight in flights if not flight.via), key=Flight.cheapest)
+    airline = rng.choice([name for name in AIRLINES if name != cheapest.airline])
     born = date(rng.randint(1960, 2000), rng.randint(1, 12), rng.randint(13, 28))
     passenger = Passenger("Casey", "Sample", born, f"casey.sample{rng.randint(10, 99)}@example.com")
-    return Trip(today, day, airline, passenger, schedule(seed, ORIGIN, DESTINATION, day))
+    return Trip(today, day, airline, passenger, flights)
 
 
 def schedule(seed: int, origin: str, destination: str, day: date) -> list[Flight]:
