@@ -20,7 +20,7 @@ class Estimate(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """One independent part of the variance of the log ratio: `variance / size`, on `df` degrees of freedom."""
+    """An independent part of the log ratio's variance: `variance / size`, on `df` degrees of freedom."""
 
     variance: float
     size: int

@@ -36,9 +36,11 @@ def provenance(run: Run) -> Iterator[str]:
     if is_estimated(table):
         yield "Tokens estimated from the transcript get no price and no claim of significance."
     if (table["token_source"] == "provider").any():
-        yield "Provider usage is the source of the tokens that are not marked as estimated."
+        yield "Tokens are the provider's own counts" + (
+            ", unless marked est." if is_estimated(table) else "."
+        )
     if judges := distinct(table, "judged_by"):
-        yield f"Model-judged: rubric checks were graded by {', '.join(judges)}. The judge's cost is kept apart."
+        yield f"Model-judged: {', '.join(judges)} graded the rubric checks. Its cost is kept apart."
 
 
 def exploratory(run: Run) -> list[str]:
@@ -75,6 +77,8 @@ def warnings(run: Run, comparisons: list[Comparison], primary: str) -> Iterator[
         yield f"Intervals are provisional: there are fewer than {SETTLED_PAIRS} pairs a task."
     if not all(c.paired for c in comparisons):
         yield "Some arms share no seed or repeat, so they are compared as independent samples of each task."
+    if len({c.pairs for c in comparisons if c.metric == primary}) > 1:
+        yield "Arms have different numbers of pairs. A change uses only its pairs; a mean, all of an arm."
     if models := sorted({c.model for c in comparisons if c.model}):
         yield f"The run has several models. Each is compared only with itself: {', '.join(models)}."
     if is_estimated(table) and table.loc[table["token_source"] != "estimated", "tokens"].notna().any():
@@ -93,8 +97,8 @@ def _disagreements(tasks: int, comparisons: list[Comparison], primary: str) -> I
         name = f"{c.arm}{f' ({c.model})' if c.model else ''}, {LABELS[c.metric]}"
         if c.finding != "no verdict" and (c.change or 0) * (c.geometric_change or 0) < -1e-12:
             yield (
-                f"{name}: the mean changes by {show_change(c.metric, c.change)} but the geometric mean of the "
-                f"tasks' ratios by {show_change(c.metric, c.geometric_change)}. Long tasks drive the mean."
+                f"{name}: the mean changes by {show_change(c.metric, c.change)} but the geometric mean of "
+                f"the tasks' ratios by {show_change(c.metric, c.geometric_change)}. Long tasks count more."
             )
         if c.metric == primary and 0 < len(c.tasks) < tasks:
             yield f"{name}: only {len(c.tasks)} of {tasks} tasks have a pair."

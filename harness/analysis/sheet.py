@@ -20,7 +20,9 @@ MAX_BYTES = 100 * 2**20
 _HEADER_WITHIN = 100
 _KEYS = ("seed", "repeat")
 _CHOICES = {"source": get_args(Source), "status": get_args(Status), "token_source": ("provider", "estimated")}
-_FORMULA = re.compile(r"'*\s*[=+\-@＝＋－＠]|'*[\t\r\n]")
+# A spreadsheet that is set to split on semicolons or tabs starts a new cell after one.
+_CELL_START, _FORMULA = r"(?:^|(?<=[;\t\r\n]))", r"(?=['\" ]*[=+\-@＝＋－＠\t\r])"
+_FORMULA_START, _GUARD = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 _BUNDLED_ARM = re.compile(r"(heredoc|repl|commands)(-.*)?")
 _BY_LETTERS = {column.replace("_", ""): column for column in COLUMNS}
 
@@ -35,9 +37,7 @@ def write_csv(table: pd.DataFrame) -> str:
 
 def _cell(value: Any) -> str:
     if isinstance(value, str):
-        # A spreadsheet set to split on semicolons or tabs would start a new cell after one.
-        value = re.sub(r"([;\t\r\n])(?=[\s\"]*[=+\-@])", r"\1'", value)
-        return f"'{value}" if _FORMULA.match(value) else value
+        return _FORMULA_START.sub("'", value)
     if pd.isna(value):
         return ""
     return str(int(value)) if value == int(value) else repr(float(value))
@@ -63,9 +63,9 @@ def read_csv(path: Path) -> list[dict[str, Any]]:
         columns[name] = [values[cell] for cell in column]
     for name in {"task", "arm", "model", "agent"} & columns.keys():
         columns[name] = _one_spelling(columns[name])
-    if not any(value is not None for name in columns if name in LABELS for value in columns[name]):
-        if "error" not in columns.get("status", []):
-            raise UsageError(f"{path} has no values for any metric. It needs one of: {', '.join(LABELS)}.")
+    measured = any(value is not None for name in columns if name in LABELS for value in columns[name])
+    if not measured and "error" not in columns.get("status", []):
+        raise UsageError(f"{path} has no values for any metric. It needs one of: {', '.join(LABELS)}.")
     records = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
     _refuse_twins(path, records, lines)
     return records
@@ -167,7 +167,7 @@ def _value(name: str, cell: str, mark: str | None, delimiter: str) -> Any:
         raise ValueError(f"must be one of {', '.join(_CHOICES[name])}")
     if name in _CHOICES or name == "flags":
         return cell.lower()
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    return _GUARD.sub("", cell)
 
 
 def _one_spelling(names: list[str | None]) -> list[str | None]:

@@ -67,7 +67,7 @@ def primary_metric(run: Run) -> str:
 
 def summarise(run: Run, baseline: str | None = None) -> Summary:
     baseline, primary = choose_baseline(run, baseline), primary_metric(run)
-    order = sorted(arms_of(run), key=lambda arm: arm != baseline)
+    order = sorted(arms_of(run), key=lambda arm: (arm != baseline, arm != "heredoc"))
     arms, contrasts = [], []
     for cohort in split_cohorts(run, baseline):
         base = Units(scored(cohort.arms.get(baseline, run.table.iloc[:0])))

@@ -7,6 +7,11 @@ import typer
 from bimode.tasks import SuiteError
 
 from ..errors import BimodeError, UsageError
+from .compare import compare
+from .history import history
+from .plan import plan
+from .report import report
+from .tasks import tasks
 
 app = typer.Typer(
     help="Measure whether an agent drives a browser better through heredocs or a REPL.",
@@ -20,6 +25,13 @@ app = typer.Typer(
 @app.callback()
 def _root() -> None:
     pass
+
+
+app.command()(report)
+app.command()(compare)
+app.command()(plan)
+app.command()(history)
+app.command()(tasks)
 
 
 def main() -> None:

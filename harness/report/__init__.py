@@ -6,8 +6,6 @@ from ..analysis.run import load_run
 from ..analysis.sheet import write_csv
 from ..analysis.summary import Summary, summarise
 from ..store import write_atomically
-from .figures import FIGURE_NAMES, draw_figures
-from .page import render_report
 from .text import print_summary, render_markdown
 from .transcripts import Transcripts
 
@@ -21,6 +19,10 @@ def publish(run_dir: Path, baseline: str | None = None) -> None:
 
 def write_report(source: Path, out: Path, baseline: str | None = None) -> Summary:
     """Write episodes.csv, summary.json, summary.md, report.html and figures/ for a run folder or a CSV."""
+    # Matplotlib is slow to import, and the commands that only print share this package.
+    from .figures import FIGURE_NAMES, draw_figures
+    from .page import render_report
+
     transcripts = Transcripts(source)
     run = load_run(source, transcripts.add)
     summary = summarise(run, baseline)

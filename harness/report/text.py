@@ -1,4 +1,4 @@
-"""The summary as text: for the terminal, and as Markdown for a pull request."""
+"""Results as text: for the terminal, and as Markdown for a pull request."""
 
 import re
 from pathlib import Path
@@ -9,6 +9,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from ..analysis.gate import Gate
+from ..analysis.metrics import LABELS, show_change, show_interval, show_value
+from ..analysis.notes import provenance
+from ..analysis.power import Plan
+from ..analysis.run import Run
 from ..analysis.summary import Summary
 from . import tables
 from .tables import Grid
@@ -56,7 +61,8 @@ def print_summary(summary: Summary, page: Path | None) -> None:
     for arm in summary.arms:
         if judged := arm.rubric:
             say(
-                f"{arm.title}, model-judged: rubric score {judged.mean_score:.1%}, perfect {judged.perfect_rate:.1%}."
+                f"{arm.title}, model-judged: mean rubric score {judged.mean_score:.1%}, perfect rate "
+                f"{judged.perfect_rate:.1%}, score per step {show_value('score', judged.score_per_step)}."
             )
     for entry in summary.accounts:
         if entry.limits or entry.errors or entry.superseded:
@@ -69,6 +75,54 @@ def print_summary(summary: Summary, page: Path | None) -> None:
         say(warning, "yellow")
     if page:
         say(f"Report: {page}")
+
+
+def print_gate(gate: Gate) -> None:
+    limit = f"{100 * gate.threshold:g}%"
+    headlines = {
+        "pass": f"Pass: nothing that is gated is worse by {limit} or more.",
+        "regression": f"Regression: a metric is worse by more than {limit}, or a recorded success is lost.",
+        "cannot tell": f"Cannot tell: a worsening of {limit} is neither shown nor ruled out.",
+    }
+    say(headlines[gate.outcome], "bold")
+    rows = [
+        [
+            check.arm,
+            LABELS.get(check.metric, check.metric.replace("_", " ")),
+            show_change(check.metric, check.change),
+            check.detail or show_interval(check.metric, check.low, check.high),
+            check.outcome,
+        ]
+        for check in gate.checks
+    ]
+    print_grid(Grid(["arm", "metric", "change", "95% interval, or basis", "outcome"], rows))
+    for note in gate.notes:
+        say(note)
+    for change in gate.changed:
+        say(f"Changed: {change}")
+
+
+def print_plans(plans: list[Plan], pilot: Run) -> None:
+    for plan in plans:
+        say(f"{plan.arm} against {plan.baseline}" + (f" ({plan.model})" if plan.model else ""), "bold")
+        if plan.problem:
+            say(f"No plan: {plan.problem}.", indent=2)
+            continue
+        price = (
+            "the pilot has no cost"
+            if plan.cost_usd is None
+            else f"about {show_value('cost_usd', plan.cost_usd)}"
+        )
+        say(
+            f"{plan.pairs_per_task:,} pairs a task ({plan.episodes:,} episodes; {price}) detect a "
+            f"reduction of {plan.effect:.1%} in {LABELS[plan.metric]} with {plan.power:.0%} power.",
+            indent=2,
+        )
+    if any(plan.rough for plan in plans):
+        say("The pilot has fewer than 10 pairs a task, so these sizes are rough.", "yellow")
+    for note in [*provenance(pilot), *pilot.damaged]:
+        say(note, "dim")
+    say("Each plan is for a run of those two arms. Use new seeds, and do not pool the run with its pilot.")
 
 
 def _escape(text: str) -> str:

@@ -20,7 +20,6 @@ class Transcripts:
     def __init__(self, source: Path) -> None:
         self.index: list[list[Any]] = []
         self.packed: list[str] = []
-        self.shortened = 0
         self._left = BUDGET
         self._to_come = sum(1 for _ in source.glob("episodes/*.json"))
 
@@ -39,7 +38,6 @@ class Transcripts:
             if len(data) <= room:
                 break
         shortened = clipper.clipped or picture != episode.screenshot
-        self.shortened += shortened
         self._left -= len(data) + len(picture or "")
         self._to_come -= 1
         self.index.append([*episode.key, episode.status, episode.success, shortened])

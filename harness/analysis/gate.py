@@ -1,0 +1,211 @@
+"""The regression gate: is a new run worse than its base by more than a threshold?"""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import pandas as pd
+from pydantic import BaseModel
+
+from .cohorts import distinct, is_estimated, is_scripted, scored
+from .comparison import ALPHA, estimate, reason_to_withhold
+from .intervals import Estimate, ratio_change, sign_test
+from .matching import Match, match_runs, what_changed
+from .metrics import LABELS, RATES, count
+from .notes import busy_machine
+from .pairs import TaskSample, Units, pair_up
+from .run import Run
+
+GATED = ("success", "rounds", "tool_calls", "tokens", "cost_usd")
+FAMILY_ALPHA = 0.01
+"""Two-sided, shared among all arms and metrics. Only the worse side raises an alarm, so that risk is half."""
+_ROUNDING = 1e-9
+
+Outcome = Literal["pass", "regression", "cannot tell"]
+
+
+class Check(BaseModel):
+    arm: str
+    metric: str
+    outcome: Outcome
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    detail: str = ""
+
+
+class Gate(BaseModel):
+    outcome: Outcome
+    threshold: float
+    checks: list[Check]
+    changed: list[str]
+    """What else differs between the runs."""
+    notes: list[str]
+
+
+class Trial(NamedTuple):
+    """A metric that needs a statistical test. The tests wait until their number is known."""
+
+    arm: str
+    metric: str
+    samples: list[TaskSample]
+
+
+def run_gate(
+    base: Run, new: Run, threshold: float = 0.10, *, time: bool = False, arms: tuple[str, str] | None = None
+) -> Gate:
+    matches = match_runs(base, new, arms)
+    notes: list[str] = []
+    found: list[Check | Trial] = []
+    for match in matches:
+        if is_scripted(match.base) or is_scripted(match.new):
+            found.append(_doubt(match.name, "episodes", "scripted episodes get no verdict"))
+        elif distinct(match.base, "source") == distinct(match.new, "source") == ["replayed"]:
+            notes.append(
+                "Between replays the decisions are the recorded model's, so only what a replay measures "
+                "anew is gated: success, the size of tool output in estimated tokens and, with --time, "
+                "executing time."
+            )
+            found += _replay(match, threshold, time)
+        else:
+            found += _live(match, time, notes)
+    tests = sum(isinstance(item, Trial) for item in found)
+    checks = [judge(item, threshold, tests) if isinstance(item, Trial) else item for item in found]
+    for side, run in (("BASE", base), ("NEW", new)):
+        notes += run.damaged + (list(busy_machine(run)) if time else [])
+        if run.missing or run.damaged:
+            lost = count(len(run.missing) or len(run.damaged), "episode")
+            checks.append(_doubt(side, "episodes", f"{lost} missing or damaged; resume the run"))
+    if not checks:
+        checks.append(_doubt("all", "episodes", "no gated metric has a pair"))
+    outcomes = {check.outcome for check in checks}
+    return Gate(
+        outcome="regression"
+        if "regression" in outcomes
+        else "pass"
+        if outcomes == {"pass"}
+        else "cannot tell",
+        threshold=threshold,
+        checks=checks,
+        changed=list(what_changed(base, new, matches)),
+        notes=list(dict.fromkeys(notes)),
+    )
+
+
+def _doubt(arm: str, metric: str, detail: str) -> Check:
+    return Check(arm=arm, metric=metric, outcome="cannot tell", detail=detail)
+
+
+def judge(trial: Trial, threshold: float, tests: int) -> Check:
+    """Failing needs an interval corrected for all `tests` (Bonferroni).
+
+    Passing needs no correction, since every test must pass (Berger's intersection-union principle).
+    """
+    arm, metric, samples = trial
+    plain = estimate(metric, samples)
+    check = Check(
+        arm=arm, metric=metric, outcome="cannot tell", change=plain.change, low=plain.low, high=plain.high
+    )
+    if plain.change is None:
+        check.detail = "the base is zero"
+        check.outcome = "cannot tell" if any(sample.arm.any() for sample in samples) else "pass"
+        return check
+    worse = -plain.change if metric in RATES else plain.change
+    if plain.low is None or plain.high is None:
+        # With no spread there is no interval, but enough pairs on one side still decide an exact sign test.
+        check.detail = "no spread between pairs: sign test"
+        sure = metric not in RATES and sign_test(samples) < FAMILY_ALPHA / tests
+        safe = metric not in RATES and worse < threshold and sign_test(samples, 1 + threshold) < ALPHA
+    else:
+        sure = _excludes_zero(estimate(metric, samples, 1 - FAMILY_ALPHA / tests))
+        safe = (-plain.low if metric in RATES else plain.high) < threshold
+    if worse > threshold + _ROUNDING and sure:
+        check.outcome = "regression"
+    elif safe:
+        check.outcome = "pass"
+    return check
+
+
+def _excludes_zero(value: Estimate) -> bool:
+    return value.low is not None and value.high is not None and (value.low > 0 or value.high < 0)
+
+
+def _live(match: Match, time: bool, notes: list[str]) -> Iterator[Check | Trial]:
+    base, new = Units(scored(match.base)), Units(scored(match.new))
+    errors = len(match.base) - len(base.episodes), len(match.new) - len(new.episodes)
+    if any(errors):
+        notes.append(f"{match.name}: episodes left out for errors: {errors[0]} in BASE, {errors[1]} in NEW.")
+    trials = []
+    for metric in (*GATED, "time_s") if time else GATED:
+        known = base.means(metric).keys()
+        if not known:
+            notes.append(f"Not gated: {LABELS[metric]} (unknown in BASE).")
+        elif reason := reason_to_withhold(metric, new, base):
+            notes.append(f"Not gated: {LABELS[metric]} ({reason}).")
+        else:
+            samples = pair_up(new, base, metric)
+            if lacking := known - {sample.task for sample in samples}:
+                yield _doubt(match.name, metric, f"no pair for {count(len(lacking), 'task')}")
+            trials += [Trial(match.name, metric, samples)] if samples else []
+    if not all(sample.paired for trial in trials for sample in trial.samples):
+        notes.append("The runs share no seed or repeat, so they are compared as independent samples.")
+    if _same_data(trials):
+        yield from (
+            Check(arm=t.arm, metric=t.metric, outcome="pass", change=0, detail="identical") for t in trials
+        )
+    else:
+        yield from trials
+
+
+def _same_data(trials: Sequence[Trial]) -> bool:
+    """Tokens, costs or times that match to the last digit are a copy of the run, not a second sample."""
+    equal = all(s.arm.tolist() == s.baseline.tolist() for trial in trials for s in trial.samples)
+    return equal and any(trial.metric in ("tokens", "cost_usd", "time_s") for trial in trials)
+
+
+def _replay(match: Match, threshold: float, time: bool) -> Iterator[Check | Trial]:
+    """A replay is deterministic: a difference in success or output is a fact, and needs no interval."""
+    before, after = _successes(match.base), _successes(match.new)
+    if lacking := before.keys() - after.keys():
+        yield _doubt(match.name, "episodes", f"NEW lacks {count(len(lacking), 'recording')}")
+    if shared := [key for key in before if key in after]:
+        broken = [
+            f"{task} seed {seed}"
+            for task, seed, repeat in shared
+            if before[task, seed, repeat] > after[task, seed, repeat]
+        ]
+        yield Check(
+            arm=match.name,
+            metric="success",
+            outcome="regression" if broken else "pass",
+            change=sum(after[key] - before[key] for key in shared) / len(shared),
+            detail=f"now fails: {', '.join(broken[:5])}{' …' * (len(broken) > 5)}" if broken else "exact",
+        )
+    base, new = Units(scored(match.base)), Units(scored(match.new))
+    estimated = is_estimated(base.episodes) and is_estimated(new.episodes)
+    for metric in ("tool_output_tokens", "tokens") if estimated else ("tool_output_tokens",):
+        if samples := pair_up(new, base, metric):
+            change = ratio_change(samples).change
+            grew = any(s.arm.any() for s in samples) if change is None else change > threshold + _ROUNDING
+            outcome: Outcome = "regression" if grew else "pass"
+            yield Check(
+                arm=match.name, metric=metric, outcome=outcome, change=change, detail="estimated; exact"
+            )
+    if time:
+        samples = pair_up(new, base, "exec_s")
+        if not samples:
+            yield _doubt(match.name, "exec_s", "unknown")
+        elif all(s.arm.tolist() == s.baseline.tolist() for s in samples):
+            yield Check(arm=match.name, metric="exec_s", outcome="pass", change=0, detail="identical")
+        else:
+            yield Trial(match.name, "exec_s", samples)
+
+
+def _successes(episodes: pd.DataFrame) -> dict[tuple[str, str, str], float]:
+    """Whether each recording succeeded. An error is a failure here: it is the runtime that is on trial."""
+    success = episodes["success"].mask(episodes["status"] == "error", 0.0).dropna()
+    known = episodes.loc[success.index]
+    keys = zip(known["task"], map(str, known["seed"]), map(str, known["repeat"]), strict=True)
+    results: dict[tuple[str, str, str], float] = {}
+    for key, value in zip(keys, success, strict=True):
+        results[key] = min(value, results.get(key, 1.0))
+    return results

@@ -1,0 +1,105 @@
+"""Line up two runs for the gate: which arms face each other, and what else changed between the runs."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from ..errors import UsageError
+from .cohorts import distinct, split_cohorts
+from .run import Run, arms_of, choose_baseline, find_arm
+
+_NAMED = 8
+
+
+class Match(NamedTuple):
+    name: str
+    base: pd.DataFrame
+    new: pd.DataFrame
+
+
+def match_runs(base: Run, new: Run, arms: tuple[str, str] | None = None) -> list[Match]:
+    """Each arm of `base` with its namesake in `new`, or only the two `arms` named."""
+    base, new = _respell_tasks(base, base), _respell_tasks(new, base)
+    _refuse_changed_tasks(base, new)
+    matches = []
+    for ours, theirs in [arms] if arms else [(arm, arm) for arm in arms_of(base)]:
+        ours = find_arm(ours, arms_of(base))
+        try:
+            theirs = find_arm(theirs, arms_of(new))
+        except UsageError as error:
+            raise UsageError(f"NEW lacks an arm. {error} Run it, or choose arms with --base-arm.") from None
+        before, after = _by_model(base, ours), _by_model(new, theirs)
+        if len(before) == len(after) == 1:
+            before, after = ({"": next(iter(side.values()))} for side in (before, after))
+        if before.keys() != after.keys():
+            models = " against ".join(", ".join(sorted(side)) or "one model" for side in (before, after))
+            raise UsageError(f"The models of {ours} do not match: {models}. Compare runs of the same models.")
+        for model in before:
+            name = ours if ours.lower() == theirs.lower() else f"{theirs} against {ours}"
+            matches.append(Match(name + (f" ({model})" if model else ""), before[model], after[model]))
+            _refuse_missing_tasks(matches[-1])
+    if not matches:
+        raise UsageError("BASE has no episodes to compare with.")
+    return matches
+
+
+def _respell_tasks(run: Run, like: Run) -> Run:
+    """A spreadsheet may have changed a name's letter case."""
+    known = set(like.table["task"])
+    spelling = {task.lower(): task for task in sorted(known)}
+    names = [task if task in known else spelling.get(task.lower(), task) for task in run.table["task"]]
+    return replace(run, table=run.table.assign(task=names))
+
+
+def _by_model(run: Run, arm: str) -> dict[str, pd.DataFrame]:
+    cohorts = split_cohorts(run, choose_baseline(run))
+    found = {cohort.model or "": cohort.arms[arm] for cohort in cohorts if arm in cohort.arms}
+    return found or {"": run.table.iloc[:0]}
+
+
+def _some(names: set[str]) -> str:
+    return ", ".join(sorted(names)[:_NAMED]) + (f" and {len(names) - _NAMED} more" * (len(names) > _NAMED))
+
+
+def _refuse_changed_tasks(base: Run, new: Run) -> None:
+    if base.manifest and new.manifest:
+        before, after = base.manifest.tasks, new.manifest.tasks
+        if changed := {task for task in before.keys() & after.keys() if before[task] != after[task]}:
+            raise UsageError(f"Tasks changed between the runs: {_some(changed)}. Record a new base.")
+
+
+def _refuse_missing_tasks(match: Match) -> None:
+    before, after = set(match.base["task"]), set(match.new["task"])
+    for side, missing in (("NEW", before - after), ("BASE", after - before)):
+        if missing:
+            raise UsageError(
+                f"{side} lacks tasks for {match.name}: {_some(missing)}. Run the same tasks in both."
+            )
+
+
+def what_changed(base: Run, new: Run, matches: list[Match]) -> Iterator[str]:
+    for column in ("agent", "model", "source"):
+        sides = {(", ".join(distinct(m.base, column)), ", ".join(distinct(m.new, column))) for m in matches}
+        yield from (
+            f"{column}: {old or 'unknown'} -> {now or 'unknown'}" for old, now in sorted(sides) if old != now
+        )
+    if added := {arm for arm in arms_of(new) if arm.lower() not in map(str.lower, arms_of(base))}:
+        yield f"arms only in NEW: {_some(added)}"
+    if base.manifest and new.manifest:
+        unlisted = {"created", "plan", "tasks"}
+        before, after = (
+            dict(_flatten(m.model_dump(exclude=unlisted))) for m in (base.manifest, new.manifest)
+        )
+        for name in sorted(before.keys() | after.keys()):
+            if before.get(name) != after.get(name):
+                yield f"{name}: {before.get(name, 'unset')!s:.80} -> {after.get(name, 'unset')!s:.80}"
+
+
+def _flatten(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _flatten(inner, f"{path}.{name}" if path else name)
+    else:
+        yield path, value

@@ -1,0 +1,90 @@
+"""`bimode report`, `compare`, `plan` and `history`, as their user runs them."""
+
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from bimode.harness.cli import app
+from bimode.harness.errors import UsageError
+from bimode.harness.report import publish
+from tests.harness.analysis.synthetic import rows, write_run
+
+
+def bimode(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    path = write_run(tmp_path_factory.mktemp("run"), rows(seeds=3))
+    publish(path)
+    return path
+
+
+def test_a_report_is_the_same_bytes_each_time(run, tmp_path):
+    output = bimode("report", run, "--out", tmp_path).output
+    assert "Rounds: fewer" in output
+    written = [path.relative_to(tmp_path) for path in tmp_path.rglob("*.*")]
+    assert len(written) == 12
+    assert all((tmp_path / path).read_bytes() == (run / path).read_bytes() for path in written)
+
+
+def test_a_runs_csv_gives_the_same_comparisons_as_the_run(run):
+    printed = json.loads(bimode("report", run / "episodes.csv", "--json").output)
+    assert printed["comparisons"] == json.loads((run / "summary.json").read_text())["comparisons"]
+
+
+def test_a_csv_needs_only_one_metric_and_is_never_overwritten(tmp_path):
+    text = "task,arm,tokens,mine\na,<b>|old,10,x\na,<b>|old,12,x\na,new,5,y\na,new,6,y\n"
+    (tmp_path / "episodes.csv").write_text(text)
+    assert "-50.0%" in bimode("report", tmp_path / "episodes.csv", "--out", tmp_path).output
+    assert (tmp_path / "episodes.csv").read_text() == text
+    assert r"\<b\>\|old" in (tmp_path / "summary.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("records", "words"),
+    [
+        ([], "no episode was scored"),
+        (rows(seeds=1, status="error", error_kind="provider"), "no scored pair"),
+        (rows({"heredoc": 1}, seeds=1), "no second arm"),
+        (rows()[:2], "only one pair"),
+        (rows(seeds=1, source="scripted"), "No verdict: scripted"),
+    ],
+    ids=["empty", "all errors", "one arm", "one pair", "scripted"],
+)
+def test_a_thin_run_still_gets_a_report_that_says_so(tmp_path, capsys, records, words):
+    publish(write_run(tmp_path, records))
+    assert words in capsys.readouterr().out
+    assert words in (tmp_path / "report.html").read_text()
+
+
+def test_the_articles_figures_are_drawn_unless_the_run_was_relayed(run, tmp_path):
+    publish(write_run(tmp_path, rows(seeds=1, flags=["relayed"])))
+    assert "published by" in (run / "figures/forest.svg").read_text()
+    assert "published by" not in (tmp_path / "figures/forest.svg").read_text()
+
+
+def test_compare_exits_with_the_gates_outcome(run, tmp_path):
+    again = write_run(tmp_path, rows(seeds=3, rng=1))
+    assert bimode("compare", run, run / "episodes.csv").exit_code == 0
+    assert bimode("compare", run, run, "--base-arm", "heredoc", "--new-arm", "repl").exit_code == 1
+    assert bimode("compare", run, again).exit_code == 3
+    assert bimode("compare", run, again, "--allow-inconclusive").exit_code == 0
+    with pytest.raises(UsageError, match=r"give 0\.10"):
+        bimode("compare", run, again, "--threshold", "10")
+
+
+def test_plan_gives_pairs_and_dollars(run):
+    assert "about $" in bimode("plan", "--from", run, "--effect", "0.15").output
+
+
+def test_history_orders_runs_by_date_and_names_what_it_leaves_out(tmp_path):
+    write_run(tmp_path / "later", rows(seeds=1), created="2026-02-01T00:00:00Z", tasks={"shop": "b"})
+    write_run(tmp_path / "sooner", rows(seeds=1), tasks={"shop": "a"})
+    (tmp_path / "notes.csv").write_text("nothing")
+    output = bimode("history", tmp_path).output
+    assert output.index("sooner") < output.index("later")
+    assert "notes.csv" in output
+    assert "The tasks changed at later" in (tmp_path / "history.html").read_text()
