@@ -1,0 +1,80 @@
+"""Find a Chromium, and launch it or attach to one."""
+
+import os
+import shutil
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .home import Unavailable
+
+if TYPE_CHECKING:
+    from playwright.async_api import Browser, Playwright
+
+_ON_PATH = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+_USUAL_PLACES = (
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+    "/opt/google/chrome/chrome",
+    "/usr/bin/chromium",
+)
+_IN_CACHE = ("chromium-*/chrome-linux*/chrome", "chromium-*/chrome-mac*/*.app/Contents/MacOS/*")
+HOW_TO_INSTALL = "Install Chromium or Chrome (or run `playwright install chromium`), or set BIMODE_CHROMIUM."
+
+
+def find() -> str:
+    if named := os.environ.get("BIMODE_CHROMIUM"):
+        if found := shutil.which(os.path.expanduser(named)):
+            return found
+        raise Unavailable(f"BIMODE_CHROMIUM names {named}, which is not a program.")
+    caches = (
+        os.environ.get("PLAYWRIGHT_BROWSERS_PATH"),
+        "~/.cache/ms-playwright",
+        "~/Library/Caches/ms-playwright",
+    )
+    cached = [
+        str(path)
+        for cache in filter(None, caches)
+        for pattern in _IN_CACHE
+        for path in sorted(Path(cache).expanduser().glob(pattern), reverse=True)
+    ]
+    for candidate in (*_ON_PATH, *_USUAL_PLACES, *cached):
+        if found := shutil.which(candidate):
+            return found
+    raise Unavailable(f"No Chromium was found. {HOW_TO_INSTALL}")
+
+
+def headed() -> bool:
+    return os.environ.get("BIMODE_HEADED", "").lower() not in ("", "0", "false", "no")
+
+
+def attached_to() -> str | None:
+    return os.environ.get("BIMODE_ATTACH") or None
+
+
+async def open_browser(playwright: "Playwright") -> "Browser":
+    from playwright.async_api import Error
+
+    if address := attached_to():
+        try:
+            return await playwright.chromium.connect_over_cdp(address, timeout=15_000)
+        except Error as error:
+            raise Unavailable(
+                f"Cannot attach to {address}: {error.message.splitlines()[0]}\n"
+                "Start Chrome with --remote-debugging-port and a --user-data-dir of its own."
+            ) from error
+
+    async def launch(sandbox: bool) -> "Browser":
+        return await playwright.chromium.launch(
+            executable_path=find(), headless=not headed(), chromium_sandbox=sandbox, args=["--disable-quic"]
+        )
+
+    try:
+        if os.geteuid() != 0:  # Chromium refuses its sandbox to root.
+            try:
+                return await launch(sandbox=True)
+            except Error as error:  # Many containers lack the user namespaces that it needs.
+                print(f"Trying without Chromium's sandbox: {error.message.splitlines()[0]}", flush=True)
+        return await launch(sandbox=False)
+    except Error as error:
+        hint = " Headed mode needs a display." if headed() else ""
+        raise Unavailable(f"{find()} did not start.{hint}\n{error.message[:800]}") from error

@@ -1,0 +1,97 @@
+"""A connection to the daemon, which is started if need be. On the heredoc path, so it imports little."""
+
+import _socket  # `socket` imports `enum` and `selectors`, which take longer than the call itself.
+import os
+
+from . import VERSION, wire
+from .home import Home, Unavailable, check_private
+from .wire import Message
+
+GREETING_TIMEOUT_S = 15.0
+
+
+class Client:
+    def __init__(self, home: Home) -> None:
+        check_private(home.sockets)
+        self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        try:
+            self._socket.settimeout(GREETING_TIMEOUT_S)
+            self._socket.connect(home.socket)
+            self.version: str = self.receive(GREETING_TIMEOUT_S)["version"]
+        except BaseException:
+            self.close()
+            raise
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def send(self, message: Message) -> None:
+        self._socket.sendall(wire.encode(message))
+
+    def receive(self, timeout: float | None) -> Message:
+        """Raises EOFError or OSError if the daemon has gone, and TimeoutError if it is silent."""
+        self._socket.settimeout(timeout)
+        return wire.decode(self._read(wire.body_length(self._read(wire.HEADER_BYTES))))
+
+    def _read(self, count: int) -> bytes:
+        pieces = []
+        while count:
+            piece = self._socket.recv(count)
+            if not piece:
+                raise EOFError("the daemon closed the connection")
+            pieces.append(piece)
+            count -= len(piece)
+        return b"".join(pieces)
+
+
+def connect(home: Home, env: dict[str, str] | None = None) -> Client:
+    """Reach the home's daemon. If there is none, or it hangs, start one with `env`."""
+    try:
+        client = Client(home)
+    except (OSError, EOFError) as error:
+        from . import lifecycle
+
+        if isinstance(error, TimeoutError):
+            lifecycle.kill(home)
+        client = lifecycle.start(home, env)
+    if client.version != VERSION:
+        client.close()
+        raise Unavailable(
+            f"The running daemon is version {client.version} and this command is {VERSION}. "
+            "Run `bimode-browser stop`, which closes its tabs, and try again."
+        )
+    return client
+
+
+def ask(home: Home, request: Message, env: dict[str, str] | None = None, timeout: float = 90) -> Message:
+    """Send one request that is not code, and return the reply."""
+    failure: Exception | None = None
+    for _attempt in range(2):  # A daemon that is on its way out still greets.
+        client = connect(home, env)
+        try:
+            client.send(request)
+            reply = client.receive(timeout)
+        except (OSError, EOFError) as error:
+            failure = error
+            continue
+        finally:
+            client.close()
+        if reply.get("status") == "unavailable":
+            raise Unavailable(reply["reason"])
+        return reply
+    raise Unavailable(f"The daemon did not answer ({failure}). Its log is {home.file('log')}.")
+
+
+def caller() -> Message:
+    """What makes code run as if the caller had started it."""
+    umask = os.umask(0o077)
+    os.umask(umask)
+    try:
+        cwd = os.getcwd()
+    except FileNotFoundError:
+        raise Unavailable("The current directory no longer exists. Change to one that does.") from None
+    env = dict(os.environ)
+    return {"cwd": cwd, "env": env, "umask": umask, "space": env.get("BIMODE_SPACE") or "default"}

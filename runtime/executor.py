@@ -1,0 +1,28 @@
+"""What an executor is, and the executors that exist.
+
+An executor is a program that the daemon runs as a worker. Its stdout and stderr are the code's output, SIGINT
+interrupts the running code, and it exchanges JSON lines on the socket whose descriptor is its last argument:
+
+    daemon                                    worker
+    connect {endpoint}                        ready
+    run {code, cwd, env, umask, place}        done {status: ok | error | interrupted}
+    answer {id, result | error}               ask {id, method, args}    (see Spaces.serve)
+    complete {text}, is_whole {text}          reply {text, value}
+    reset                                     ready, with a fresh namespace; or it exits
+"""
+
+import sys
+from typing import Protocol
+
+
+class Executor(Protocol):
+    def command(self) -> list[str]:
+        """The worker's command line, without the descriptor."""
+
+
+class Python:
+    def command(self) -> list[str]:
+        return [sys.executable, "-P", "-X", "utf8", "-m", "bimode.runtime.python.worker"]
+
+
+EXECUTORS: dict[str, Executor] = {"python": Python()}

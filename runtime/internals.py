@@ -1,0 +1,52 @@
+"""Every use of Playwright's private names, so that an upgrade has one file to check."""
+
+import asyncio
+from typing import Any
+
+from playwright.async_api import Browser, BrowserContext, Error, Locator, Page
+
+# These ask whether an element is there, so a missing one is their answer and not a mistake.
+_ASKING = frozenset(
+    "queryCount querySelector querySelectorAll evalOnSelectorAll "
+    "isVisible isHidden waitForSelector expect".split()
+)
+
+
+def guid(thing: Any) -> str:
+    """The identity of a page or a context, which is the same on every connection to the browser."""
+    return str(thing._impl_obj._guid)
+
+
+def selector(locator: Locator) -> str:
+    return str(locator._impl_obj._selector)
+
+
+def listener_count(thing: BrowserContext | Page, event: str) -> int:
+    return int(thing._impl_obj.listener_count(event))
+
+
+def fail_fast_on_stale_refs(browser: Browser) -> None:
+    """Playwright waits out its timeout for a ref that is gone, though such a ref never comes back."""
+    connection: Any = browser._impl_obj._connection
+    send = connection.send_message_to_server
+
+    async def send_if_present(frame: Any, method: str, params: Any, options: Any) -> Any:
+        ref = params["selector"].split(" >> ")[0]
+        try:
+            found = (await send(frame, "queryCount", {"selector": ref}, {"internal": True}))["value"]
+        except Error as error:
+            if "aria-ref" not in error.message:  # It names the selector if the ref's frame has gone.
+                raise
+            found = 0
+        if not found:
+            name = ref.removeprefix("aria-ref=")
+            raise Error(f"Ref {name} is stale: the page has no such element now. Take a new snapshot.")
+        return await send(frame, method, params, options)
+
+    def guarded(target: Any, method: str, params: Any, options: Any) -> Any:
+        by_ref = isinstance(params, dict) and str(params.get("selector")).startswith("aria-ref=")
+        if by_ref and method not in _ASKING and target._type == "Frame":
+            return asyncio.ensure_future(send_if_present(target, method, params, options))
+        return send(target, method, params, options)
+
+    connection.send_message_to_server = guarded

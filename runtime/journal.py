@@ -1,0 +1,52 @@
+"""The journal: what the runtime executed, as JSON lines.
+
+A round is written when it starts and again when it ends, so one that takes the daemon down still counts.
+"""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+
+@dataclass
+class Entry:
+    space: str
+    front_end: str
+    language: str
+    code: str
+    start: float = field(default_factory=time.time)
+    end: float | None = None
+    status: str = "crashed"
+    id: str = field(default_factory=lambda: os.urandom(8).hex())
+
+
+@contextmanager
+def recording(path: str | None, entry: Entry) -> Iterator[None]:
+    _append(path, entry)
+    try:
+        yield
+    finally:
+        entry.end = time.time()
+        with suppress(OSError):  # The code has run, so its caller must hear how it went.
+            _append(path, entry)
+
+
+def _append(path: str | None, entry: Entry) -> None:
+    if path:
+        with open(path, "a") as file:
+            file.write(json.dumps(asdict(entry)) + "\n")
+
+
+def read(path: Path) -> list[Entry]:
+    """Each round once, in the order of starting. A line cut short by a kill is passed over."""
+    entries: dict[str, Entry] = {}
+    with suppress(FileNotFoundError), path.open() as file:
+        for line in file:
+            with suppress(ValueError):
+                entry = Entry(**json.loads(line))
+                entries[entry.id] = entry
+    return list(entries.values())

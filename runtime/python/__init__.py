@@ -1,0 +1,1 @@
+"""The Python executor: the worker process that runs an agent's code."""

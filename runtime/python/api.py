@@ -1,0 +1,140 @@
+"""The names that an agent's code finds in scope: `task_spaces`, `browser`, `page` and `help`."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any
+
+from playwright.async_api import Browser, BrowserContext, Error, Locator, Page
+
+from ..internals import guid, selector
+from ..wire import Message
+from .dialogs import Dialogs
+
+Ask = Callable[..., Awaitable[Any]]
+REFERENCE = Path(__file__).with_name("reference.md")
+
+
+class Api:
+    """Keeps `page` pointing at the current tab, on this namespace's own connection."""
+
+    def __init__(self, connection: Browser, ask: Ask, variables: dict[str, Any]) -> None:
+        self.ask = ask
+        self._connection = connection
+        self._variables = variables
+        self._dialogs: dict[BrowserContext, Dialogs] = {}
+        self._tab: str | None = None
+        self._running = False
+        variables.update(task_spaces=TaskSpaces(self), browser=Tabs(self), help=_help)
+
+        async def snapshot(
+            page: Page, scope: str | Locator | None = None, *, changes: bool = False, urls: bool = False
+        ) -> str:
+            """A compact text view of the page. See help()."""
+            within = selector(scope) if isinstance(scope, Locator) else scope
+            return str(await ask("snapshot", tab=guid(page), scope=within, changes=changes, urls=urls))
+
+        Page.snapshot = snapshot  # type: ignore[attr-defined]
+
+    async def begin_round(self, place: Message) -> None:
+        self._running = True
+        if place["tab"] != self._tab:  # Otherwise `page` stays whatever the code last made it.
+            await self._follow(place)
+        for context, dialogs in self._dialogs.items():
+            if guid(context) == place["context"]:
+                dialogs.policy = place["dialogs"]
+
+    def end_round(self) -> None:
+        self._running = False
+
+    async def move(self, method: str, **args: Any) -> Page:
+        return await self._follow(await self.ask(method, **args))
+
+    async def _follow(self, place: Message) -> Page:
+        page = await self._find(place["tab"])
+        context = page.context
+        if context not in self._dialogs:
+            self._dialogs[context] = Dialogs(context, lambda: self._running)
+            context.set_default_timeout(place["timeouts"][0])
+            context.set_default_navigation_timeout(place["timeouts"][1])
+        self._dialogs[context].policy = place["dialogs"]
+        self._tab = place["tab"]
+        self._variables["page"] = page
+        return page
+
+    async def _find(self, tab: str) -> Page:
+        """The daemon's word about a new tab can arrive before Playwright's own."""
+        for _ in range(5000):
+            for context in self._connection.contexts:
+                for page in context.pages:
+                    if guid(page) == tab:
+                        return page
+            if not self._connection.is_connected():
+                raise Error("This namespace's connection to the browser is closed. Start a new one.")
+            await asyncio.sleep(0.001)
+        raise Error("The current tab has closed.")
+
+
+class TaskSpaces:
+    """Isolated sets of tabs and cookies. See help()."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    async def use_or_create(
+        self, name: str, *, storage_state: str | Path | None = None, dialogs: str | None = None
+    ) -> None:
+        login = os.path.abspath(storage_state) if storage_state else None
+        await self._api.move("use_or_create", name=name, storage_state=login, dialogs=dialogs)
+
+    async def list(self) -> Any:
+        return await self._api.ask("list_spaces")
+
+    async def close(self, name: str | None = None) -> None:
+        await self._api.move("close_space", name=name)
+
+
+Tab = int | str | Page | dict[str, Any]
+
+
+def _identify(tab: Tab | None) -> object:
+    if isinstance(tab, Page):
+        return guid(tab)
+    return tab["id"] if isinstance(tab, dict) else tab
+
+
+class Tabs:
+    """The tabs of the current space. See help()."""
+
+    def __init__(self, api: Api) -> None:
+        self._api = api
+
+    async def open_or_reuse_tab(self, url: str, wait: bool = True) -> Page:
+        return await self._api.move("open_or_reuse_tab", url=url, wait=wait)
+
+    async def list_tabs(self) -> Any:
+        return await self._api.ask("list_tabs")
+
+    async def switch_tab(self, tab: Tab) -> Page:
+        return await self._api.move("switch_tab", tab=_identify(tab))
+
+    async def close_tab(self, tab: Tab | None = None) -> None:
+        await self._api.move("close_tab", tab=_identify(tab))
+
+    async def start_trace(self) -> None:
+        await self._api.ask("start_trace")
+
+    async def stop_trace(self, path: str | Path) -> None:
+        await self._api.ask("stop_trace", path=os.path.abspath(path))
+
+
+def _help(thing: object = None) -> None:
+    """Print the reference, or the documentation of `thing`."""
+    if thing is None:
+        sys.stdout.write(REFERENCE.read_text())
+    else:
+        import pydoc
+
+        print(pydoc.plain(pydoc.render_doc(thing)))

@@ -1,0 +1,51 @@
+"""What a daemon permits and records. A harness sets these for each episode; they outlive a restart."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from .home import Home
+
+_COMMANDS = {
+    ("heredoc", "python"): "`bimode-browser python`",
+    ("heredoc", "javascript"): "`bimode-browser nodejs`",
+    ("repl", "python"): "`bimode-browser repl` in a terminal",
+    ("repl", "javascript"): "`bimode-browser repl nodejs` in a terminal",
+    ("command", "python"): "single commands such as `bimode-browser open URL`",
+}
+
+
+@dataclass(frozen=True)
+class Rules:
+    journal: str | None = None
+    """The file to which each round is appended."""
+    front_end: str | None = None
+    """If set, the only one accepted: `heredoc`, `repl` (with a tty) or `command`."""
+    language: str = "python"
+    """The language of `front_end`, and of the worker that is kept warm."""
+    keep_variables: bool = False
+    """Heredocs share one namespace."""
+    context: dict[str, Any] = field(default_factory=dict)
+    """Arguments to Playwright's `new_context` for every space."""
+
+    @classmethod
+    def load(cls, home: Home) -> Self:
+        try:
+            return cls(**json.loads(Path(home.file("rules.json")).read_text()))
+        except (OSError, ValueError, TypeError):
+            login = os.environ.get("BIMODE_STORAGE_STATE")
+            context = {"storage_state": login} if login else {}
+            return cls(journal=os.environ.get("BIMODE_JOURNAL") or None, context=context)
+
+    def save(self, home: Home) -> None:
+        Path(home.file("rules.json")).write_text(json.dumps(asdict(self)))
+
+    def refusal(self, front_end: str, language: str, tty: bool) -> str | None:
+        if self.front_end is None:
+            return None
+        if (front_end, language) == (self.front_end, self.language) and (tty or front_end != "repl"):
+            return None
+        allowed = _COMMANDS.get((self.front_end, self.language), "its own command")
+        return f"Refused: here the browser is driven only through {allowed}."
