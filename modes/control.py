@@ -1,0 +1,62 @@
+"""The subcommands that run no code: start, status, stop and skill."""
+
+import argparse
+import json
+import os
+
+from bimode.runtime import client, lifecycle
+from bimode.runtime.home import Home
+
+from .options import WrongUsage
+
+
+def run(command: str, arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog=f"bimode-browser {command}")
+    home = Home()
+    if command == "start":
+        parser.add_argument("--headed", action="store_const", const="1")
+        parser.add_argument("--attach")
+        parser.add_argument("--storage-state")
+        _start(home, vars(parser.parse_args(arguments)))
+    elif command == "status":
+        parser.add_argument("--json", action="store_true")
+        _status(home, parser.parse_args(arguments).json)
+    elif command == "skill":
+        from .registry import MODES
+
+        parser.add_argument("mode", nargs="?", default="heredoc", choices=list(MODES))
+        print(MODES[parser.parse_args(arguments).mode].skill(), end="")
+    else:
+        parser.parse_args(arguments)
+        print("Stopped." if lifecycle.stop(home) else "No daemon is running.")
+    return 0
+
+
+def _start(home: Home, flags: dict[str, str | None]) -> None:
+    settings = {f"BIMODE_{name.upper()}": value for name, value in flags.items() if value}
+    if settings and lifecycle.running_pid(home):
+        raise WrongUsage("A daemon is running already. Run `bimode-browser stop` first; it closes the tabs.")
+    if (login := flags["storage_state"]) and not os.path.isfile(login):
+        raise WrongUsage(f"--storage-state names {login}, which is not a file.")
+    client.ask(home, {"op": "status"}, env={**os.environ, **settings})
+    _status(home, as_json=False)
+
+
+def _status(home: Home, as_json: bool) -> None:
+    status = client.ask(home, {"op": "status"}) if lifecycle.running_pid(home) else None
+    if as_json:
+        print(json.dumps({"running": status is not None, "home": home.path, **(status or {})}))
+    elif status is None:
+        print("No daemon is running. The next call starts one.")
+    else:
+        how = (
+            f"attached to {status['attached']}"
+            if status["attached"]
+            else "headed"
+            if status["headed"]
+            else "headless"
+        )
+        print(f"Daemon {status['version']} is running with pid {status['pid']} in {home.path}")
+        print(f"Chromium {status['browser']}, {how}")
+        for name, tabs in status["spaces"].items():
+            print(f"Space {name!r}: {tabs} tab{'' if tabs == 1 else 's'}")

@@ -1,0 +1,55 @@
+"""The `bimode-browser` command. A heredoc's time is mostly start-up, so this imports only what it needs."""
+
+import os
+import sys
+
+from bimode.runtime import VERSION, wire
+from bimode.runtime.home import Unavailable
+
+from .options import Options, WrongUsage
+
+LANGUAGES = {"python": "python", "nodejs": "javascript"}
+
+
+def _usage() -> str:
+    with open(os.path.join(os.path.dirname(__file__), "usage.txt")) as file:
+        return file.read()
+
+
+def _dispatch(command: str, arguments: list[str]) -> int:
+    if command == "--version":
+        print(VERSION)
+        return 0
+    if command in ("help", "-h", "--help") or arguments[:1] in (["-h"], ["--help"]):
+        print(_usage(), end="")
+        return 0
+    if command in LANGUAGES:
+        from . import heredoc
+
+        return heredoc.run(LANGUAGES[command], Options(arguments))
+    if command == "repl":
+        from .repl import loop
+
+        named = arguments.pop(0) if arguments[:1] and arguments[0] in LANGUAGES else "python"
+        return loop.run(LANGUAGES[named], Options(arguments))
+    if command in ("start", "status", "stop", "skill"):
+        from . import control
+
+        return control.run(command, arguments)
+    raise WrongUsage(f"There is no command {command!r}. See `bimode-browser --help`.")
+
+
+def main() -> None:
+    try:
+        if len(sys.argv) < 2:
+            raise WrongUsage(f"Name a command.\n\n{_usage()}")
+        status = _dispatch(sys.argv[1], sys.argv[2:])
+        sys.stdout.flush()
+    except (WrongUsage, Unavailable) as error:
+        print(f"bimode-browser: {error}", file=sys.stderr)
+        status = wire.EXIT_STATUS["refused" if isinstance(error, WrongUsage) else "unavailable"]
+    except KeyboardInterrupt:
+        status = wire.EXIT_STATUS["interrupted"]
+    except BrokenPipeError:
+        status = 141  # As the shell reports SIGPIPE.
+    os._exit(status)  # Tearing the interpreter down would take a tenth of a call's time.

@@ -1,0 +1,1 @@
+"""The persistent front end."""

@@ -1,0 +1,67 @@
+"""What a tool is, and what the tools share so that neither favours its mode."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Protocol
+
+from pydantic import BaseModel, ConfigDict
+
+from bimode.runtime import wire
+from bimode.runtime.output import STDOUT, Cap
+
+DEFAULT_WAIT_S = wire.DEFAULT_TIMEOUT_S + 30
+"""Longer than the executor's timeout, so that the executor's message is what an agent sees."""
+LONGEST_WAIT_S = 900
+MAX_OUTPUT = wire.DEFAULT_MAX_OUTPUT + 10_000
+"""Above the executor's cap, so that its output is not cut twice."""
+
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-Z\\-_])?")
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Result(NamedTuple):
+    text: str
+    control: bool = False
+    """The call only started, polled, interrupted or ended a REPL."""
+
+
+class Tool(Protocol):
+    name: str
+    description: str
+
+    @property
+    def arguments(self) -> type[Arguments]: ...
+
+    def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
+        """Raises pydantic's ValidationError if the arguments are malformed."""
+
+    def close(self) -> None:
+        """End every process that the tool started. May be called from another thread during a call."""
+
+
+def schema(tool: Tool) -> dict[str, Any]:
+    """The JSON Schema of a tool's arguments, without the titles that would only cost tokens."""
+    full = tool.arguments.model_json_schema()
+    full.pop("title")
+    for field in full["properties"].values():
+        field.pop("title", None)
+    return full
+
+
+class Capture:
+    """Output as an agent should read it: capped, and free of escape codes."""
+
+    def __init__(self) -> None:
+        self._pieces: list[str] = []
+        self._cap = Cap(MAX_OUTPUT, lambda stream, text: self._pieces.append(text))
+
+    def write(self, text: str) -> None:
+        self._cap.write(STDOUT, text)
+
+    def text(self, last_line: str = "") -> str:
+        self._cap.finish()
+        text = _ESCAPES.sub("", "".join(self._pieces))
+        return text + ("\n" if last_line and text and not text.endswith("\n") else "") + last_line
