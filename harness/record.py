@@ -54,6 +54,8 @@ class Round(BaseModel):
     space: str = "default"
     status: str = "ok"
     """`ok`, `error`, `timeout`, `interrupted` or `crashed`."""
+    at_s: float | None = None
+    """When it began, in seconds after the brief."""
     exec_s: float | None = None
     call: int | None = None
     """The index of the tool call during which it began."""
@@ -72,6 +74,8 @@ class Call(BaseModel):
     malformed: bool = False
     think_s: float | None = None
     """From the end of the previous call, or from the brief, to this one."""
+    at_s: float | None = None
+    """When it began, in seconds after the brief."""
     duration_s: float | None = None
     request: int | None = None
     """The index of the model request that asked for it."""

@@ -11,6 +11,7 @@ from .compare import compare
 from .history import history
 from .plan import plan
 from .report import report
+from .run import run
 from .tasks import tasks
 
 app = typer.Typer(
@@ -27,6 +28,7 @@ def _root() -> None:
     pass
 
 
+app.command()(run)
 app.command()(report)
 app.command()(compare)
 app.command()(plan)

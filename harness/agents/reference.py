@@ -1,0 +1,25 @@
+"""The agent that plays a task's scripted solution. It tests the machinery, and says nothing about modes."""
+
+from bimode.modes.repl.screen import PROMPT
+
+from ..config import Experiment, Player
+from ..record import Source
+from ..stage import EpisodeError, Stage
+
+
+class Reference:
+    name = "reference"
+    model = None
+    source: Source = "scripted"
+
+    def __init__(self, player: Player, experiment: Experiment) -> None:
+        pass
+
+    def play(self, stage: Stage) -> str:
+        kind = stage.mode.solution_kind
+        if kind not in stage.instance.solutions:
+            raise EpisodeError("agent-start", f"{stage.episode.task} has no scripted {kind} solution.")
+        output = ""
+        for tool, arguments in stage.mode.script(stage.instance.solutions[kind]):
+            output = stage.call(tool, arguments).output
+        return output.removesuffix(PROMPT).rstrip().rpartition("\n")[2]

@@ -1,0 +1,129 @@
+"""A slot: one private daemon, which plays one episode at a time and is cleared between them."""
+
+import os
+import shutil
+import site
+import socketserver
+import sysconfig
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlsplit
+
+from bimode.modes.mode import Mode
+from bimode.runtime import chromium, client, lifecycle
+from bimode.runtime.home import Home
+from bimode.runtime.rules import Rules
+from bimode.runtime.wire import Message
+from bimode.tasks import Instance
+
+if TYPE_CHECKING:
+    from playwright.sync_api import BrowserContext
+
+FIXED_CONTEXT = {"viewport": {"width": 1280, "height": 800}, "locale": "en-US", "timezone_id": "UTC"}
+_FOR_THE_BROWSER = (
+    "DISPLAY",
+    "WAYLAND_DISPLAY",
+    "XAUTHORITY",
+    "BIMODE_HEADED",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+)
+
+
+class _Refusal(socketserver.StreamRequestHandler):
+    """The proxy that a local task's browser is given for every address but the task's own."""
+
+    timeout = 5
+
+    def handle(self) -> None:
+        with suppress(OSError):
+            while self.rfile.readline(65536).strip():
+                pass
+            self.wfile.write(
+                b"HTTP/1.1 403 Forbidden\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
+            )
+            self.wfile.write(b"Only the task's own site can be reached.\n")
+
+
+class Slot:
+    def __init__(self) -> None:
+        browser = chromium.find()
+        self.folder = Path(tempfile.mkdtemp(prefix="bimode-")).resolve()
+        self.home = Home(str(self.folder))
+        self.env = _agent_environment(self.folder, browser)
+        """What agent code runs with: none of the user's keys."""
+        self._hold: client.Client | None = None
+        self._fence = socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Refusal)
+        self._fence.daemon_threads = True
+        threading.Thread(target=self._fence.serve_forever, args=(0.05,), daemon=True).start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def prepare(self, mode: Mode, instance: Instance, journal: Path) -> Message:
+        """Clear the browser and set the episode's rules. Returns the daemon's status once it is warm."""
+        context: dict[str, Any] = dict(FIXED_CONTEXT)
+        if instance.origin:
+            fence = f"http://127.0.0.1:{self._fence.server_address[1]}"
+            context["proxy"] = {"server": fence, "bypass": urlsplit(instance.origin).netloc}
+        if instance.storage_state:
+            context["storage_state"] = str(instance.storage_state.resolve())
+        rules = Rules(str(journal), mode.front_end, mode.language, mode.keep_variables, context)
+        # The daemon stays while we hold a connection, and goes soon after we do, however we end.
+        env = self.env | {name: value for name, value in os.environ.items() if name in _FOR_THE_BROWSER}
+        env["BIMODE_IDLE_SECONDS"] = "5"
+        earlier, self._hold = self._hold, client.connect(self.home, env)
+        if earlier:
+            earlier.close()
+        return client.ask(self.home, {"op": "reset", "rules": asdict(rules)}, env)
+
+    def final_state(self, screenshot: bool = True) -> Message:
+        return client.ask(self.home, {"op": "final_state", "screenshot": screenshot}, self.env)
+
+    @contextmanager
+    def context(self, state: Message) -> Iterator["BrowserContext"]:
+        """The agent's browser context, as `final_state` named it, for a task's checker."""
+        from playwright.sync_api import sync_playwright
+
+        from bimode.runtime.internals import guid
+
+        with sync_playwright() as playwright:
+            contexts = playwright.chromium.connect(state["endpoint"]).contexts
+            yield next(context for context in contexts if guid(context) == state["context"])
+
+    def close(self) -> None:
+        self._fence.shutdown()
+        self._fence.server_close()
+        if self._hold:
+            self._hold.close()
+        lifecycle.stop(self.home)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _agent_environment(folder: Path, browser: str) -> dict[str, str]:
+    scripts = [
+        sysconfig.get_path("scripts"),
+        sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user")),
+    ]
+    ours = [path for path in scripts if shutil.which("bimode-browser", path=path)][:1]
+    inherited = {name: os.environ[name] for name in ("PYTHONPATH", "LD_LIBRARY_PATH") if name in os.environ}
+    return inherited | {
+        "PATH": os.pathsep.join([*ours, os.environ.get("PATH", os.defpath)]),
+        "HOME": str(folder),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "BIMODE_HOME": str(folder),
+        "BIMODE_CHROMIUM": browser,
+        "LANG": "C.UTF-8",
+        "TERM": "dumb",
+        "TZ": "UTC",
+        "PYTHONHASHSEED": "0",
+    }
