@@ -1,21 +1,22 @@
 """Try tasks in the real browser without a model: set-up, start page, checks, solution and tear-down."""
 
 import json
-import os
 import subprocess
-import sys
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from bimode.runtime import client, lifecycle
-from bimode.runtime.home import Home, Unavailable
+from bimode.modes.registry import MODES
+from bimode.runtime.home import Unavailable
 from bimode.tasks import Check, FinalPage, Instance, Outcome, SetupError, Task
 from bimode.tasks.declared import TeardownWarning
 
 from .errors import BimodeError
+from .placeholders import Placeholders
+from .slot import Slot
 
 _VISIT = "response = await page.goto({url!r})\nprint(response.status)"
 
@@ -26,41 +27,40 @@ class _StepFailed(Exception):
 
 def try_tasks(tasks: Sequence[Task], seed: int) -> Iterator[tuple[Task, list[Check]]]:
     """Each task with what was found, one at a time."""
-    with tempfile.TemporaryDirectory(prefix="bimode-check-") as folder:
-        home = Home(folder)
-        try:
+    try:
+        with Slot() as slot:
             for task in tasks:
-                yield task, _try_task(task, seed if task.seeded else None, home)
-        except Unavailable as error:
-            raise BimodeError(str(error)) from error
-        finally:
-            lifecycle.stop(home)
+                yield task, _try_task(task, seed if task.seeded else None, slot)
+    except Unavailable as error:
+        raise BimodeError(str(error)) from error
 
 
-def _try_task(task: Task, seed: int | None, home: Home) -> list[Check]:
+def _try_task(task: Task, seed: int | None, slot: Slot) -> list[Check]:
     findings: list[Check] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", TeardownWarning)
         step = "set-up"
         try:
-            with _staged(task, seed, home) as stage:
-                findings.append(Check(step, True, _inventory(stage.instance)))
+            with _staged(task, seed, slot) as trial:
+                findings.append(Check(step, True, _inventory(trial.instance)))
                 step = "start-url"
-                url = stage.instance.start_url
-                status = int(stage.play([_VISIT.format(url=url)]))
-                outcome = stage.outcome("")
+                url = trial.instance.start_url
+                status = int(trial.play([_VISIT.format(url=url)]))
+                outcome = trial.outcome("")
                 # Where it ended shows a login that has expired.
                 findings.append(Check(step, status < 400, f"HTTP {status} at {outcome.pages[0].url}"))
                 step = "checks"
-                findings.append(_judge_untouched(stage.instance, outcome))
-            if "python" in stage.instance.solutions:
+                findings.append(_judge_untouched(trial.instance, outcome))
+            if "python" in trial.instance.solutions:
                 step = "solution"
-                with _staged(task, seed, home) as stage:
-                    answer = stage.play(stage.instance.solutions["python"])
-                    checks = stage.instance.check(stage.outcome(answer))
+                with _staged(task, seed, slot) as trial:
+                    answer = trial.play(trial.instance.solutions["python"])
+                    checks = trial.instance.check(trial.outcome(answer))
                     wrong = [f"{check.name} failed ({check.detail})" for check in checks if not check.passed]
-                    detail = "; ".join([f"answered {json.dumps(answer[:200])}", *wrong])
-                    findings.append(Check(step, not wrong, stage.without_secrets(detail)))
+                    detail = "; ".join(
+                        [f"answered {json.dumps(trial.without_secrets(answer)[:200])}", *wrong]
+                    )
+                    findings.append(Check(step, not wrong, trial.without_secrets(detail)))
         except (SetupError, _StepFailed) as error:
             findings.append(Check(step, False, str(error)))
     problems = dict.fromkeys(str(w.message) for w in caught if w.category is TeardownWarning)
@@ -85,47 +85,45 @@ def _judge_untouched(instance: Instance, outcome: Outcome) -> Check:
     )
 
 
-class _Stage:
-    """An instance with a clean browser and a scratch folder."""
+class _Trial:
+    """An instance with the browser, environment and scratch folder that an episode would have."""
 
-    def __init__(self, instance: Instance, home: Home, scratch: Path) -> None:
-        self.instance, self._home, self._scratch = instance, home, scratch
+    def __init__(self, instance: Instance, slot: Slot, scratch: Path) -> None:
+        self.instance, self._slot, self._scratch = instance, slot, scratch
         for name, content in instance.files.items():
             (scratch / name).write_bytes(content)
-        context = {"storage_state": str(instance.storage_state)} if instance.storage_state else {}
-        reply = client.ask(home, {"op": "reset", "rules": {"context": context}})
-        if reply["status"] != "ok":
-            raise SetupError(reply["reason"])
+        status = slot.prepare(MODES["heredoc"], instance, slot.folder / "journal.jsonl")
+        if "reason" in status:
+            raise SetupError(status["reason"])
 
     def play(self, steps: Sequence[str]) -> str:
         """The last line that the last step prints."""
-        command = [str(Path(sys.executable).with_name("bimode-browser")), "python"]
-        env = {
-            **os.environ,
-            **self.instance.secrets,
-            "BIMODE_HOME": self._home.path,
-            "BIMODE_SPACE": "default",
-        }
+        env, printed = {**self._slot.env, **self.instance.secrets}, ""
         for step in steps:
             done = subprocess.run(
-                command, input=step, cwd=self._scratch, env=env, capture_output=True, text=True
+                ["bimode-browser", "python"],
+                input=step,
+                cwd=self._scratch,
+                env=env,
+                capture_output=True,
+                text=True,
             )
             if done.returncode:
                 raise _StepFailed(self.without_secrets(done.stdout + done.stderr).strip()[-600:])
+            printed = done.stdout
             self.instance.wait_idle()
-        return done.stdout.strip().rpartition("\n")[2]
+        return printed.strip().rpartition("\n")[2]
 
     def outcome(self, answer: str) -> Outcome:
-        state = client.ask(self._home, {"op": "final_state", "screenshot": False})
-        return Outcome(answer, [FinalPage(**page) for page in state["pages"]], self._scratch)
+        state = self._slot.final_state(screenshot=False)
+        pages = [FinalPage(**page) for page in state["pages"]]
+        return Outcome(answer, pages, self._scratch, partial(self._slot.context, state))
 
     def without_secrets(self, text: str) -> str:
-        for name, value in self.instance.secrets.items():
-            text = text.replace(value, f"${name}")
-        return text
+        return Placeholders(None, {}, self.instance.secrets).hide(text)
 
 
 @contextmanager
-def _staged(task: Task, seed: int | None, home: Home) -> Iterator[_Stage]:
-    with task.setup(seed) as instance, tempfile.TemporaryDirectory(prefix="bimode-scratch-") as scratch:
-        yield _Stage(instance, home, Path(scratch))
+def _staged(task: Task, seed: int | None, slot: Slot) -> Iterator[_Trial]:
+    with task.setup(seed) as instance, tempfile.TemporaryDirectory(dir=slot.folder) as scratch:
+        yield _Trial(instance, slot, Path(scratch))

@@ -19,7 +19,7 @@ WRONG_ACTIONS = {
     "choose-list": 'await page.get_by_role("combobox").select_option(label=await other("option"))\n' + SUBMIT,
     "click-button": 'await page.get_by_role("button", name=await other("button"), exact=True).first.click()',
     "click-checkboxes": 'await page.get_by_label(await other("label"), exact=True).check()\n' + SUBMIT,
-    "click-dialog-2": 'await page.get_by_role("button", name="OK" if "Cancel" in query else "Cancel").click()',
+    "click-dialog-2": 'await page.get_by_text("OK" if "Cancel" in query else "Cancel").click()',
     "click-link": 'await page.locator(".alink", has_text=await other(".alink")).first.click()',
     "click-option": 'await page.get_by_label(await other("label"), exact=True).check()\n' + SUBMIT,
     "click-test-2": 'await page.get_by_role("button", name="TWO").press("Enter")',

@@ -1,9 +1,7 @@
 """Suites are found by name, entry point or path, and files are read as people save them."""
 
 import json
-import os
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -98,8 +96,7 @@ def test_odysseys_mistakes_name_the_place(tmp_path):
         load_suite("core", "easy")
 
 
-@pytest.mark.skipif("BIMODE_TEST_DATA" not in os.environ, reason="needs the published odysseys.json")
-def test_the_published_odysseys_file_loads_whole():
-    tasks = load_suite(str(Path(os.environ["BIMODE_TEST_DATA"], "odysseys.json")))
+def test_the_published_odysseys_file_loads_whole(outside_data):
+    tasks = load_suite(str(outside_data / "odysseys.json"))
     assert Counter(task.level for task in tasks) == {"easy": 45, "medium": 46, "hard": 109}
     assert sum(len(task.rubrics) for task in tasks) == 1225
