@@ -104,7 +104,8 @@ def rate_change(samples: Sequence[TaskSample], level: float = 0.95) -> Estimate:
 
         x, y = np.append(a, [0, 1]), np.append(b, [0, 1])
         centre, variance = x.mean() - y.mean(), x.var() / len(x) + y.var() / len(y)
-        p = float(fisher_exact([[round(v.sum()), len(v) - round(v.sum())] for v in (a, b)]).pvalue)
+        counts = np.array([[round(v.sum()), len(v) - round(v.sum())] for v in (a, b)])
+        p = float(fisher_exact(counts).pvalue)
     reach = float(special.ndtri((1 + level) / 2)) * math.sqrt(variance)
     ends = [float(centre - reach), float(centre + reach), change] + ([0.0] if p >= 1 - level else [])
     return Estimate(change, max(min(ends), -1.0), min(max(ends), 1.0), p)

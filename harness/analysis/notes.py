@@ -75,6 +75,8 @@ def warnings(run: Run, comparisons: list[Comparison], primary: str) -> Iterator[
     yield from run.damaged
     if any(c.provisional and c.low is not None for c in comparisons if c.metric == primary):
         yield f"Intervals are provisional: there are fewer than {SETTLED_PAIRS} pairs a task."
+    if (table["status"] == "limit").any() and any(c.low is not None for c in comparisons):
+        yield "Some episodes ran to a limit. With such runaways, intervals from few pairs are too narrow."
     if not all(c.paired for c in comparisons):
         yield "Some arms share no seed or repeat, so they are compared as independent samples of each task."
     if len({c.pairs for c in comparisons if c.metric == primary}) > 1:

@@ -5,6 +5,7 @@ import csv
 import io
 import re
 import unicodedata
+from collections import Counter
 from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
@@ -129,7 +130,7 @@ def _body(
     try:
         for raw in reader:
             row = [cell.strip() for cell in raw] + [""] * (len(header) - len(raw))
-            if not any(row) or (row[0].startswith("#") and not any(row[1:])):
+            if not any(row) or (row[0].startswith(("#", "```")) and not any(row[1:])):
                 continue
             if row[task].lower() == "task" and [_column_name(cell) for cell in row] == header:
                 continue
@@ -151,6 +152,7 @@ def _value(name: str, cell: str, mark: str | None, delimiter: str) -> Any:
     if name in _KEYS and re.fullmatch(r"-?\d{1,18}", cell):
         return int(cell)
     if name in LABELS or name in _KEYS:
+        cell = unicodedata.normalize("NFKC", cell)
         whole = name in COUNTS or name in _KEYS
         number = read_number(cell, mark, delimiter=delimiter, whole=whole, rate=name in RATES)
         if number is None or name not in (*_KEYS, "success"):
@@ -171,11 +173,13 @@ def _value(name: str, cell: str, mark: str | None, delimiter: str) -> Any:
 
 
 def _one_spelling(names: list[str | None]) -> list[str | None]:
-    """Names that differ only in letter case are one name."""
+    """Names that differ only in letter case, width or a closing full stop take the commonest spelling."""
+    uses = Counter(name for name in names if name)
+    plain = {name: unicodedata.normalize("NFKC", name).lower().removesuffix(".") for name in uses}
     spelling: dict[str, str] = {}
-    for name in sorted({name for name in names if name}):
-        spelling[name.lower()] = name.lower() if _BUNDLED_ARM.fullmatch(name.lower()) else name
-    return [spelling[name.lower()] if name else None for name in names]
+    for name in sorted(uses, key=lambda name: (uses[name], name == plain[name], name)):
+        spelling[plain[name]] = plain[name] if _BUNDLED_ARM.fullmatch(plain[name]) else name
+    return [spelling[plain[name]] if name else None for name in names]
 
 
 def _refuse_twins(path: Path, records: list[dict[str, Any]], lines: list[int]) -> None:

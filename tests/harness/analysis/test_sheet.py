@@ -35,6 +35,7 @@ def read(tmp_path):
         CLEAN.replace(",", "\t").encode("utf-16"),
         CLEAN.replace("task,arm", "Task, ARM").replace("time_s", "Time (s)").replace("repl", "REPL"),
         CLEAN.replace("1,1,", "1,TRUE,").replace("1,0,", "1.0,False,"),
+        CLEAN.replace("café,repl", "Café.,ｒｅｐｌ").replace("1.5", "１．５"),
         "My results,,\n\n" + CLEAN.replace("\n", "\n,,,,,\n"),
     ],
 )

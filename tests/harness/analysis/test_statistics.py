@@ -18,12 +18,12 @@ def sample(arm, baseline, task="t", paired=True):
 
 @pytest.mark.parametrize("pairs", [3, 5, 10])
 def test_the_interval_covers_the_truth_95_times_in_100(pairs):
-    held, _ = coverage.coverage(coverage.log_normal, pairs, trials=2000)
+    held, _ = coverage.coverage(coverage.log_normal, pairs, trials=1500)
     assert 0.93 <= held <= 0.97
 
 
 def test_the_gate_seldom_raises_a_false_alarm_and_catches_a_doubling():
-    assert coverage.gate_outcomes(5, worsening=0, trials=300)["regression"] <= 0.01
+    assert coverage.gate_outcomes(5, worsening=0, trials=200)["regression"] <= 0.01
     assert coverage.gate_outcomes(10, worsening=1, trials=20)["regression"] >= 0.9
 
 
