@@ -95,22 +95,21 @@ def _measure(result: Comparison, samples: list[TaskSample], successes: list[Task
 
 
 def decide(comparisons: Sequence[Comparison], primary: str) -> None:
-    """Set each finding. The primary metric is corrected over arms, the other headline ones over both."""
+    """Set each finding. The primary metric was named in advance; the rest are corrected as one family."""
     tested = [c for c in comparisons if not c.withheld and c.metric in (primary, *HEADLINE)]
-    for is_primary in (True, False):
-        family = [c for c in tested if (c.metric == primary) == is_primary and c.p is not None]
-        for comparison, p in zip(family, holm([c.p or 0.0 for c in family]), strict=True):
-            comparison.p_adjusted = p
+    family = [c for c in tested if c.metric != primary and c.p is not None]
+    for comparison, p in zip(family, holm([c.p or 0.0 for c in family]), strict=True):
+        comparison.p_adjusted = p
     for comparison in tested:
         comparison.finding = _finding(comparison)
 
 
 def _finding(c: Comparison) -> Finding:
-    if c.change is None or c.low is None or c.high is None or c.p_adjusted is None:
+    if c.change is None or c.low is None or c.high is None or c.p is None:
         return "cannot tell"
     # Ten points of success is no small thing, so rates are never called equivalent.
     if c.metric not in RATES and c.low > -EQUIVALENT and c.high < EQUIVALENT:
         return "equivalent"
-    if c.p_adjusted < ALPHA:
+    if max(c.p, c.p_adjusted or 0) < ALPHA:
         return "lower" if c.change < 0 else "higher"
     return "cannot tell"

@@ -81,6 +81,8 @@ def warnings(run: Run, comparisons: list[Comparison], primary: str) -> Iterator[
         yield "Some arms share no seed or repeat, so they are compared as independent samples of each task."
     if len({c.pairs for c in comparisons if c.metric == primary}) > 1:
         yield "Arms have different numbers of pairs. A change uses only its pairs; a mean, all of an arm."
+    if (tests := sum(c.p is not None for c in comparisons if c.metric == primary)) > 1:
+        yield f"The primary metric is tested {tests} times, uncorrected: a narrow finding may be chance."
     if models := sorted({c.model for c in comparisons if c.model}):
         yield f"The run has several models. Each is compared only with itself: {', '.join(models)}."
     if is_estimated(table) and table.loc[table["token_source"] != "estimated", "tokens"].notna().any():

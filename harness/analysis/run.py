@@ -1,5 +1,6 @@
 """Load a run folder or a CSV into one table, an episode a row, without keeping the transcripts."""
 
+import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,8 +59,10 @@ def make_table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
     return table.sort_values(["player", "task", "seed", "repeat", "arm"], kind="stable", ignore_index=True)
 
 
-def load_run(path: Path, on_episode: Callable[[Episode], None] | None = None, *, shapes: bool = True) -> Run:
-    """`on_episode` sees each episode as it passes. Without `shapes`, no code is parsed."""
+def load_run(
+    path: Path, on_episode: Callable[[Episode], None] | None = None, *, parse_every: int | None = 1
+) -> Run:
+    """`on_episode` sees each episode as it passes. Code is parsed for one pair in `parse_every`, if any."""
     if not path.is_dir():
         return Run(path.name, make_table(read_csv(path)))
     folder = RunFolder(path)
@@ -71,7 +74,10 @@ def load_run(path: Path, on_episode: Callable[[Episode], None] | None = None, *,
         if episode.key in rows:
             damaged.append(f"{folder.episode_path(episode.key)} has a copy beside it; only one was read.")
             continue
-        rows[episode.key] = _row(episode) | (episode_shape(episode.journal) if shapes else {})
+        rows[episode.key] = _row(episode)
+        # A hash of the task, seed and repeat picks the same sample in every arm.
+        if parse_every and zlib.crc32(repr(episode.key[:3]).encode()) % parse_every == 0:
+            rows[episode.key] |= episode_shape(episode.journal)
         if episode.divergences:
             first = episode.divergences[0].model_dump()
             divergences.append(episode.key._asdict() | first | {"calls": len(episode.divergences)})

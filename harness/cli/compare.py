@@ -36,7 +36,7 @@ def compare(
 
     arms = (base_arm, new_arm or base_arm) if base_arm else None
     gate = run_gate(
-        load_run(base, shapes=False), load_run(new, shapes=False), threshold, time=time, arms=arms
+        load_run(base, parse_every=None), load_run(new, parse_every=None), threshold, time=time, arms=arms
     )
     if json:
         print(gate.model_dump_json(indent=1))

@@ -35,7 +35,7 @@ def plan(
     from ..analysis.run import load_run
     from ..report.text import print_plans
 
-    run = load_run(pilot, shapes=False)
+    run = load_run(pilot, parse_every=None)
     plans = plan_run(
         run, effect=abs(effect or 0.2), budget=budget, power=power, metric=metric, baseline=baseline
     )

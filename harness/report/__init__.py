@@ -11,6 +11,9 @@ from .transcripts import Transcripts
 
 __all__ = ["publish", "write_report"]
 
+MAX_PARSED = 2000
+"""Parsing is the slowest step, and the shares that it gives have settled by this many episodes."""
+
 
 def publish(run_dir: Path, baseline: str | None = None) -> None:
     """Write a run's derived files into its folder, and print the verdict and one table."""
@@ -23,9 +26,12 @@ def write_report(source: Path, out: Path, baseline: str | None = None) -> Summar
     from .figures import FIGURE_NAMES, draw_figures
     from .page import render_report
 
-    transcripts = Transcripts(source)
-    run = load_run(source, transcripts.add)
+    size = sum(1 for _ in source.glob("episodes/*.json"))
+    transcripts, parse_every = Transcripts(size), 1 + size // MAX_PARSED
+    run = load_run(source, transcripts.add, parse_every=parse_every)
     summary = summarise(run, baseline)
+    if parse_every > 1:
+        summary.provenance.append(f"Code shape comes from a sample: about one pair in {parse_every}.")
     table = out / "episodes.csv"
     # A CSV that is the input may hold columns that we do not read, so it is never rewritten.
     if source.is_dir() or not table.exists() or not table.samefile(source):

@@ -74,6 +74,8 @@ def _forest(summary: Summary) -> Figure | None:
         axes.plot(
             centre, y, ">" if centre == _AXIS_END else "o", color=colour, mfc=colour if ends else "white"
         )
+        if ends and ends[1] == _AXIS_END > centre:
+            axes.plot(_AXIS_END, y, ">", color=colour, markersize=4)
         if (published := _published(summary, row)) is not None:
             axes.plot(100 * published, y + 0.28, "D", color=ORANGE, markersize=4)
             reach, cited = [*reach, 100 * published], True

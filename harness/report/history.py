@@ -53,7 +53,7 @@ def _read(folder: Path) -> tuple[list[Point], list[str]]:
         if not RunFolder(path).exists() and path.suffix.lower() != ".csv":
             continue
         try:
-            run = load_run(path, shapes=False)
+            run = load_run(path, parse_every=None)
         except UsageError as error:
             notes.append(f"Left out: {error}")
             continue

@@ -3,7 +3,6 @@
 import base64
 import json
 import zlib
-from pathlib import Path
 from typing import Any
 
 from ..record import Call, Episode
@@ -17,24 +16,28 @@ _CLIPS = (20_000, 2_000, 300, 60)
 class Transcripts:
     """Each episode is compressed by itself, so the page unpacks only the two on show."""
 
-    def __init__(self, source: Path) -> None:
+    def __init__(self, episodes: int) -> None:
         self.index: list[list[Any]] = []
         self.packed: list[str] = []
         self._left = BUDGET
-        self._to_come = sum(1 for _ in source.glob("episodes/*.json"))
+        self._ratios: dict[int, float] = {}
+        self._to_come = episodes
 
     def add(self, episode: Episode) -> None:
         allowance = self._left // max(self._to_come, 1)
         # A JPEG does not compress, so its size is known without trying.
         picture = episode.screenshot if len(episode.screenshot or "") < allowance else None
         room = allowance - len(picture or "")
-        length = sum(len(call.output) for call in episode.calls)
+        texts = [len(call.output) for call in episode.calls] + [len(_input(call)) for call in episode.calls]
+        texts += [len(episode.brief), len(episode.answer or "")]
         for clip in _CLIPS:
-            # Text seldom compresses more than tenfold; skipping hopeless tries saves a large run seconds.
-            if clip != _CLIPS[-1] and min(length, clip * len(episode.calls)) > 10 * room:
+            # Compressing is the slow part, so a try that is unlikely to fit is skipped.
+            size = sum(min(length, clip) for length in texts)
+            if size * self._ratios.get(clip, 0) > room and clip != _CLIPS[-1]:
                 continue
             clipper = _Clipper(clip)
-            data = zlib.compress(json.dumps(_view(episode, clipper)).encode(), 3)
+            data = zlib.compress(json.dumps(_view(episode, clipper)).encode(), 1)
+            self._ratios[clip] = min(len(data) / max(size, 1), 1)
             if len(data) <= room:
                 break
         shortened = clipper.clipped or picture != episode.screenshot

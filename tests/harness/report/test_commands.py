@@ -66,6 +66,13 @@ def test_the_articles_figures_are_drawn_unless_the_run_was_relayed(run, tmp_path
     assert "published by" not in (tmp_path / "figures/forest.svg").read_text()
 
 
+def test_code_shape_from_a_sample_says_so(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("bimode.harness.report.MAX_PARSED", 20)
+    summary = json.loads(bimode("report", run, "--out", tmp_path, "--json").output)
+    assert "one pair in 2" in summary["provenance"][-1]
+    assert [arm["shape"]["statements"] for arm in summary["arms"]] == [3, 3]
+
+
 def test_compare_exits_with_the_gates_outcome(run, tmp_path):
     again = write_run(tmp_path, rows(seeds=3, rng=1))
     assert bimode("compare", run, run / "episodes.csv").exit_code == 0

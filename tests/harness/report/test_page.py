@@ -71,9 +71,9 @@ def test_the_page_never_scrolls_sideways(opened, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
-def test_transcripts_past_the_budget_are_shortened_and_marked(tmp_path, monkeypatch):
+def test_transcripts_past_the_budget_are_shortened_and_marked(monkeypatch):
     monkeypatch.setattr(transcripts, "BUDGET", 2000)
-    packer = transcripts.Transcripts(tmp_path)
+    packer = transcripts.Transcripts(1)
     long = Call(tool="shell", output=" ".join(map(str, range(5000))))
     packer.add(episode(rows()[0] | {"calls": [long], "screenshot": "AAAA" * 5000}))
     assert len(packer.packed[0]) < 2000 * 4 / 3
