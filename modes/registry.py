@@ -1,8 +1,18 @@
-"""The bundled modes, by name."""
+"""The bundled modes, by name. A variant is its parent with one thing changed."""
+
+from pathlib import Path
 
 from .mode import CodeMode, Mode
+
+
+def _paragraph(name: str) -> str:
+    return (Path(__file__).with_name("briefs") / name).read_text(encoding="utf-8").strip()
+
 
 MODES: dict[str, Mode] = {
     "heredoc": CodeMode("heredoc"),
     "repl": CodeMode("repl"),
+    "repl-batched": CodeMode("repl", instructions=_paragraph("batched.md")),
+    "heredoc-stepwise": CodeMode("heredoc", instructions=_paragraph("stepwise.md")),
+    "heredoc-stateful": CodeMode("heredoc", keep_variables=True),
 }
