@@ -1,5 +1,6 @@
 """Describe a run before it starts: its config, and the versions and hashes that make it comparable."""
 
+import fcntl
 import os
 import platform
 import subprocess
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 
 from bimode.runtime import VERSION, chromium
 from bimode.runtime.home import Unavailable
@@ -14,7 +16,9 @@ from bimode.tasks import Task
 
 from .arms import find_arm
 from .config import Experiment
-from .record import Key, Manifest
+from .errors import UsageError
+from .record import Episode, Key, Manifest
+from .store import RunFolder, read_record
 
 
 def describe(experiment: Experiment, tasks: Sequence[Task], plan: Sequence[Key] = ()) -> Manifest:
@@ -42,3 +46,37 @@ def _versions() -> dict[str, str]:
         said = subprocess.run([chromium.find(), "--version"], capture_output=True, text=True, timeout=20)
         versions["chromium"] = said.stdout.strip()
     return versions
+
+
+def check_can_grow(path: Path, experiment: Experiment, task: Task) -> None:
+    """Refuse to add an episode to a folder where it could not be compared with the others."""
+    folder = RunFolder(path)
+    if not folder.exists():
+        return
+    manifest, arm = folder.manifest(), find_arm(experiment.arms[0], experiment)
+    if manifest.plan:
+        raise UsageError(f"{path} holds a planned run, which takes no other episodes. Choose another --out.")
+    if manifest.tasks.get(task.name, task.fingerprint()) != task.fingerprint():
+        raise UsageError(f"Task {task.name} has changed since {path} was begun. Choose another --out.")
+    if manifest.briefs.get(arm.name, arm.brief_hash()) != arm.brief_hash():
+        raise UsageError(f"The brief of {arm.name} has changed since {path} was begun. Choose another --out.")
+
+
+def add_to_run(path: Path, episode: Episode, experiment: Experiment, task: Task) -> None:
+    """Store an episode in a folder that grows one at a time. One that is there already is never lost."""
+    folder, new = RunFolder(path), describe(experiment, [task])
+    path.mkdir(parents=True, exist_ok=True)
+    with (path / ".lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        manifest = folder.manifest() if folder.exists() else new
+        manifest.tasks |= new.tasks
+        manifest.briefs |= new.briefs
+        manifest.confounded = sorted({*manifest.confounded, *new.confounded})
+        manifest.config |= {"tasks": sorted(manifest.tasks), "arms": sorted(manifest.briefs)}
+        folder.write_manifest(manifest)
+        while (taken := folder.episode_path(episode.key)).exists():
+            if read_record(taken, Episode).status == "error":
+                folder.supersede(episode.key)
+            else:
+                episode.repeat += 1
+        folder.write_episode(episode)

@@ -1,6 +1,7 @@
 """A run folder on disk: its manifest and one file an episode."""
 
 import hashlib
+import itertools
 import json
 import os
 import re
@@ -76,6 +77,13 @@ class RunFolder:
 
     def write_episode(self, episode: Episode) -> None:
         write_atomically(self.episode_path(episode.key), episode.model_dump_json(indent=1))
+
+    def supersede(self, key: Key) -> None:
+        """Move an episode aside so that it can be played again."""
+        attempts = self.path / "attempts"
+        attempts.mkdir(exist_ok=True)
+        names = (attempts / f"{file_stem(key)}.{number}.json" for number in itertools.count(1))
+        self.episode_path(key).rename(next(name for name in names if not name.exists()))
 
     def episodes(self, on_damage: Callable[[str], None]) -> Iterator[Episode]:
         """Each episode in turn. A damaged file is named to `on_damage`, and the rest still open."""

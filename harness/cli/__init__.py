@@ -4,10 +4,12 @@ import sys
 
 import typer
 
+from bimode.runtime.home import Unavailable
 from bimode.tasks import SuiteError
 
 from ..errors import BimodeError, UsageError
 from .compare import compare
+from .episode import episode
 from .history import history
 from .plan import plan
 from .report import report
@@ -34,11 +36,15 @@ app.command()(compare)
 app.command()(plan)
 app.command()(history)
 app.command()(tasks)
+app.add_typer(episode, name="episode")
 
 
 def main() -> None:
     try:
         app()
+    except Unavailable as error:
+        print(f"bimode: {error}", file=sys.stderr)
+        sys.exit(3)
     except (BimodeError, SuiteError) as error:
         print(f"bimode: {error}", file=sys.stderr)
         sys.exit(error.exit_status if isinstance(error, BimodeError) else UsageError.exit_status)

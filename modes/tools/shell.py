@@ -23,7 +23,7 @@ LONGEST_ARGUMENT = 100_000
 
 
 class ShellArguments(Arguments):
-    command: str = Field(pattern=r"^[^\x00]*$")
+    command: str
     timeout: float = Field(DEFAULT_WAIT_S, gt=0, description="Seconds to wait at most.")
 
 
@@ -39,7 +39,7 @@ class Shell:
     def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
         given = ShellArguments.model_validate(arguments)
         command, timeout = given.command.encode(errors="replace"), min(given.timeout, longest_s)
-        if len(command) <= LONGEST_ARGUMENT:
+        if len(command) <= LONGEST_ARGUMENT and b"\0" not in command:
             return self._run([b"-c", command], timeout)
         with tempfile.NamedTemporaryFile(suffix=".sh") as script:
             script.write(command)
