@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PACKAGES := runtime modes tasks harness
+PIP := $(BIN)/python -m pip --disable-pip-version-check install --quiet --constraint constraints.txt
+# A strict editable install, which mypy can follow, links file by file. So it is redone when the list changes.
+FILES := $(shell find $(PACKAGES) -type f ! -name '*.pyc' | sort | cksum | cut -d' ' -f1)
+
+.PHONY: bench test lint speed soak results setup chromium
+
+bench: setup
+	$(BIN)/bimode run
+
+test: lint chromium
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: .venv/dev .venv/linked-$(FILES)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict $(PACKAGES)
+	$(BIN)/lint-imports
+
+speed: .venv/dev setup
+	$(BIN)/python -m tests.benchmarks.speed
+	$(BIN)/python -m tests.benchmarks.long_runs
+
+soak: .venv/dev setup
+	$(BIN)/python -m tests.benchmarks.soak
+
+results: setup
+	$(BIN)/bimode report tasks/recordings --out results/study
+
+setup: .venv/linked-$(FILES) chromium
+
+.venv/base: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bimode needs Python 3.11 or later: make PYTHON=...")'
+	$(PYTHON) -m venv .venv
+	$(PIP) --upgrade pip
+	$(PIP) --editable . --config-settings editable_mode=strict
+	@rm -f .venv/linked-* && touch $@ .venv/linked-$(FILES)
+
+.venv/dev: .venv/base
+	$(PIP) --editable '.[dev]' --config-settings editable_mode=strict
+	@touch $@
+
+.venv/linked-$(FILES): | .venv/base
+	@test -f $@ || $(PIP) --no-deps --editable . --config-settings editable_mode=strict
+	@rm -f .venv/linked-* && touch $@
+
+chromium: .venv/linked-$(FILES)
+	@sh scripts/get-chromium.sh $(BIN)/python
