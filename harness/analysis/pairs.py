@@ -1,5 +1,6 @@
 """Match two arms' episodes into the independent pairs that the statistics work on."""
 
+import math
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -41,7 +42,7 @@ class Units:
             values = values.where(self.episodes["success"] == 1)
         seen: dict[tuple[str, Unit], list[float]] = defaultdict(list)
         for key, value in zip(self.keys, values.tolist(), strict=True):
-            if not np.isnan(value):
+            if not math.isnan(value):
                 seen[key].append(value)
         tasks: dict[str, dict[Unit, float]] = defaultdict(dict)
         for (task, unit), repeats in seen.items():

@@ -8,7 +8,7 @@ from typing import Any
 from ..record import Call, Episode
 from ..store import file_stem
 
-BUDGET = 30 * 2**20
+BUDGET = 20 * 2**20
 """Compressed bytes for all transcripts together."""
 _CLIPS = (20_000, 2_000, 300, 60)
 
@@ -28,7 +28,7 @@ class Transcripts:
         # A JPEG does not compress, so its size is known without trying.
         picture = episode.screenshot if len(episode.screenshot or "") < allowance else None
         room = allowance - len(picture or "")
-        texts = [len(call.output) for call in episode.calls] + [len(_input(call)) for call in episode.calls]
+        texts = [len(str(text)) for call in episode.calls for text in (call.output, *call.arguments.values())]
         texts += [len(episode.brief), len(episode.answer or "")]
         for clip in _CLIPS:
             # Compressing is the slow part, so a try that is unlikely to fit is skipped.
