@@ -7,12 +7,15 @@ interrupts the running code, and it exchanges JSON lines on the socket whose des
     connect {endpoint}                        ready
     run {code, cwd, env, umask, place}        done {status: ok | error | interrupted}
     answer {id, result | error}               ask {id, method, args}    (see Spaces.serve)
-    complete {text}, is_whole {text}          reply {text, value}
+    complete or is_whole {text, place}        reply {text, value}
     reset                                     ready, with a fresh namespace; or it exits
 """
 
 import sys
+from pathlib import Path
 from typing import Protocol
+
+from .internals import bundled_node
 
 
 class Executor(Protocol):
@@ -25,4 +28,10 @@ class Python:
         return [sys.executable, "-P", "-X", "utf8", "-m", "bimode.runtime.python.worker"]
 
 
-EXECUTORS: dict[str, Executor] = {"python": Python()}
+class JavaScript:
+    def command(self) -> list[str]:
+        node, playwright = bundled_node()
+        return [node, "--no-warnings", str(Path(__file__).with_name("javascript") / "worker.js"), playwright]
+
+
+EXECUTORS: dict[str, Executor] = {"python": Python(), "javascript": JavaScript()}

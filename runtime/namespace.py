@@ -125,7 +125,8 @@ class Namespace:
     async def query(self, op: str, text: str) -> object:
         """Ask the worker about a piece of code without running it. None if it is too busy to say."""
         worker = await self._ready_worker()
-        worker.send({"op": op, "text": text})
+        place = await (await self._spaces.get(self._space)).place()  # So that `page` can be completed.
+        worker.send({"op": op, "text": text, "place": place})
         with suppress(TimeoutError):
             async with asyncio.timeout(GRACE_S):
                 while (reply := await worker.expect("reply"))["op"] == "reply":

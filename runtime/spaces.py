@@ -65,8 +65,7 @@ class Spaces:
         return Space(name, context)
 
     def _forget(self, name: str) -> None:
-        if self._spaces.pop(name, None):
-            self._note_what_is_open()
+        self._spaces.pop(name, None)  # Not noted: a dying browser closes every space in this way.
 
     async def close(self, name: str) -> None:
         if name not in self._spaces:
@@ -74,6 +73,7 @@ class Spaces:
         if self._is_borrowed(name):
             raise Mistake("The space 'default' is the attached browser's own profile, and stays open.")
         await self._spaces[name].context.close()
+        self._note_what_is_open()
 
     async def close_all(self) -> None:
         self.last_used = None

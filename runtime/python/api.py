@@ -40,6 +40,9 @@ class Api:
 
     async def begin_round(self, place: Message) -> None:
         self._running = True
+        await self.settle(place)
+
+    async def settle(self, place: Message) -> None:
         if place["tab"] != self._tab:  # Otherwise `page` stays whatever the code last made it.
             await self._follow(place)
         for context, dialogs in self._dialogs.items():

@@ -27,7 +27,7 @@ class Interpreter:
         except SystemExit as leaving:
             if leaving.code in (None, 0):
                 return "ok"
-            tracebacks.say(f"SystemExit: {leaving.code}\n")
+            tracebacks.say(f"{type(leaving).__name__}: {leaving.code}\n")
         except (KeyboardInterrupt, asyncio.CancelledError) as stopped:
             task = asyncio.current_task()
             if isinstance(stopped, KeyboardInterrupt) or (task and task.cancelling()):

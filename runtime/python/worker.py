@@ -62,6 +62,7 @@ class Worker:
                 case "run":
                     self._round = asyncio.create_task(self._run(message))
                 case "complete":
+                    await self._api.settle(message["place"])
                     value = self._interpreter.complete(message["text"])
                     self._send({"op": "reply", "text": message["text"], "value": value})
                 case "answer" if (asked := self._asked.get(message["id"])) and not asked.done():

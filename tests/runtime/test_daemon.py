@@ -1,0 +1,104 @@
+"""Whatever dies or hangs, the next call works or says why, and nothing is left running."""
+
+import json
+import os
+import signal
+import stat
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+
+from bimode.runtime import client, journal
+from bimode.runtime.home import Home, Unavailable
+from tests.benchmarks.soak import soak
+from tests.modes.driving import Driver, browser, printed
+from tests.runtime.processes import daemon_of, main_browser, started_by, wait_until
+
+
+@pytest.fixture
+def alone(own_home):
+    return os.environ | {"BIMODE_HOME": str(own_home)}
+
+
+@pytest.mark.parametrize("victim", [daemon_of, main_browser], ids=["daemon", "chromium"])
+def test_after_a_kill_it_restarts_once_and_says_what_was_lost(alone, victim, tmp_path):
+    with Driver("repl", tmp_path, alone) as repl:
+        repl.run("await task_spaces.use_or_create('shop'); x = 1")
+        before = daemon_of(alone).children(recursive=True)
+        victim(alone).kill()
+        with ThreadPoolExecutor(5) as pool:
+            calls = list(pool.map(lambda _: browser(alone, code="await page.evaluate('1 + 1')"), range(5)))
+        assert [call.stdout for call in calls] == ["2\n"] * 5
+        (notice,) = [call.stderr for call in calls if call.stderr]
+        assert "were lost: default, shop" in notice
+        assert "variables are lost" in repl.run("1")
+    wait_until(lambda: not set(before) & set(started_by(alone)))
+    browser(alone, "stop")
+    wait_until(lambda: not started_by(alone))
+
+
+def test_a_spinning_worker_does_not_outlive_a_killed_daemon(alone):
+    with subprocess.Popen(["bimode-browser", "python"], stdin=-1, stdout=-1, stderr=-1, env=alone) as call:
+        call.stdin.write(b"print('go')\nsum(range(10 ** 15))")
+        call.stdin.close()
+        call.stdout.readline()
+        daemon_of(alone).kill()
+        assert b"ended while the code ran" in call.stderr.read()
+    assert call.returncode == 3
+    wait_until(lambda: not started_by(alone))
+
+
+def test_a_killed_client_stops_its_code(env):
+    with subprocess.Popen(["bimode-browser", "python"], stdin=-1, stdout=-1, env=env) as call:
+        call.stdin.write(b"import asyncio\ntry:\n print('go')\n await asyncio.sleep(999)\n")
+        call.stdin.write(b"finally:\n await page.set_content('<title>stopped</title>')")
+        call.stdin.close()
+        call.stdout.readline()
+        call.kill()
+    printed(env, "await page.wait_for_function('document.title == `stopped`', timeout=30_000)")
+
+
+def test_a_frozen_daemon_is_replaced_and_one_of_another_version_is_named(alone, own_home, monkeypatch):
+    printed(alone, "1")
+    frozen = daemon_of(alone)
+    frozen.send_signal(signal.SIGSTOP)
+    monkeypatch.setattr(client, "GREETING_TIMEOUT_S", 3)
+    assert client.ask(Home(str(own_home)), {"op": "status"}, alone)["pid"] != frozen.pid
+    monkeypatch.setattr(client, "VERSION", "99")
+    with pytest.raises(Unavailable, match="bimode-browser stop"):
+        client.connect(Home(str(own_home)))
+
+
+def test_an_idle_daemon_exits_and_keeps_a_journal_when_asked(alone, tmp_path):
+    alone |= {"BIMODE_IDLE_SECONDS": "1", "BIMODE_JOURNAL": "journal.jsonl", "BIMODE_SPACE": "mine"}
+    assert browser(alone, code="(", cwd=tmp_path).returncode == 1
+    wait_until(lambda: not started_by(alone))
+    assert not json.loads(browser(alone, "status", "--json").stdout)["running"]
+    (entry,) = journal.read(tmp_path / "journal.jsonl")
+    assert (entry.space, entry.front_end, entry.code, entry.status) == ("mine", "heredoc", "(", "error")
+    assert entry.end > entry.start
+
+
+def test_everything_is_private_and_nothing_listens_on_tcp(env, home):
+    printed(env, "1")
+    places = Home(str(home))
+    assert {stat.S_IMODE(os.stat(folder).st_mode) for folder in (places.state, places.sockets)} == {0o700}
+    assert json.loads(browser(env, "status", "--json").stdout)["endpoint"].startswith(places.sockets)
+    family = [daemon_of(env), *daemon_of(env).children(recursive=True)]
+    listening = {c.pid for c in psutil.net_connections("tcp") if c.status == "LISTEN"}
+    assert not listening & {process.pid for process in family}
+
+
+def test_a_missing_browser_is_status_3_with_the_cause(alone):
+    result = browser(alone | {"BIMODE_CHROMIUM": "/no/such/browser"}, code="1")
+    assert result.returncode == 3
+    assert "/no/such/browser" in result.stderr
+    assert printed(alone, "1") == "1"
+
+
+def test_a_short_soak_ends_clean(own_home):
+    outcome = soak(own_home, calls=40, fault_every=8, seed=3)
+    assert outcome.problems == []
+    assert sum(outcome.faults.values()) == 5
