@@ -36,7 +36,9 @@ def _dispatch(command: str, arguments: list[str]) -> int:
         from . import control
 
         return control.run(command, arguments)
-    raise WrongUsage(f"There is no command {command!r}. See `bimode-browser --help`.")
+    from . import commands
+
+    return commands.run(command, arguments)
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 import jinja2
 
@@ -12,9 +12,11 @@ from bimode import runtime
 
 from .tools.shell import Shell
 from .tools.terminal import Terminal
+from .tools.timed import TimedTerminal
 from .tools.tool import Tool
 
 ToolCall = tuple[str, dict[str, Any]]
+SCRIPT_WAIT_S = 15
 
 
 class Mode(Protocol):
@@ -45,46 +47,76 @@ class Mode(Protocol):
 
 @cache
 def _templates() -> jinja2.Environment:
-    folders = [Path(__file__).with_name("briefs"), Path(runtime.__file__).parent]
-    return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(folders), undefined=jinja2.StrictUndefined, trim_blocks=True
-    )
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("briefs"))
+    return jinja2.Environment(loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True)
 
 
 @dataclass(frozen=True)
-class CodeMode:
-    """Code through a heredoc or a REPL. All briefs come from one template, so that they stay twins."""
+class ShellMode:
+    """Commands in a shell, and the base of every mode. All briefs share one template, to stay twins."""
 
     front_end: str
     language: str = "python"
     keep_variables: bool = False
     instructions: str = ""
     """A paragraph added to the brief: the treatment of an arm that tests wording."""
+    own_brief: str = ""
+    """A user's template in place of the bundled one."""
+
+    @property
+    def solution_kind(self) -> str:
+        return "commands"
+
+    @property
+    def reference(self) -> str:
+        return (Path(__file__).with_name("commands") / "reference.md").read_text(encoding="utf-8").strip()
+
+    def _render(self, template: jinja2.Template, **values: object) -> str:
+        return template.render(mode=self, **values) + "\n"
+
+    def brief(self, task: str, own_tools: bool = False) -> str:
+        own = self.own_brief and _templates().from_string(self.own_brief)
+        return self._render(own or _templates().get_template("brief.md"), task=task, own_tools=own_tools)
+
+    def skill(self) -> str:
+        return self._render(_templates().get_template("skill.md"), own_tools=True)
+
+    def tools(self, cwd: Path, env: Mapping[str, str]) -> list[Tool]:
+        return [Shell(cwd, env)]
+
+    def script(self, steps: Sequence[str]) -> list[ToolCall]:
+        return [("shell", {"command": step}) for step in steps]
+
+
+@dataclass(frozen=True)
+class CodeMode(ShellMode):
+    """Code through a heredoc or a REPL."""
+
+    waiting: Literal["prompt", "timer"] = "prompt"
+    """Whether the terminal tool returns when the REPL is ready, or when its timer runs out."""
 
     @property
     def solution_kind(self) -> str:
         return self.language
 
     @property
+    def reference(self) -> str:
+        return (Path(runtime.__file__).with_name(self.language) / "reference.md").read_text("utf-8").strip()
+
+    @property
     def command(self) -> list[str]:
-        return ["bimode-browser", "repl" if self.front_end == "repl" else "python"]
-
-    def _render(self, template: str, **values: object) -> str:
-        return _templates().get_template(template).render(mode=self, **values) + "\n"
-
-    def brief(self, task: str, own_tools: bool = False) -> str:
-        return self._render("brief.md", task=task, own_tools=own_tools)
-
-    def skill(self) -> str:
-        return self._render("skill.md", own_tools=True)
+        words = ["repl"] * (self.front_end == "repl") + ["nodejs"] * (self.language == "javascript")
+        return ["bimode-browser", *(words or ["python"])]
 
     def tools(self, cwd: Path, env: Mapping[str, str]) -> list[Tool]:
-        shell = Shell(cwd, env)
-        return [shell, Terminal(self.command, cwd, env)] if self.front_end == "repl" else [shell]
+        shell, terminal = Shell(cwd, env), TimedTerminal if self.waiting == "timer" else Terminal
+        return [shell, terminal(self.command, cwd, env)] if self.front_end == "repl" else [shell]
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
         if self.front_end == "repl":
-            writes: list[ToolCall] = [("terminal", {"action": "write", "input": step}) for step in steps]
+            # A script cannot see that it should poll, so it gives a timer as long as a step may need.
+            timer = {"timeout": SCRIPT_WAIT_S} if self.waiting == "timer" else {}
+            writes = [("terminal", {"action": "write", "input": step, **timer}) for step in steps]
             return [("terminal", {"action": "start"}), *writes]
         return [("shell", {"command": self._heredoc(step)}) for step in steps]
 

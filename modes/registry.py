@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .mode import CodeMode, Mode
+from .mode import CodeMode, Mode, ShellMode
 
 
 def _paragraph(name: str) -> str:
@@ -15,4 +15,8 @@ MODES: dict[str, Mode] = {
     "repl-batched": CodeMode("repl", instructions=_paragraph("batched.md")),
     "heredoc-stepwise": CodeMode("heredoc", instructions=_paragraph("stepwise.md")),
     "heredoc-stateful": CodeMode("heredoc", keep_variables=True),
+    "repl-timer": CodeMode("repl", waiting="timer"),
+    "commands": ShellMode("command"),
+    "heredoc-js": CodeMode("heredoc", "javascript"),
+    "repl-js": CodeMode("repl", "javascript"),
 }

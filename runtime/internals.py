@@ -1,8 +1,10 @@
 """Every use of Playwright's private names, so that an upgrade has one file to check."""
 
 import asyncio
+import os
 from typing import Any
 
+from playwright._impl._driver import compute_driver_executable
 from playwright.async_api import Browser, BrowserContext, Error, Locator, Page
 
 # These ask whether an element is there, so a missing one is their answer and not a mistake.
@@ -10,6 +12,12 @@ _ASKING = frozenset(
     "queryCount querySelector querySelectorAll evalOnSelectorAll "
     "isVisible isHidden waitForSelector expect".split()
 )
+
+
+def bundled_node() -> tuple[str, str]:
+    """The Node that Playwright ships, and the folder of its JavaScript package."""
+    node, script = compute_driver_executable()
+    return node, os.path.dirname(script)
 
 
 def guid(thing: Any) -> str:

@@ -30,6 +30,8 @@ class TerminalArguments(Arguments):
 class Pty:
     """One REPL process. A thread reads it without pause, so neither side ever blocks the other."""
 
+    shows_echo = False
+
     def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
         secret = secrets.token_hex(16)
         self._mark = mark_start(secret)
@@ -77,7 +79,7 @@ class Pty:
                     else "\r" * text.endswith("\r")
                 )
                 before = text[: len(text) - len(half)]
-            if self._in_output:
+            if self._in_output or self.shows_echo:
                 self._capture.write(before.replace("\r\n", "\n"))
             if not whole:
                 return text[len(before) :]
@@ -123,6 +125,7 @@ class Terminal:
     name = "terminal"
     description = "Start the REPL, write code to it, poll it or interrupt it, and return its output."
     arguments = TerminalArguments
+    pty = Pty
 
     def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
         self._command, self._cwd, self._env = command, cwd, env
@@ -135,7 +138,7 @@ class Terminal:
             if self._pty and self._pty.exit_status is None:
                 return Result("The REPL is running already.", control)
             self._cwd.mkdir(parents=True, exist_ok=True)
-            self._pty = Pty(self._command, self._cwd, self._env)
+            self._pty = self.pty(self._command, self._cwd, self._env)
         elif self._pty is None:
             return Result('No REPL is running. Use the action "start" first.', control)
         elif given.action == "write":

@@ -1,0 +1,136 @@
+"""What each command does. This runs in the worker, on the same API that an agent's code would use."""
+
+from typing import Any
+
+from playwright.async_api import Error, FrameLocator, Locator, Page
+
+FOUND_CHARS = 120
+MOST_FOUND = 100
+
+
+class Failed(SystemExit):
+    """Ends the round as an error, with a message and no traceback: the caller wrote no code."""
+
+
+async def perform(
+    names: dict[str, Any], command: str, target: dict[str, str], values: list[str], flags: dict[str, str]
+) -> None:
+    try:
+        print(await _Actions(names, target, flags).do(command, values))
+    except (Error, OSError) as error:
+        ambiguous = "\nAdd --nth or --exact to choose one." * ("strict mode violation" in str(error))
+        raise Failed(str(error).rstrip() + ambiguous) from None
+
+
+def _locate(page: Page, target: dict[str, Any]) -> Locator:
+    root: Page | FrameLocator = page.frame_locator(target["frame"]) if "frame" in target else page
+    exact = "exact" in target
+    if "ref" in target:
+        found = page.get_by_ref(target["ref"])
+    elif "role" in target:
+        found = root.get_by_role(target["role"], name=target.get("name"), exact=exact)
+    elif "label" in target:
+        found = root.get_by_label(target["label"], exact=exact)
+    elif "text" in target:
+        found = root.get_by_text(target["text"], exact=exact)
+    else:
+        found = root.locator(target.get("css", "body"))
+    if "has-text" in target or "no-text" in target:
+        found = found.filter(has_text=target.get("has-text"), has_not_text=target.get("no-text"))
+    return found.nth(int(target["nth"])) if "nth" in target else found
+
+
+def _one_line(text: str) -> str:
+    return " | ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
+
+
+class _Actions:
+    def __init__(self, names: dict[str, Any], target: dict[str, str], flags: dict[str, str]) -> None:
+        self._names, self._target, self._flags = names, target, flags
+        self._page, self._browser = names["page"], names["browser"]
+        self._element = _locate(self._page, target)
+
+    async def do(self, command: str, values: list[str]) -> str:
+        element, flags = self._element, self._flags
+        match command:
+            case "hover" | "check" | "uncheck" | "fill":
+                await getattr(element, command)(*values)
+            case "select":
+                await element.select_option(values)
+            case "upload":
+                await element.set_input_files(values)
+            case "press":
+                await (element if self._target else self._page.keyboard).press(values[0])
+            case "wait":
+                await element.first.wait_for(state="hidden" if "gone" in flags else "visible")
+            case "screenshot":
+                await (element if self._target else self._page).screenshot(path=values[0])
+            case "snapshot":
+                scope = element if self._target else None
+                return str(await self._page.snapshot(scope, changes="changes" in flags, urls="urls" in flags))
+            case "close":
+                await self._browser.close_tab(*values)
+            case "dialogs":
+                spaces = self._names["task_spaces"]
+                current = next(space["name"] for space in await spaces.list() if space["current"])
+                await spaces.use_or_create(current, dialogs=values[0])
+            case "open" | "switch" | "back" | "reload" | "url":
+                return await self._go(command, values)
+            case _:
+                return str(await getattr(self, f"_{command}")())
+        return "Done."
+
+    async def _go(self, command: str, values: list[str]) -> str:
+        if move := {
+            "open": self._browser.open_or_reuse_tab,
+            "switch": self._browser.switch_tab,
+            "back": self._page.go_back,
+            "reload": self._page.reload,
+        }.get(command):
+            await move(*values)
+        page = self._names["page"]
+        return f"{page.url} {await page.title()}".rstrip()
+
+    async def _tabs(self) -> str:
+        tabs = await self._browser.list_tabs()
+        return "\n".join(f"{t['id']} {t['url']} {t['title']}{' (current)' * t['current']}" for t in tabs)
+
+    async def _click(self) -> str:
+        click = self._element.dblclick if "double" in self._flags else self._element.click
+        if "download" not in self._flags:
+            await click()
+            return "Done."
+        async with self._page.expect_download() as download:
+            await click()
+        await (await download.value).save_as(self._flags["download"])
+        return f"Saved {self._flags['download']}."
+
+    async def _scroll(self) -> str:
+        if self._target and "by" not in self._flags:
+            await self._element.evaluate("element => element.scrollIntoView()")
+        else:
+            box = self._element if self._target else self._page.locator(":root")
+            pixels = int(self._flags["by"]) if "by" in self._flags else None
+            await box.evaluate("(box, pixels) => box.scrollBy(0, pixels ?? innerHeight)", pixels)
+        return "Done."
+
+    async def _find(self) -> str:
+        texts = await self._element.all_inner_texts()
+        lines = [f"{index}: {_one_line(text)[:FOUND_CHARS]}" for index, text in enumerate(texts[:MOST_FOUND])]
+        more = f", of which the first {MOST_FOUND}:" * (len(texts) > MOST_FOUND)
+        return "\n".join([f"{len(texts)} found{more}", *lines])
+
+    async def _read(self) -> str:
+        # A field's text is its value, which innerText leaves out.
+        read = """(node, name) => name ? node.getAttribute(name)
+            : node.matches("input, textarea, select") ? node.value : node.innerText ?? node.textContent"""
+        attribute = self._flags.get("attribute")
+        if "all" in self._flags:
+            every = f"(nodes, name) => nodes.map(node => ({read})(node, name))"
+            return "\n".join(
+                _one_line(text or "") for text in await self._element.evaluate_all(every, attribute)
+            )
+        text = await self._element.evaluate(read, attribute)
+        if text is None:
+            raise Failed(f"The element has no attribute {attribute!r}.")
+        return str(text)
