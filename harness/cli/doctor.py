@@ -1,0 +1,88 @@
+"""`bimode doctor`: check what bimode needs, and say how to mend what is missing."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Literal
+
+import typer
+
+from bimode.runtime import chromium, client, lifecycle
+from bimode.runtime.home import Home, Unavailable
+
+Finding = tuple[Literal["ok", "absent", "BROKEN"], str]
+
+EXTRAS = {
+    "llm": ("pydantic_ai", "--agent llm and the judge"),
+    "codex": ("openai_codex", "--agent codex"),
+    "mcp": ("mcp", "the MCP server of --agent command"),
+    "miniwob": ("miniwob", "--suite miniwob"),
+    "ray": ("ray", "--ray"),
+}
+KEYS = {"OPENAI_API_KEY": "openai:", "ANTHROPIC_API_KEY": "anthropic:"}
+
+
+def doctor() -> None:
+    """Check the browser, the daemon, the extras and the keys. Exits 1 if something is broken."""
+    broken = False
+    for check in (_browser, _daemon, _extras, _keys):
+        for state, text in check():
+            print(f"{state:7}{text}")
+            broken |= state == "BROKEN"
+    raise typer.Exit(int(broken))
+
+
+def _browser() -> Iterator[Finding]:
+    """In a home of its own, so that the user's tabs are left alone."""
+    with tempfile.TemporaryDirectory(prefix="bimode-", ignore_cleanup_errors=True) as folder:
+        home = Home(folder)
+        try:
+            path = chromium.find()
+            status = client.ask(home, {"op": "reset", "rules": {}})
+            yield "ok", f"Chromium {status['browser']} starts, and a worker connects to it: {path}"
+        except Unavailable as error:
+            yield "BROKEN", str(error)
+        finally:
+            lifecycle.stop(home)
+
+
+def _daemon() -> Iterator[Finding]:
+    home = Home()
+    try:
+        home.create()
+        if pid := lifecycle.running_pid(home):
+            client.Client(home).close()  # Raises if it hangs, where `connect` would replace it.
+            client.connect(home).close()
+        yield (
+            "ok",
+            f"The daemon in {home.path} " + (f"answers (pid {pid})." if pid else "starts on first use."),
+        )
+    except Unavailable as error:
+        yield "BROKEN", str(error)
+    except (OSError, EOFError):
+        yield "BROKEN", f"The daemon in {home.path} does not answer. Run `bimode-browser stop`."
+
+
+def _extras() -> Iterator[Finding]:
+    for extra, (module, use) in EXTRAS.items():
+        if find_spec(module):
+            yield "ok", f"Extra {extra}, for {use}"
+        else:
+            yield "absent", f"Extra {extra}, for {use}. In bimode's checkout, run: pip install '.[{extra}]'"
+
+
+def _keys() -> Iterator[Finding]:
+    for name, prefix in KEYS.items():
+        if os.environ.get(name, "").strip():
+            yield "ok", f"{name} is set. It has not been tried."
+        else:
+            yield "absent", f"{name} is not set. Export it to use --model {prefix}NAME."
+    login = os.path.join(os.environ.get("CODEX_HOME") or os.path.expanduser("~/.codex"), "auth.json")
+    if os.path.exists(login):
+        yield "ok", "Codex has a saved login. It has not been tried."
+    else:
+        yield (
+            "absent",
+            "Codex has no saved login. For --agent codex, run `codex login` or set OPENAI_API_KEY.",
+        )
