@@ -88,6 +88,11 @@ class DeclaredTask:
                 )
             yield instance
 
+    def preview(self, seed: int | None) -> str:
+        """The prompt, without running any command."""
+        origin, seed_text = "http://127.0.0.1:PORT" if self._spec.serve else "", str(seed or 0)
+        return self._prompt(origin + self._spec.start_url.replace("{seed}", seed_text), seed_text)
+
     def _prompt(self, start_url: str, seed: str) -> str:
         spec = self._spec
         parts = [spec.prompt.strip().replace("{seed}", seed).replace("{start_url}", start_url)]

@@ -1,0 +1,43 @@
+"""Carry a suite file, with the folder around it, to a machine that does not share our disk."""
+
+import io
+import os
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..errors import UsageError
+from .request import SUITE_SUFFIXES
+
+MAX_BYTES = 100 * 2**20
+
+
+def pack_suite(suite: str) -> bytes | None:
+    """None for a suite that comes with an installed package."""
+    if not suite.lower().endswith(SUITE_SUFFIXES):
+        return None
+    path, packed, size = Path(suite), io.BytesIO(), 0
+    files = [path] if path.suffix.lower() == ".json" else dict.fromkeys([path, *_beside(path)])
+    with tarfile.open(fileobj=packed, mode="w", dereference=True) as archive:
+        for file in files:
+            if (size := size + file.stat().st_size + tarfile.BLOCKSIZE) > MAX_BYTES:
+                raise UsageError(
+                    f"--ray sends the suite's folder to each node, and {path.parent} holds more than "
+                    f"{MAX_BYTES // 2**20} MiB. Give the suite a folder of its own."
+                )
+            archive.add(file, str(file.relative_to(path.parent)))
+    return packed.getvalue()
+
+
+def _beside(suite: Path) -> Iterator[Path]:
+    """Hidden files are left behind, since they hold keys and checkouts, and so are run folders."""
+    for folder, folders, names in os.walk(suite.parent):
+        folders[:] = [f for f in folders if f[0] != "." and not Path(folder, f, ".workers").exists()]
+        yield from (file for name in names if name[0] != "." and (file := Path(folder, name)).is_file())
+
+
+def unpack_suite(packed: bytes, suite: str, folder: Path) -> str:
+    """Returns the suite file's path on this machine."""
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        archive.extractall(folder, filter="data")
+    return str(folder / Path(suite).name)

@@ -1,0 +1,88 @@
+"""Show how far a run is: a live bar on a terminal, and a plain line for each episode elsewhere."""
+
+import sys
+import time
+from contextlib import suppress
+from typing import Self
+
+import rich.progress
+from rich.console import Console
+
+from ..analysis.metrics import show_value
+from ..record import Episode
+from .ledger import Ledger
+from .plan import label
+
+
+def printable(text: str) -> str:
+    """Pages and models write some of what we show, so it must not carry escape codes."""
+    return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)
+
+
+def say(text: str) -> None:
+    with suppress(OSError):  # A closed terminal or pipe must not cost an episode.
+        print(printable(text), file=sys.stderr, flush=True)
+
+
+def outcome(episode: Episode) -> str:
+    if episode.status != "done":
+        return f"{episode.status} ({' '.join(episode.reason.split())[:300]})"
+    if episode.success is None:
+        return "not graded"
+    failed = ", ".join(check.name for check in episode.checks if not check.passed)
+    return "passed" if episode.success else f"failed ({failed})"
+
+
+class Progress:
+    def __init__(self, ledger: Ledger, total: int) -> None:
+        self._ledger, self._total = ledger, total
+        self._began, self._at_start = time.monotonic(), len(ledger.finished)
+        self._bar = rich.progress.Progress(
+            rich.progress.BarColumn(bar_width=20),
+            rich.progress.TextColumn("{task.description}", markup=False),
+            console=Console(stderr=True),
+            transient=True,
+            refresh_per_second=2,
+            disable=not (sys.stderr.isatty() and Console(stderr=True).is_interactive),
+        )
+        self._task = self._bar.add_task("", total=total)
+        self._ended = 0
+
+    def __enter__(self) -> Self:
+        self.refresh()
+        if not self._bar.disable:
+            self._bar.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if not self._bar.disable:
+            with suppress(OSError):
+                self._bar.stop()
+
+    def refresh(self) -> None:
+        self._bar.update(self._task, completed=len(self._ledger.finished), description=self._status())
+
+    def ended(self, episode: Episode) -> None:
+        self._ended += 1
+        self.refresh()
+        line = f"{label(episode.key)}: {outcome(episode)}"
+        if self._bar.disable:
+            say(f"{line} [{self._status()}]")
+        elif not episode.success:
+            say(line)
+
+    def _status(self) -> str:
+        ledger, done = self._ledger, len(self._ledger.finished)
+        parts = [f"{done}/{self._total} done", f"{ledger.failed} failed"]
+        if ledger.errors:
+            parts.append(f"{len(ledger.errors)} in error")
+        if spent := ledger.spending.total:
+            parts.append(
+                f"{'over ' if ledger.spending.unpriced else ''}{show_value('cost_usd', spent)} spent"
+            )
+        elif ledger.spending.unpriced:
+            parts.append("spend unknown")
+        if self._ended and (left := self._total - self._at_start - self._ended) > 0:
+            minutes, seconds = divmod(round((time.monotonic() - self._began) / self._ended * left), 60)
+            parts.append(f"about {minutes // 60}:{minutes % 60:02}:{seconds:02} left")
+        return ", ".join(parts)
