@@ -3,9 +3,10 @@
 import json
 import math
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import TypeVar
 
-from .record import Call, Episode, Round, TokenSplit
+from .record import OWN_TOOLS, UNJUDGED, Call, Episode, Round, TokenSplit
 
 BYTES_PER_TOKEN = 4
 Number = TypeVar("Number", int, float)
@@ -26,7 +27,12 @@ def count(episode: Episode, tool_definitions: str = "", journalled: bool = True)
         episode.score = sum(check.passed for check in episode.checks) / len(episode.checks)
     elif episode.status == "limit":
         episode.success = 0
-    _count_tokens(episode, tool_definitions)
+    if UNJUDGED in episode.flags:  # A failed check settles it; passed ones do not.
+        episode.success, episode.score = 0 if episode.success == 0 else None, None
+    if OWN_TOOLS in episode.flags:
+        episode.tool_calls = episode.control_calls = episode.wait_s = episode.model_s = None
+    if episode.requests or OWN_TOOLS not in episode.flags:
+        _count_tokens(episode, tool_definitions)
 
 
 def estimate_tokens(text: str) -> int:
@@ -53,8 +59,10 @@ def _count_tokens(episode: Episode, tool_definitions: str) -> None:
         episode.model_calls = len(requests)
         episode.input_tokens = _total(request.input_tokens for request in requests)
         episode.cached_tokens = _total(request.cached_tokens for request in requests)
-        episode.output_tokens = _total(request.output_tokens for request in requests)
-        episode.cost_usd = _total(request.cost_usd for request in requests)
+        if episode.output_tokens is None:  # Else a log gave the total, and not each request's share.
+            episode.output_tokens = _total(request.output_tokens for request in requests)
+        if episode.cost_usd is None:
+            episode.cost_usd = _total(request.cost_usd for request in requests)
     elif episode.status != "error":
         episode.token_source, episode.input_tokens, episode.output_tokens = "estimated", sent, written
     episode.tokens = _total([episode.input_tokens, episode.output_tokens])
@@ -76,6 +84,16 @@ def _call_during(submitted: Round, calls: list[Call]) -> int | None:
     return begun[-1] if begun else None
 
 
+def _between_writes_s(start: float, end: float, journal: list[Round]) -> float:
+    """One call of Codex's JavaScript tool may hold several writes, and waits after each."""
+    writes = [
+        (each.at_s, each.at_s + (each.exec_s or 0))
+        for each in journal
+        if each.front_end == "repl" and each.at_s is not None and start <= each.at_s <= end
+    ]
+    return sum(max(0.0, begins - ended) for (_, ended), (begins, _) in pairwise(writes))
+
+
 def _wait_s(call: Call, journal: list[Round]) -> float | None:
     """How long the call outlasted the last code that ran in it. A control call with none only waited."""
     if call.at_s is None or call.duration_s is None:
@@ -84,5 +102,5 @@ def _wait_s(call: Call, journal: list[Round]) -> float | None:
     spans = [(each.at_s, each.at_s + (each.exec_s or 0)) for each in journal if each.at_s is not None]
     ends = [finish for start, finish in spans if start <= end and finish >= call.at_s]
     if ends:
-        return max(0.0, end - max(ends))
+        return max(0.0, end - max(ends)) + _between_writes_s(call.at_s, end, journal)
     return call.duration_s if call.control else 0.0

@@ -17,6 +17,7 @@ from bimode.tasks import Task
 from .arms import find_arm
 from .config import Experiment
 from .errors import UsageError
+from .placeholders import Placeholders
 from .record import Episode, Key, Manifest
 from .store import RunFolder, read_record
 
@@ -25,7 +26,7 @@ def describe(experiment: Experiment, tasks: Sequence[Task], plan: Sequence[Key] 
     arms = [find_arm(name, experiment) for name in experiment.arms]
     return Manifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        config=experiment.model_dump(mode="json"),
+        config=Placeholders(None, {}, {}).hide(experiment.model_dump(mode="json")),
         versions=_versions(),
         briefs={arm.name: arm.brief_hash() for arm in arms},
         tasks={task.name: task.fingerprint() for task in tasks},

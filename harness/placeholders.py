@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
 
+from .keys import user_keys, without_keys
+
 Data = TypeVar("Data")
 
 SHORTEST_SECRET = 4
@@ -19,6 +21,8 @@ class Placeholders:
             f"<secret:{name}>": text for name, text in secrets.items() if len(text) >= SHORTEST_SECRET
         }
         self._port = urlsplit(origin).port if origin else None
+        self.keys = user_keys()
+        """The user's own keys. They are hidden and never filled in, so no recording can ask for one."""
 
     def hide(self, data: Data) -> Data:
         def hide_text(text: str) -> str:
@@ -26,7 +30,7 @@ class Placeholders:
                 text = text.replace(value, name)
             if self._port:
                 text = re.sub(rf"((?:127\.0\.0\.1|localhost)(?::|%3A)){self._port}\b", r"\1<port>", text)
-            return text
+            return without_keys(text, self.keys)
 
         return _map_strings(data, hide_text)
 
@@ -47,7 +51,7 @@ def _mapped(data: Any, change: Callable[[str], str]) -> Any:
     if isinstance(data, str):
         return change(data.encode(errors="replace").decode())  # A lone surrogate cannot be stored as JSON.
     if isinstance(data, dict):
-        return {key: _mapped(value, change) for key, value in data.items()}
+        return {_mapped(key, change): _mapped(value, change) for key, value in data.items()}
     if isinstance(data, list):
         return [_mapped(item, change) for item in data]
     return data

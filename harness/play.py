@@ -12,6 +12,7 @@ from pathlib import Path
 
 import psutil
 
+from bimode.modes.products import ProductMode
 from bimode.runtime import journal
 from bimode.runtime.home import Unavailable
 from bimode.tasks import FinalPage, Outcome, SetupError, Task
@@ -20,9 +21,12 @@ from .agents.agent import Agent
 from .arms import find_arm
 from .config import Experiment
 from .counting import count
+from .judge import Judge
+from .keys import user_keys, without_keys
 from .record import CheckResult, Episode, Key, Page, Round
 from .slot import Slot
 from .stage import EpisodeError, OutOfBudget, Stage
+from .unseen import product_environment
 
 
 def play(
@@ -40,10 +44,13 @@ def play(
     stage = None
     try:
         with _staged(episode, task, experiment, slot, on_progress) as stage:
+            judge = Judge(experiment) if stage.instance.rubrics else None
             _perform(stage, agent)
             _grade(stage, slot)
+            if judge:
+                judge.grade(stage)
     except (EpisodeError, SetupError, Unavailable) as error:
-        episode.status, episode.reason = "error", str(error)
+        episode.status, episode.reason = "error", without_keys(str(error), user_keys())
         if isinstance(error, EpisodeError):
             episode.error_kind = error.kind
         else:
@@ -51,7 +58,7 @@ def play(
     if stage is None:
         return episode
     record = stage.record()
-    count(record, json.dumps(stage.tool_definitions()))
+    count(record, json.dumps(stage.tool_definitions()), journalled=not isinstance(stage.mode, ProductMode))
     return record
 
 
@@ -77,7 +84,10 @@ def _staged(
             if on_progress:
                 on_progress(stage.record())
 
-        stage = Stage(episode, mode, instance, folder, slot.env, experiment.budget, progress)
+        env = slot.env
+        if isinstance(mode, ProductMode):
+            env = stack.enter_context(product_environment(mode, instance, slot, folder))
+        stage = Stage(episode, mode, instance, folder, env, experiment.budget, progress)
         stack.callback(stage.close)
         stage.scratch.mkdir()
         for name, content in instance.files.items():
@@ -105,6 +115,8 @@ def _perform(stage: Stage, agent: Agent) -> None:
 def _grade(stage: Stage, slot: Slot) -> None:
     episode, instance = stage.episode, stage.instance
     state = slot.final_state()
+    if isinstance(stage.mode, ProductMode):  # Our browser stood idle, and its blank tab is not the agent's.
+        state |= {"pages": [], "screenshot": None}
     episode.pages = [Page(**page) for page in state["pages"]]
     episode.screenshot = state["screenshot"]
     episode.journal = [

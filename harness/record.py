@@ -11,6 +11,11 @@ Status = Literal["done", "limit", "error"]
 ErrorKind = Literal["provider", "task-setup", "runtime", "agent-start", "judge", "worker-lost", "interrupted"]
 """The closed list of failures that are not the agent's. Such episodes are rerun and counted, not scored."""
 
+OWN_TOOLS = "own-tools"
+"""A flag: the agent reached the browser through tools of its own, whose calls were not seen."""
+UNJUDGED = "unjudged"
+"""A flag: the task has rubrics, and no judge graded them."""
+
 IDENTITY = ("task", "seed", "repeat", "arm", "agent", "model", "source", "flags", "status")
 METRICS = (
     "success",

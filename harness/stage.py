@@ -76,15 +76,19 @@ class Stage:
         finally:
             self._left_out_s += time.time() - start
 
+    def leave_out(self, seconds: float) -> None:
+        """For time that turns out afterwards not to be the agent's, such as a request that was refused."""
+        self._left_out_s += seconds
+
     def tool_definitions(self) -> list[dict[str, Any]]:
         return [
             {"name": tool.name, "description": tool.description, "parameters": schema(tool)}
             for tool in self.tools.values()
         ]
 
-    def check_budget(self) -> None:
-        """Raises OutOfBudget if another model request may not be made."""
-        requests, budget = self.episode.requests, self.budget
+    def check_budget(self, for_last_request: bool = False) -> None:
+        """Raises OutOfBudget if another model request may not be made, or the last should not have been."""
+        requests, budget = self.episode.requests[: -1 if for_last_request else None], self.budget
         used = {
             "time_s": self.elapsed_s(),
             "model_calls": len(requests),
@@ -147,6 +151,13 @@ class Stage:
         """The episode so far, fit to be stored: ports, local paths and secrets are placeholders."""
         hidden = self.placeholders.hide(self.episode.model_dump(exclude={"screenshot"}))
         return Episode.model_validate(hidden | {"screenshot": self.episode.screenshot})
+
+    def end_calls(self) -> None:
+        """Cut short a call that another thread is making, and wait until it is recorded."""
+        self.close()
+        while not self._one_call.acquire(timeout=0.1):
+            self.close()
+        self._one_call.release()
 
     def close(self) -> None:
         for tool in self.tools.values():

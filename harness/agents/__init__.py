@@ -9,6 +9,9 @@ from .agent import Agent
 AGENTS = {
     "replay": "replay:Replay",
     "reference": "reference:Reference",
+    "llm": "llm:Llm",
+    "codex": "codex:Codex",
+    "command": "command:Command",
 }
 
 

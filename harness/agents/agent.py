@@ -20,5 +20,8 @@ class Agent(Protocol):
     @property
     def source(self) -> Source: ...
 
+    def has_known_cost(self) -> bool:
+        """Whether what it spends will be known, so that a cap on it can be kept."""
+
     def play(self, stage: "Stage") -> str | None:
         """Act through `stage` and return the answer. May raise OutOfBudget or EpisodeError."""

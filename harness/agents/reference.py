@@ -15,6 +15,9 @@ class Reference:
     def __init__(self, player: Player, experiment: Experiment) -> None:
         pass
 
+    def has_known_cost(self) -> bool:
+        return True  # It spends nothing.
+
     def play(self, stage: Stage) -> str:
         kind = stage.mode.solution_kind
         if kind not in stage.instance.solutions:

@@ -10,6 +10,7 @@ from ..errors import UsageError
 from ..record import CheckResult, Divergence, Episode, Key, Source
 from ..stage import EpisodeError, OutOfBudget, Stage
 from ..store import RunFolder, read_record
+from .translation import needs_translation, translate
 
 BUNDLED = Path(tasks.__file__).with_name("recordings")
 EXCERPT_CHARS = 300
@@ -24,7 +25,9 @@ class Replay:
     model = None
     source: Source = "replayed"
 
-    def __init__(self, player: Player, experiment: Experiment) -> None:
+    def __init__(self, player: Player, experiment: Experiment, recording: Episode | None = None) -> None:
+        """With `recording`, it plays that and reads no folder."""
+        self._recording = recording
         self._folder = RunFolder(Path(player.recordings) if player.recordings else BUNDLED)
 
     def recorded(self) -> list[Key]:
@@ -33,22 +36,33 @@ class Replay:
         episodes = self._folder.episodes(_refuse)
         return [each.key for each in episodes if each.status != "error" and each.source != "imported"]
 
+    def recording(self, key: Key) -> Episode:
+        return self._recording or read_record(self._folder.episode_path(key), Episode)
+
+    def has_known_cost(self) -> bool:
+        return True  # It spends nothing.
+
     def play(self, stage: Stage) -> str | None:
         episode = stage.episode
         try:
-            recording = read_record(self._folder.episode_path(episode.key), Episode)
+            recording = self.recording(episode.key)
         except UsageError as error:
             raise EpisodeError("agent-start", str(error)) from error
         episode.model, episode.brief = recording.model, recording.brief
         episode.flags += [flag for flag in recording.flags if flag == "relayed"]
         if recording.source == "scripted":
             episode.source = "scripted"
-        stage.budget = stage.budget.model_copy(update={"tool_calls": len(recording.calls) + 1})
-        for index, recorded in enumerate(recording.calls):
+        translated = needs_translation(recording)
+        calls = translate(recording, stage.mode) if translated else recording.calls
+        episode.flags += ["translated"] * translated
+        stage.budget = stage.budget.model_copy(update={"tool_calls": len(calls) + 1})
+        for index, recorded in enumerate(calls):
             arguments = stage.placeholders.fill(recorded.arguments)
             given = arguments.get("unparsed", arguments) if recorded.malformed else arguments
             call = stage.call(recorded.tool, given, recorded.said)
             call.think_s = recorded.think_s
+            if translated:  # Another tool's output cannot be compared with ours.
+                continue
             if difference := _first_difference(index, recorded.output, stage.placeholders.hide(call.output)):
                 episode.divergences.append(difference)
         if episode.divergences:

@@ -9,8 +9,12 @@ from bimode.tasks import SuiteError
 
 from ..errors import BimodeError, UsageError
 from .compare import compare
+from .doctor import doctor
 from .episode import episode
+from .export import export
 from .history import history
+from .importing import import_
+from .mechanism import mechanism
 from .plan import plan
 from .report import report
 from .run import run
@@ -36,6 +40,10 @@ app.command()(compare)
 app.command()(plan)
 app.command()(history)
 app.command()(tasks)
+app.command()(doctor)
+app.command()(mechanism)
+app.command("import")(import_)
+app.command()(export)
 app.add_typer(episode, name="episode")
 
 

@@ -1,0 +1,82 @@
+"""Read what Claude Code prints with `--output-format stream-json --verbose`."""
+
+from ..record import Call, Usage
+from .log import Event, Log, text_of
+
+
+class ClaudeCodeStream:
+    """Fed one event at a time. A message comes as several events, and each repeats its usage."""
+
+    def __init__(self) -> None:
+        self.log = Log("claude-code")
+        self._requests: dict[str, int] = {}
+        self._calls: dict[str, Call] = {}
+        self._said = ""
+        self._delegated = False
+
+    @staticmethod
+    def recognises(event: Event) -> bool:
+        return event.get("type") in ("system", "assistant", "result") and "session_id" in event
+
+    def feed(self, event: Event) -> None:
+        match event.get("type"):
+            case "system" if event.get("subtype") == "init":
+                self.log.model = event.get("model")
+            case "assistant" if event["message"].get("model") != "<synthetic>":  # Its own error notices.
+                self._delegated |= bool(event.get("parent_tool_use_id"))
+                self._assistant(event["message"])
+            case "user":
+                self._user(event["message"]["content"])
+            case "result":
+                self._result(event)
+
+    def _assistant(self, message: Event) -> None:
+        log, used = self.log, message["usage"]
+        log.finished = False
+        request = self._requests.setdefault(message["id"], len(log.requests))
+        if request == len(log.requests):
+            reads, writes = (used.get(f"cache_{kind}_input_tokens") or 0 for kind in ("read", "creation"))
+            log.requests.append(
+                Usage(
+                    input_tokens=used["input_tokens"] + reads + writes,
+                    output_tokens=None,  # An event's figure is only what had been streamed by then.
+                    cached_tokens=reads,
+                    cache_write_tokens=writes,
+                    model=message.get("model"),
+                )
+            )
+        for part in message["content"]:
+            if part["type"] == "text":
+                self._said = f"{self._said}\n{part['text']}".strip()
+            elif part["type"] in ("tool_use", "server_tool_use") and part["id"] not in self._calls:
+                call = Call(tool=part["name"], arguments=part["input"], said=self._said, request=request)
+                call.control = call.tool.endswith("__terminal") and call.arguments.get("action") != "write"
+                self._calls[part["id"]], self._said = call, ""
+                log.calls.append(call)
+
+    def _user(self, content: str | list[Event]) -> None:
+        if not self.log.requests:
+            self.log.brief = text_of(content)
+        elif isinstance(content, list):
+            for part in content:
+                if call := self._calls.get(part.get("tool_use_id", "")):
+                    call.output = text_of(part.get("content"))
+
+    def _result(self, event: Event) -> None:
+        log = self.log
+        log.finished, log.answer, log.cost_usd = True, event.get("result"), event.get("total_cost_usd")
+        if "duration_ms" in event:
+            log.time_s = (log.time_s or 0) + event["duration_ms"] / 1000
+        if self._delegated:  # `usage` leaves out the requests of agents that it started.
+            models = {request.model for request in log.requests}
+            totals = [
+                used["outputTokens"] for name, used in event.get("modelUsage", {}).items() if name in models
+            ]
+            log.output_tokens = sum(totals) if totals else None
+        elif "usage" in event:
+            log.output_tokens = (log.output_tokens or 0) + event["usage"]["output_tokens"]
+        subtype = event.get("subtype", "")
+        if subtype.startswith("error_max"):
+            log.limit = subtype
+        elif event.get("is_error"):
+            log.error = log.answer or subtype

@@ -1,0 +1,93 @@
+"""What the readers of agents' logs share: JSON lines in, and an episode's parts out."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..errors import UsageError
+from ..record import Call, Usage
+
+Event = dict[str, Any]
+MISSHAPEN = (KeyError, TypeError, AttributeError, ValueError)
+"""What reading an event raises if it is JSON but not of the expected shape."""
+
+
+@dataclass
+class Log:
+    """What a log says of one episode. What it does not say is None."""
+
+    agent: str
+    model: str | None = None
+    brief: str = ""
+    calls: list[Call] = field(default_factory=list)
+    requests: list[Usage] = field(default_factory=list)
+    answer: str | None = None
+    started: str | None = None
+    time_s: float | None = None
+    model_s: float | None = None
+    finished: bool = False
+    limit: str | None = None
+    error: str | None = None
+    output_tokens: int | None = None
+    """Like `cost_usd`, a total from a log that does not give it request by request."""
+    cost_usd: float | None = None
+
+
+def events(text: str, origin: object) -> Iterator[tuple[int, Event]]:
+    """Each object with its line number. A last line that was cut short by a kill is passed over."""
+    lines = text.split("\n")  # Not splitlines: a JSON string may hold U+2028.
+    for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
+        try:
+            event = json.loads(line.strip().lstrip("\ufeff"))
+        except (ValueError, RecursionError) as error:
+            if 1 < number == len(lines) and line.startswith("{"):
+                return
+            raise UsageError(
+                f"{origin}:{number}: not JSON ({error}). Give one JSON object a line."
+            ) from error
+        if not isinstance(event, dict):
+            raise UsageError(f"{origin}:{number}: not a JSON object. Give one JSON object a line.")
+        yield number, event
+
+
+def text_of(content: Any) -> str:
+    """Both vendors give content as a string or as a list of parts."""
+    if content is None or isinstance(content, str):
+        return content or ""
+    if isinstance(content, dict):
+        return text_of(content.get("content"))
+    return "\n".join(part.get("text", f"[{part.get('type')}]") for part in content)
+
+
+def increase(total: Usage, before: Usage | None) -> Usage | None:
+    """The request that took a running total from `before` to `total`, or None if the total is repeated."""
+    if before is None or total.input_tokens < before.input_tokens:  # A total that fell has started again.
+        return total
+    step = {
+        name: amount - (getattr(before, name) or 0)
+        for name, amount in total.model_dump(exclude={"model"}, exclude_none=True).items()
+    }
+    return total.model_copy(update=step) if any(step.values()) else None
+
+
+class Tail:
+    """The lines of a file that another program is still writing."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._offset = path, 0
+
+    def new_lines(self, ended: bool = False) -> list[str]:
+        """Whole lines only, until the writer has `ended`."""
+        try:
+            with self._path.open("rb") as file:
+                file.seek(self._offset)
+                data = file.read()
+        except FileNotFoundError:
+            return []
+        whole = data if ended else data[: data.rfind(b"\n") + 1]
+        self._offset += len(whole)
+        return [line for line in whole.decode("utf-8-sig", "replace").split("\n") if line.strip()]

@@ -1,0 +1,148 @@
+"""The real Codex binary, against a scripted model."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from bimode.harness.agents import codex as codex_agent
+from bimode.harness.agents import make_agent
+from bimode.harness.config import Budget, Experiment, Player
+from bimode.harness.errors import BimodeError, UsageError
+from bimode.harness.exchange.importer import to_episode
+from bimode.harness.prices import Prices
+from bimode.modes.registry import MODES
+from tests.harness.agents.model_server import Failure, ModelServer, in_turn, reference_steps
+from tests.harness.agents.playing import DUMMY_KEY, counts, replay, run_episode
+
+ANSWER = re.compile(r'\{"monthly_payment": \d+\}')
+
+
+def codex(server, model="gpt-5.5"):
+    retries = {f"model_providers.bimode.{kind}_max_retries": 0 for kind in ("request", "stream")}
+    return {"agent": "codex", "model": model, "base_url": server.url, "options": {"config": retries}}
+
+
+def command(text, **more):
+    return [("exec_command", {"cmd": text, **more})]
+
+
+def by_heredoc(conversation):
+    calls = MODES["heredoc"].script(reference_steps("mortgage", 1, conversation.brief))
+    if len(conversation.outputs) < len(calls):
+        return command(calls[len(conversation.outputs)][1]["command"], yield_time_ms=30_000)
+    return ANSWER.search(conversation.outputs[-1])[0]
+
+
+def by_repl(conversation):
+    """Start, poll until the prompt, write the whole solution, and poll until the answer."""
+    printed = "".join(conversation.outputs)
+    if not printed:
+        return command("bimode-browser repl", tty=True, yield_time_ms=1500)
+    if answer := ANSWER.search(printed):
+        return answer[0]
+    write = {"session_id": int(re.search(r"session ID (\d+)", printed)[1]), "chars": ""}
+    if ">>>" in printed and "monthly_payment" not in printed:
+        write["chars"] = "\n".join(reference_steps("mortgage", 1, conversation.brief)) + "\n"
+    return [("write_stdin", write)]
+
+
+@pytest.mark.parametrize(("arm", "policy"), [("heredoc", by_heredoc), ("repl", by_repl)])
+def test_codex_finishes_a_core_task_with_the_counts_that_the_server_saw(
+    slot, arm, policy, tmp_path, monkeypatch
+):
+    finish, rollout = codex_agent._Follower.finish, tmp_path / "rollout.jsonl"
+
+    def keep_rollout(follower):
+        shutil.copy(next(follower._home.glob("sessions/**/*.jsonl")), rollout)
+        finish(follower)
+
+    monkeypatch.setattr(codex_agent._Follower, "finish", keep_rollout)
+    with ModelServer(policy) as server:
+        episode = run_episode(slot, codex(server), arm, "mortgage")
+    assert (episode.status, episode.success, episode.flags) == ("done", 1, [])
+    assert counts(episode, server) == server.counts()
+    assert episode.rounds == episode.tool_calls - episode.control_calls == (3 if arm == "heredoc" else 1)
+    assert episode.cost_usd > 0
+    assert ("with a tty" if arm == "repl" else "with your shell tool") in episode.brief
+    if arm == "repl":  # Codex waits out its timer, though the REPL is ready.
+        assert episode.control_calls >= 1 and episode.wait_s >= 1.5
+
+    assert counts(to_episode(rollout, episode.key, Prices({})), server) == server.counts()
+    again = replay(slot, episode, tmp_path / "run")
+    assert (again.success, again.rounds, again.flags) == (1, episode.rounds, ["translated"])
+
+
+def test_every_write_inside_one_javascript_call_is_a_round(slot):
+    script = """
+        let seen = await tools.exec_command({cmd: "bimode-browser repl", tty: true, yield_time_ms: 1500});
+        const session_id = seen.session_id;
+        const until = async (word) => {
+          while (!seen.output.includes(word)) seen = await tools.write_stdin({session_id, chars: ""});
+        };
+        await until(">>>");
+        for (const n of [111, 222]) {
+          seen = await tools.write_stdin({session_id, chars: `${n} * 3\\n`, yield_time_ms: 700});
+          await until(String(n * 3));
+        }
+        text(seen)"""
+    pragma = '// @exec: {"yield_time_ms": 120000}\n'
+    with ModelServer(in_turn([("exec", pragma + script)], "42")) as server:
+        episode = run_episode(slot, codex(server, None), "repl")
+    assert (episode.tool_calls, episode.control_calls, episode.rounds) == (1, 0, 2)
+    assert episode.model == server.seen[0].body["model"]
+
+
+def test_codex_gets_no_tty_no_keys_and_none_of_the_users_instructions(slot, monkeypatch):
+    monkeypatch.setenv("SOME_SETTING", "private-value")
+    home = Path(os.environ["CODEX_HOME"])
+    home.mkdir()
+    (home / "AGENTS.md").write_text("Always speak like a pirate.")
+    (home / "config.toml").write_text('developer_instructions = "Always speak like a pirate."')
+    with ModelServer(in_turn(command("env"), command("tty", tty=True), "42")) as server:
+        episode = run_episode(slot, codex(server))
+    sent = json.dumps([seen.body for seen in server.seen])
+    assert "BIMODE_HOME" in sent
+    assert [text for text in (DUMMY_KEY, "private-value", "pirate") if text in sent] == []
+    assert not re.search(r"/dev/(pts|tty)", episode.calls[1].output)
+    assert server.seen[0].headers["authorization"] == f"Bearer {DUMMY_KEY}"
+
+
+def test_codex_uses_the_users_login_and_keeps_it_out_of_the_record(slot, monkeypatch):
+    login, key = Path(os.environ["CODEX_HOME"]) / "auth.json", "dummy-login-0123456789"
+    login.parent.mkdir()
+    login.write_text(json.dumps({"auth_mode": "apikey", "OPENAI_API_KEY": key}))
+    with ModelServer(in_turn(f"I was sent {key}")) as server:
+        provider = {
+            "name": "x",
+            "base_url": server.url,
+            "wire_api": "responses",
+            "requires_openai_auth": True,
+        }
+        config = {"model_provider": "x"} | {f"model_providers.x.{k}": value for k, value in provider.items()}
+        episode = run_episode(slot, {"agent": "codex", "model": "gpt-5.5", "options": {"config": config}})
+    assert server.seen[0].headers["authorization"] == f"Bearer {key}"
+    assert episode.answer == "I was sent <key:codex-api_key>"
+    assert login.is_file()
+
+
+def test_an_endless_codex_is_stopped_by_its_budget(slot):
+    with ModelServer(in_turn(command("true")), delay_s=0.2) as server:
+        episode = run_episode(slot, codex(server), budget=Budget(model_calls=2))
+    assert (episode.status, episode.reason, episode.success) == ("limit", "model_calls reached 2", 0)
+
+
+def test_a_wrong_key_stops_the_run_and_an_outage_is_an_error(slot):
+    with ModelServer(in_turn(Failure(401, "Incorrect key"), Failure(500))) as server:
+        with pytest.raises(BimodeError, match="Incorrect key"):
+            run_episode(slot, codex(server))
+        assert run_episode(slot, codex(server)).error_kind == "provider"
+
+
+def test_codex_without_a_login_is_refused(monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    with pytest.raises(UsageError, match="no login"):
+        make_agent(Player(agent="codex"), Experiment())

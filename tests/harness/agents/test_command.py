@@ -1,0 +1,141 @@
+"""Agents that are programs: by MCP, by plain HTTP, and with a shell of their own."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from bimode.harness.agents import make_agent
+from bimode.harness.config import Budget, Experiment, Player
+from bimode.harness.errors import BimodeError, UsageError
+from bimode.modes.registry import MODES
+from tests.harness.agents.model_server import ModelServer, in_turn, solving
+from tests.harness.agents.playing import DUMMY_KEY, Errand, counts, run_episode, shell
+
+ROOT = Path(__file__).parents[3]
+BY_HTTP = shlex.join([sys.executable, "examples/agent/agent.py"])
+BY_MCP = shlex.join([sys.executable, "tests/harness/agents/mcp_agent.py", "{mcp_config}", "{brief}"])
+
+
+@pytest.fixture(autouse=True)
+def in_the_checkout(monkeypatch):
+    monkeypatch.chdir(ROOT)
+
+
+def program(command, server=None, **options):
+    served = {"model": "openai:gpt-5.5", "base_url": server.url} if server else {}
+    return {"agent": "command", "command": command, "options": options, **served}
+
+
+def script(text, **options):
+    return program(shlex.join(["sh", "-c", text]), **options)
+
+
+def reporting(*lines):
+    return f'printf "%s\\n" {shlex.join(map(json.dumps, lines))} >> "$BIMODE_USAGE_FILE"'
+
+
+@pytest.mark.parametrize(("command", "arm"), [(BY_MCP, "heredoc"), (BY_MCP, "repl"), (BY_HTTP, "repl")])
+def test_a_program_finishes_a_core_task_with_the_counts_that_the_server_saw(slot, command, arm):
+    with ModelServer(solving("mortgage", 1, MODES[arm])) as server:
+        episode = run_episode(slot, program(command, server), arm, "mortgage")
+    assert (episode.status, episode.success, episode.rounds, episode.flags) == ("done", 1, 3, [])
+    assert counts(episode, server) == server.counts()
+    assert episode.cost_usd > 0
+    offered = [tool["function"]["name"] for tool in server.seen[0].body["tools"]]
+    assert offered == (["shell", "terminal"] if arm == "repl" else ["shell"])
+
+
+def test_the_brief_stays_data(slot, tmp_path):
+    prompt = f"Say '\"; touch {tmp_path}/a; $(touch {tmp_path}/b) `touch {tmp_path}/c` {{scratch}} 住所"
+    episode = run_episode(slot, program("printf %s {brief}"), task=Errand(prompt))
+    assert prompt in episode.answer
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_answer_file_wins_over_the_output(slot):
+    written = r"""echo thinking; printf '\357\273\27742\r\n' > "$BIMODE_ANSWER_FILE" """
+    assert run_episode(slot, script(written)).success == 1
+
+
+def test_a_program_gets_only_the_keys_that_are_passed_and_none_is_stored(slot, monkeypatch):
+    monkeypatch.setenv("OTHER_API_KEY", "other-key-0123456789")
+    episode = run_episode(slot, script('echo "$OPENAI_API_KEY,$OTHER_API_KEY"', pass_env=["OTHER_API_KEY"]))
+    assert episode.answer == ",<key:OTHER_API_KEY>"
+    assert DUMMY_KEY not in episode.model_dump_json()
+
+
+@pytest.mark.parametrize(("amounts", "cumulative"), [((100, 200, 300), False), ((100, 300, 300, 600), True)])
+def test_usage_adds_up_whether_reported_singly_or_cumulatively(slot, amounts, cumulative):
+    lines = [{"input_tokens": n, "output_tokens": 0, "cumulative": cumulative} for n in amounts]
+    episode = run_episode(slot, script(reporting(*lines)))
+    assert (episode.tokens, episode.model_calls, episode.cost_usd) == (600, 3, None)
+
+
+def test_usage_that_leaves_the_cache_out_of_input_is_refused(slot):
+    with pytest.raises(BimodeError, match="must include cached_tokens"):
+        run_episode(slot, script(reporting({"input_tokens": 9, "cached_tokens": 17_102, "output_tokens": 1})))
+
+
+def test_calls_through_a_programs_own_shell_are_unknown_not_zero(slot, capsys):
+    own = script("echo '6 * 7' | bimode-browser python", own_tools=True)
+    episode = run_episode(slot, own, budget=Budget(tokens=1000))
+    assert (episode.success, episode.rounds, episode.tool_calls, episode.tokens) == (1, 1, None, None)
+    assert episode.flags == ["own-tools", "budget-unenforced"]
+    assert "budget tokens is not being kept" in capsys.readouterr().err
+
+
+def test_a_program_that_overspends_is_ended_with_what_it_started(slot, tmp_path):
+    spent = reporting(*[{"input_tokens": 100, "output_tokens": 0}] * 2)
+    episode = run_episode(
+        slot, script(f"sleep 600 & echo $! > {tmp_path}/pid; {spent}; wait"), budget=Budget(tokens=50)
+    )
+    assert (episode.status, episode.reason) == ("limit", "tokens reached 50")
+    try:
+        sleeper = psutil.Process(int((tmp_path / "pid").read_text()))
+        assert sleeper.status() == psutil.STATUS_ZOMBIE or sleeper.wait(30) is None
+    except (psutil.NoSuchProcess, psutil.TimeoutExpired) as error:
+        assert isinstance(error, psutil.NoSuchProcess) or sleeper.status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_program_runs_out_of_tool_calls(slot):
+    with ModelServer(in_turn(shell("true"))) as server:
+        episode = run_episode(slot, program(BY_HTTP, server), budget=Budget(tool_calls=2))
+    assert (episode.status, episode.tool_calls, episode.success) == ("limit", 2, 0)
+
+
+def test_a_program_that_fails_before_playing_is_an_error_with_its_own_words(slot):
+    episode = run_episode(slot, script("echo Please log in >&2; exit 1"))
+    assert (episode.error_kind, episode.success) == ("agent-start", None)
+    assert "Please log in" in episode.reason
+
+
+def test_claude_codes_stream_gives_the_answer_and_the_usage(slot, outside_data):
+    episode = run_episode(slot, program(shlex.join(["cat", str(outside_data / "claude-code-stream.jsonl")])))
+    assert (episode.answer, episode.model_calls, episode.output_tokens) == ("(removed)", 28, 6241)
+
+
+@pytest.mark.parametrize(
+    ("command", "problem"),
+    [
+        ("", "needs a command"),
+        ("no-such-program", "not found"),
+        ("echo 'open", "Cannot read"),
+        ("sh -c 'echo {brief}'", "word by itself"),
+        ("sh -c {brief}", "word by itself"),
+        ("cat | tail", "No shell"),
+        ("echo {model}", "no model"),
+    ],
+)
+def test_a_command_that_cannot_work_is_refused(command, problem):
+    with pytest.raises(UsageError, match=problem):
+        make_agent(Player(agent="command", command=command), Experiment())
+
+
+@pytest.mark.parametrize("reports", [True, False])
+def test_a_programs_cost_is_known_only_if_it_reports_usage(reports):
+    player = Player(agent="command", command="true", model="gpt-5.5", options={"reports_usage": reports})
+    assert make_agent(player, Experiment()).has_known_cost() is reports

@@ -1,0 +1,54 @@
+"""Exporting to ATIF. BIMODE_TEST_HARBOR may name a Python that has Harbor, to run its validator too."""
+
+import json
+import os
+import subprocess
+
+import pytest
+
+from bimode.harness.counting import count
+from bimode.harness.record import Call, Episode, Manifest, Usage
+from bimode.harness.store import RunFolder
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    run = RunFolder(tmp_path_factory.mktemp("run"))
+    run.write_manifest(Manifest(created="2026-01-01T00:00:00+00:00"))
+    requests = [Usage(input_tokens=n, cached_tokens=n // 2, output_tokens=1) for n in (100, 200, 300)]
+    for name, parts in {
+        "live": {
+            "requests": requests,
+            "calls": [Call(tool="shell", request=n) for n in (0, 0, 1)],
+            "answer": "42",
+        },
+        "scripted": {"calls": [Call(tool="shell"), Call(tool="shell")], "answer": "42"},
+        "broken": {"status": "error"},
+    }.items():
+        episode = Episode(task=name, arm="repl", agent="llm", source="live", brief="Say 42.", **parts)
+        count(episode)
+        run.write_episode(episode)
+    subprocess.run(["bimode", "export", run.path, "--format", "atif"], check=True)
+    return {path.name.partition("_")[0]: path for path in (run.path / "atif").iterdir()}
+
+
+def test_each_request_is_a_step_with_its_calls_and_usage(exported):
+    trajectory = json.loads(exported["live"].read_text())
+    brief, *steps = trajectory["steps"]
+    assert (brief["step_id"], brief["source"], brief["message"]) == (1, "user", "Say 42.")
+    shape = [
+        (step["step_id"], len(step.get("tool_calls", [])), step["metrics"]["prompt_tokens"]) for step in steps
+    ]
+    assert shape == [(2, 2, 100), (3, 1, 200), (4, 0, 300)]
+    assert (steps[-1]["message"], trajectory["final_metrics"]["total_prompt_tokens"]) == ("42", 600)
+
+
+def test_estimated_tokens_are_not_passed_off_as_usage(exported):
+    assert json.loads(exported["scripted"].read_text())["final_metrics"] == {"total_steps": 4}
+
+
+@pytest.mark.skipif(not os.environ.get("BIMODE_TEST_HARBOR"), reason="BIMODE_TEST_HARBOR is not set")
+@pytest.mark.parametrize("name", ["live", "scripted", "broken"])
+def test_harbors_validator_accepts_it(exported, name):
+    python = os.environ["BIMODE_TEST_HARBOR"]
+    subprocess.run([python, "-m", "harbor.utils.trajectory_validator", exported[name]], check=True)
