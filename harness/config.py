@@ -1,6 +1,6 @@
 """An experiment: which tasks, arms and agents, how often, and within what budgets."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -53,11 +53,27 @@ class Judge(Settings):
     base_url: str | None = None
 
 
-class ArmSettings(Settings):
-    """A user's own arm: a parent, and what differs from it."""
+class ProductSettings(Settings):
+    """A browser tool with commands of its own."""
 
-    parent: str
+    executable: str
+    manual: str
+    """The file of its instructions: in its npm package, or else a path."""
+    install: str = ""
+    env: dict[str, str] = Field(default_factory=dict)
+
+
+class ArmSettings(Settings):
+    """A user's own arm: a parent or a product, and what differs from it."""
+
+    parent: str | None = None
+    product: ProductSettings | None = None
+    brief: str | None = None
+    """A Jinja template for the whole brief."""
     instructions: str | None = None
+    waiting: Literal["prompt", "timer"] | None = None
+    language: Literal["python", "javascript"] | None = None
+    keep_variables: bool | None = None
     agent: str | None = None
     model: str | None = None
     base_url: str | None = None
@@ -73,6 +89,8 @@ class Experiment(Settings):
     seeds: tuple[int, ...] | None = None
     """None is every recorded seed in a replay, and seed 1 otherwise."""
     repeats: int = Field(default=1, gt=0)
+    order_seed: int = 0
+    """Fixes the order of play."""
     players: tuple[Player, ...] = (Player(),)
     budget: Budget = Budget()
     prices: dict[str, Price] = Field(default_factory=dict)

@@ -3,12 +3,11 @@
 import os
 import shutil
 import site
-import socketserver
+import subprocess
 import sysconfig
 import tempfile
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -20,6 +19,8 @@ from bimode.runtime.home import Home
 from bimode.runtime.rules import Rules
 from bimode.runtime.wire import Message
 from bimode.tasks import Instance
+
+from .fence import Fence
 
 if TYPE_CHECKING:
     from playwright.sync_api import BrowserContext
@@ -35,33 +36,28 @@ _FOR_THE_BROWSER = (
     "no_proxy",
 )
 
-
-class _Refusal(socketserver.StreamRequestHandler):
-    """The proxy that a local task's browser is given for every address but the task's own."""
-
-    timeout = 5
-
-    def handle(self) -> None:
-        with suppress(OSError):
-            while self.rfile.readline(65536).strip():
-                pass
-            self.wfile.write(
-                b"HTTP/1.1 403 Forbidden\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
-            )
-            self.wfile.write(b"Only the task's own site can be reached.\n")
+# Waits for its input to close, which happens however we end. A daemon whose home has gone ends by itself,
+# but it and its browser may write there for a few seconds more.
+_SWEEP = 'read -r _; for _ in 1 2 3 4 5 6; do rm -rf -- "$0"; sleep 1; done'
 
 
 class Slot:
     def __init__(self) -> None:
         browser = chromium.find()
         self.folder = Path(tempfile.mkdtemp(prefix="bimode-")).resolve()
+        self._sweeper = subprocess.Popen(
+            ["/bin/sh", "-c", _SWEEP, self.folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
         self.home = Home(str(self.folder))
         self.env = _agent_environment(self.folder, browser)
         """What agent code runs with: none of the user's keys."""
         self._hold: client.Client | None = None
-        self._fence = socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Refusal)
-        self._fence.daemon_threads = True
-        threading.Thread(target=self._fence.serve_forever, args=(0.05,), daemon=True).start()
+        self._fence = Fence()
+        self.fence = self._fence.url
 
     def __enter__(self) -> Self:
         return self
@@ -72,9 +68,9 @@ class Slot:
     def prepare(self, mode: Mode, instance: Instance, journal: Path) -> Message:
         """Clear the browser and set the episode's rules. Returns the daemon's status once it is warm."""
         context: dict[str, Any] = dict(FIXED_CONTEXT)
+        self._fence.origin = instance.origin
         if instance.origin:
-            fence = f"http://127.0.0.1:{self._fence.server_address[1]}"
-            context["proxy"] = {"server": fence, "bypass": urlsplit(instance.origin).netloc}
+            context["proxy"] = {"server": self.fence, "bypass": urlsplit(instance.origin).netloc}
         if instance.storage_state:
             context["storage_state"] = str(instance.storage_state.resolve())
         rules = Rules(str(journal), mode.front_end, mode.language, mode.keep_variables, context)
@@ -101,12 +97,13 @@ class Slot:
             yield next(context for context in contexts if guid(context) == state["context"])
 
     def close(self) -> None:
-        self._fence.shutdown()
-        self._fence.server_close()
+        self._fence.close()
         if self._hold:
             self._hold.close()
         lifecycle.stop(self.home)
         shutil.rmtree(self.folder, ignore_errors=True)
+        self._sweeper.kill()
+        self._sweeper.communicate()
 
 
 def _agent_environment(folder: Path, browser: str) -> dict[str, str]:

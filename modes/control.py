@@ -24,7 +24,9 @@ def run(command: str, arguments: list[str]) -> int:
     elif command == "skill":
         from .registry import MODES
 
-        parser.add_argument("mode", nargs="?", default="heredoc", choices=list(MODES))
+        # Variables outlive a heredoc only in an episode, so that mode's skill would mislead.
+        names = [name for name, mode in MODES.items() if not mode.keep_variables]
+        parser.add_argument("mode", nargs="?", default="heredoc", choices=names)
         print(MODES[parser.parse_args(arguments).mode].skill(), end="")
     else:
         parser.parse_args(arguments)

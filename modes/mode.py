@@ -16,7 +16,6 @@ from .tools.timed import TimedTerminal
 from .tools.tool import Tool
 
 ToolCall = tuple[str, dict[str, Any]]
-SCRIPT_WAIT_S = 15
 
 
 class Mode(Protocol):
@@ -114,9 +113,7 @@ class CodeMode(ShellMode):
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
         if self.front_end == "repl":
-            # A script cannot see that it should poll, so it gives a timer as long as a step may need.
-            timer = {"timeout": SCRIPT_WAIT_S} if self.waiting == "timer" else {}
-            writes = [("terminal", {"action": "write", "input": step, **timer}) for step in steps]
+            writes: list[ToolCall] = [("terminal", {"action": "write", "input": step}) for step in steps]
             return [("terminal", {"action": "start"}), *writes]
         return [("shell", {"command": self._heredoc(step)}) for step in steps]
 

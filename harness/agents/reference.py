@@ -1,6 +1,7 @@
 """The agent that plays a task's scripted solution. It tests the machinery, and says nothing about modes."""
 
 from bimode.modes.repl.screen import PROMPT
+from bimode.modes.tools.timed import needs_poll
 
 from ..config import Experiment, Player
 from ..record import Source
@@ -25,4 +26,6 @@ class Reference:
         output = ""
         for tool, arguments in stage.mode.script(stage.instance.solutions[kind]):
             output = stage.call(tool, arguments).output
+            while needs_poll(stage.tools[tool], output):
+                output += stage.call(tool, {"action": "poll"}).output
         return output.removesuffix(PROMPT).rstrip().rpartition("\n")[2]

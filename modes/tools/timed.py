@@ -9,8 +9,9 @@ from typing import Any
 
 from pydantic import Field
 
+from ..repl.screen import PROMPT
 from .terminal import Pty, Terminal, TerminalArguments
-from .tool import LONGEST_WAIT_S, Capture, Result
+from .tool import LONGEST_WAIT_S, Capture, Result, Tool
 
 WRITE_S, POLL_S, START_S, LONGEST_TIMER_S = 0.25, 5.0, 10.0, 30.0
 
@@ -49,3 +50,10 @@ class TimedTerminal(Terminal):
         return super().call(
             {**arguments, "timeout": timer_s(TimedArguments.model_validate(arguments))}, longest_s
         )
+
+
+def needs_poll(tool: Tool, output: str) -> bool:
+    """Whether a script must poll, as a model would, because the timer ran out before the prompt came."""
+    return (
+        isinstance(tool, TimedTerminal) and not output.endswith(PROMPT) and "[the REPL exited" not in output
+    )

@@ -72,7 +72,8 @@ function furnish(variables) {
     Object.defineProperty(variables, name, { get: () => globalThis[name], set, configurable: true });
   }
   variables.global = variables;
-  variables.console = new Console({ stdout: process.stdout, stderr: process.stderr, inspectOptions: PRINTING });
+  const { stdout, stderr } = process;
+  variables.console = new Console({ stdout, stderr, ignoreErrors: false, inspectOptions: PRINTING });
   variables.require = (name) => {
     if (/^(node:)?child_process$/.test(name)) noteLasting(); // `execSync` can leave a process behind, unseen.
     return createRequire(path.join(process.cwd(), "-"))(name);

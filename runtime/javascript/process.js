@@ -1,6 +1,8 @@
 // Make the worker look like a fresh process of the caller's, and undo what the code did to it.
 "use strict";
 
+const { writeSync } = require("node:fs");
+const { writeSync } = require("node:fs");
 const { Readable } = require("node:stream");
 
 const { say } = require("./errors");
@@ -9,19 +11,21 @@ const { LEAVING } = require("./rounds");
 const exit = process.exit.bind(process);
 const SWITCH_PAUSE_MS = 2;
 
-/** The daemon reads two pipes, stdout first. Node cannot ask if stderr has been read, so it allows a moment. */
-function keepOrder() {
+/** Write straight to the pipes. A stream that is interrupted in mid-write would hold back all later output. */
+function unbuffer() {
   const clock = new Int32Array(new SharedArrayBuffer(4));
   let lastError = -Infinity;
   for (const stream of [process.stdout, process.stderr]) {
     stream._handle?.setBlocking(true); // All output must be in the pipe before the round is reported done.
-    const write = stream.write.bind(stream);
-    stream.write = (...what) => {
+    stream.write = (chunk, ...rest) => {
+      const data = Buffer.from(chunk, typeof rest[0] === "string" ? rest[0] : undefined);
+      // The daemon reads stdout first. Node cannot ask whether stderr has been read, so it allows a moment.
       const left = lastError + SWITCH_PAUSE_MS - performance.now();
       if (stream === process.stdout && left > 0) Atomics.wait(clock, 0, 0, left);
-      const written = write(...what);
+      for (let sent = 0; sent < data.length; ) sent += writeSync(stream.fd, data, sent);
       if (stream === process.stderr) lastError = performance.now();
-      return written;
+      if (typeof rest.at(-1) === "function") process.nextTick(rest.at(-1));
+      return true;
     };
   }
 }
@@ -49,7 +53,7 @@ class ProcessState {
 
   /** `endRound(status)` is how the code's own wish to exit is met, since the namespace may outlive it. */
   constructor(endRound) {
-    keepOrder();
+    unbuffer();
     process.exit = (code = process.exitCode) => {
       if (code) say(`process.exit(${code})\n`);
       endRound(code ? "error" : "ok");

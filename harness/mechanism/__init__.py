@@ -1,0 +1,101 @@
+"""The cost of a round without a model: the same programs through every way of submitting them."""
+
+import random
+import subprocess
+import time
+import tomllib
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from bimode.modes.registry import MODES
+from bimode.modes.tools.timed import needs_poll
+from bimode.runtime import client, journal
+from bimode.runtime.rules import Rules
+
+from ..counting import estimate_tokens
+from ..errors import BimodeError, UsageError
+from ..slot import Slot
+
+WAYS = ("heredoc", "repl", "heredoc-stateful", "repl-timer", "commands", "heredoc-js", "repl-js")
+"""Arms that differ only in their brief have the same plumbing, so they are not among these."""
+START = "(start)"
+PAUSE_S = 0.2
+"""Stands for a model's thinking, untimed. Without it one way's clean-up would be charged to the next."""
+MOST_POLLS = 12
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Timing:
+    arm: str
+    program: str
+    tool_calls: int
+    call_s: float
+    """From the first tool call to the output."""
+    exec_s: float
+    output_tokens: int
+
+
+class _Way:
+    """One arm's real tools, with a space of its own on the page."""
+
+    def __init__(self, name: str, slot: Slot, stack: ExitStack) -> None:
+        self._name, self.mode, self._journal = name, MODES[name], slot.folder / "journal.jsonl"
+        env = slot.env | {"BIMODE_SPACE": name}
+        self._tools = {tool.name: tool for tool in self.mode.tools(slot.folder, env)}
+        for tool in self._tools.values():
+            stack.callback(tool.close)
+        opening = ["bimode-browser", "open", (_HERE / "page.html").resolve().as_uri()]
+        if (opened := subprocess.run(opening, env=env, capture_output=True, text=True)).returncode:
+            raise BimodeError(f"The page did not open: {opened.stderr.strip()}")
+
+    def start(self) -> Timing | None:
+        if self.mode.front_end != "repl":
+            return None
+        began = time.perf_counter()
+        output = self._tools["terminal"].call({"action": "start"}).text
+        return Timing(self._name, START, 1, time.perf_counter() - began, 0, estimate_tokens(output))
+
+    def send(self, name: str, program: dict[str, str]) -> Timing:
+        tool, arguments = self.mode.script([program[self.mode.solution_kind]])[-1]
+        self._journal.unlink(missing_ok=True)
+        time.sleep(PAUSE_S)
+        began = time.perf_counter()
+        output, calls = self._tools[tool].call(arguments).text, 1
+        while needs_poll(self._tools[tool], output) and calls <= MOST_POLLS:
+            output, calls = output + self._tools[tool].call({"action": "poll"}).text, calls + 1
+        call_s = time.perf_counter() - began
+        rounds = journal.read(self._journal)
+        if [each.status for each in rounds] != ["ok"] or program["shows"] not in output or not rounds[0].end:
+            raise BimodeError(f"The program {name!r} went wrong in {self._name}:\n{output[-600:]}")
+        return Timing(
+            self._name, name, calls, call_s, rounds[0].end - rounds[0].start, estimate_tokens(output)
+        )
+
+
+def _open_slot(stack: ExitStack, keep_variables: bool) -> Slot:
+    """A daemon that takes every front end, and stays while the stack is open."""
+    slot = stack.enter_context(Slot())
+    stack.callback(client.connect(slot.home, slot.env | {"BIMODE_IDLE_SECONDS": "5"}).close)
+    rules = Rules(str(slot.folder / "journal.jsonl"), keep_variables=keep_variables)
+    client.ask(slot.home, {"op": "reset", "rules": asdict(rules)}, slot.env)
+    return slot
+
+
+def measure(arms: Sequence[str], repeats: int) -> list[Timing]:
+    """Every round, in the seeded and interleaved order of sending. A first pass warms up and is left out."""
+    if unknown := [name for name in arms if name not in WAYS]:
+        raise UsageError(f"{unknown[0]!r} is not a way of submitting. Choose from {', '.join(WAYS)}.")
+    programs = tomllib.loads((_HERE / "programs.toml").read_text(encoding="utf-8"))
+    with ExitStack() as stack:
+        slots = {keep: _open_slot(stack, keep) for keep in {MODES[name].keep_variables for name in arms}}
+        ways = [_Way(name, slots[MODES[name].keep_variables], stack) for name in dict.fromkeys(arms)]
+        timings = [timing for way in ways if (timing := way.start())]
+        turns, order = [(way, name) for way in ways for name in programs], random.Random(0)
+        for repeat in range(repeats + 1):
+            order.shuffle(turns)
+            sent = [way.send(name, programs[name]) for way, name in turns]
+            timings += sent if repeat else []
+    return timings

@@ -1,0 +1,60 @@
+"""A product's instructions, environment and processes, with a stand-in for the product."""
+
+import os
+import subprocess
+
+import psutil
+import pytest
+
+from bimode.modes.products import PRODUCTS, ProductMissing, ProductMode
+
+BASE = {"BIMODE_CHROMIUM": "/opt/chromium", "PATH": os.defpath}
+
+
+def test_a_missing_product_gives_its_install_command(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    with pytest.raises(ProductMissing, match="npm install -g @playwright/cli"):
+        PRODUCTS["playwright-cli"].brief("")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_instructions_come_from_the_installed_package_and_stay_text(monkeypatch, tmp_path, encoding):
+    (tmp_path / "package" / "bin").mkdir(parents=True)
+    (tmp_path / "package" / "package.json").write_text("{}")
+    (tmp_path / "package" / "SKILL.md").write_bytes("Café\r\n{{ 6 * 7 }}\r\n".encode(encoding))
+    (tmp_path / "package" / "bin" / "tool.js").touch(0o755)
+    (tmp_path / "tool").symlink_to("package/bin/tool.js")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    brief = ProductMode(executable="tool", manual="SKILL.md").brief("The task.")
+    assert brief.endswith("Café\n{{ 6 * 7 }}\n") and "bimode-browser" not in brief
+
+
+def test_a_product_is_fenced_in_only_on_a_local_site_and_never_checks_for_updates():
+    product = PRODUCTS["agent-browser"]
+    with product.running(BASE, "http://127.0.0.1:1", "127.0.0.1:2") as env:
+        assert env["AGENT_BROWSER_PROXY"] == "http://127.0.0.1:1"
+        assert env["AGENT_BROWSER_EXECUTABLE_PATH"] == "/opt/chromium"
+        assert env["AGENT_BROWSER_NO_VERSION_CHECK"] == env["NO_UPDATE_NOTIFIER"] == "1"
+        assert os.listdir(env["HOME"]) == []
+    assert not os.path.exists(env["HOME"])
+    with product.running(BASE, "http://127.0.0.1:1", "") as env:
+        assert "AGENT_BROWSER_PROXY" not in env
+
+
+def test_a_daemon_ends_with_its_episode_and_another_episodes_does_not():
+    product = ProductMode(executable="sh", manual="")
+
+    def daemon(env):
+        line = "sleep 600 >/dev/null 2>&1 & echo $!"
+        return psutil.Process(
+            int(subprocess.check_output(["sh", "-c", line], env=env, start_new_session=True))
+        )
+
+    def is_alive(process):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    with product.running(BASE, "", "") as outer:
+        other = daemon(outer)
+        with product.running(BASE, "", "") as inner:
+            own = daemon(inner)
+        assert is_alive(other) and not is_alive(own)
