@@ -1,7 +1,15 @@
 """Read what Claude Code prints with `--output-format stream-json --verbose`."""
 
+from pydantic import BaseModel, Field
+
 from ..record import Call, Usage
 from .log import Event, Log, text_of
+
+
+class _Ending(BaseModel):
+    result: str | None = None
+    duration_ms: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    total_cost_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 
 
 class ClaudeCodeStream:
@@ -63,10 +71,10 @@ class ClaudeCodeStream:
                     call.output = text_of(part.get("content"))
 
     def _result(self, event: Event) -> None:
-        log = self.log
-        log.finished, log.answer, log.cost_usd = True, event.get("result"), event.get("total_cost_usd")
-        if "duration_ms" in event:
-            log.time_s = (log.time_s or 0) + event["duration_ms"] / 1000
+        log, ending = self.log, _Ending.model_validate(event)
+        log.finished, log.answer, log.cost_usd = True, ending.result, ending.total_cost_usd
+        if ending.duration_ms is not None:
+            log.time_s = (log.time_s or 0) + ending.duration_ms / 1000
         if self._delegated:  # `usage` leaves out the requests of agents that it started.
             models = {request.model for request in log.requests}
             totals = [

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from bimode.runtime import VERSION
 from bimode.tasks.text import read_text
 
@@ -31,6 +33,9 @@ def read_log(text: str, origin: object) -> Log:
         try:
             if reader:
                 reader.feed(event)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise UsageError(f"{origin}:{number}: {first['loc'][0]}: {first['msg']}.") from error
         except MISSHAPEN as error:
             raise UsageError(f"{origin}:{number}: cannot read this event: {error!r}.") from error
     if reader is None:

@@ -3,6 +3,8 @@
 import json
 import shlex
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -38,7 +40,11 @@ def reporting(*lines):
     return f'printf "%s\\n" {shlex.join(map(json.dumps, lines))} >> "$BIMODE_USAGE_FILE"'
 
 
-@pytest.mark.parametrize(("command", "arm"), [(BY_MCP, "heredoc"), (BY_MCP, "repl"), (BY_HTTP, "repl")])
+@pytest.mark.parametrize(
+    ("command", "arm"),
+    [(BY_MCP, "heredoc"), (BY_MCP, "repl"), (BY_HTTP, "repl")],
+    ids=["mcp-heredoc", "mcp-repl", "example-repl"],
+)
 def test_a_program_finishes_a_core_task_with_the_counts_that_the_server_saw(slot, command, arm):
     with ModelServer(solving("mortgage", 1, MODES[arm])) as server:
         episode = run_episode(slot, program(command, server), arm, "mortgage")
@@ -94,11 +100,22 @@ def test_a_program_that_overspends_is_ended_with_what_it_started(slot, tmp_path)
         slot, script(f"sleep 600 & echo $! > {tmp_path}/pid; {spent}; wait"), budget=Budget(tokens=50)
     )
     assert (episode.status, episode.reason) == ("limit", "tokens reached 50")
-    try:
+    with suppress(psutil.NoSuchProcess):
         sleeper = psutil.Process(int((tmp_path / "pid").read_text()))
-        assert sleeper.status() == psutil.STATUS_ZOMBIE or sleeper.wait(30) is None
-    except (psutil.NoSuchProcess, psutil.TimeoutExpired) as error:
-        assert isinstance(error, psutil.NoSuchProcess) or sleeper.status() == psutil.STATUS_ZOMBIE
+        while sleeper.status() != psutil.STATUS_ZOMBIE:  # If it lives on, the test times out.
+            time.sleep(0.05)
+
+
+def test_the_tool_server_refuses_a_wrong_address_and_a_call_that_is_not_json(slot):
+    code = """
+import os, urllib.request as r
+for url, data in ((os.environ["BIMODE_TOOLS_URL"] + "x", b'{"name": "shell"}'),
+                  (os.environ["BIMODE_TOOLS_URL"], b"ls")):
+    try: r.urlopen(url, data)
+    except r.HTTPError as error: print(error.code)
+"""
+    episode = run_episode(slot, program(shlex.join([sys.executable, "-c", code])))
+    assert (episode.answer.split(), episode.tool_calls) == (["404", "400"], 0)
 
 
 def test_a_program_runs_out_of_tool_calls(slot):

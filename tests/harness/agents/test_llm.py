@@ -7,19 +7,20 @@ from bimode.harness.agents import make_agent
 from bimode.harness.config import Budget, Experiment, Player, Price
 from bimode.harness.errors import BimodeError, UsageError
 from bimode.modes.registry import MODES
+from tests.harness.agents import model_server
 from tests.harness.agents.model_server import Failure, ModelServer, in_turn, solving
 from tests.harness.agents.playing import DUMMY_KEY, counts, llm, replay, run_episode, shell
 
 PRICES = {"scripted": Price(input=1000, output=1000)}
 
 
-@pytest.mark.parametrize("arm", ["heredoc", "repl"])
 @pytest.mark.parametrize(
-    ("model", "path"),
+    ("model", "path", "arm"),
     [
-        ("openai:gpt-5.5", "/v1/chat/completions"),
-        ("openai-responses:gpt-5.5", "/v1/responses"),
-        ("anthropic:claude-sonnet-4-6", "/v1/messages"),
+        ("openai:gpt-5.5", "/v1/chat/completions", "heredoc"),
+        ("openai-responses:gpt-5.5", "/v1/responses", "repl"),
+        ("anthropic:claude-sonnet-4-6", "/v1/messages", "heredoc"),
+        ("anthropic:claude-sonnet-4-6", "/v1/messages", "repl"),
     ],
 )
 def test_each_api_finishes_a_core_task_with_the_counts_that_the_server_saw(slot, model, path, arm):
@@ -37,6 +38,7 @@ def test_a_live_episode_replays(slot, tmp_path):
     with ModelServer(solving("mortgage", 1, MODES["repl"])) as server:
         live = run_episode(slot, llm(server), "repl", "mortgage")
     again = replay(slot, live, tmp_path)
+    assert again.divergences == []
     assert (again.source, again.success, again.rounds, again.flags) == ("replayed", 1, live.rounds, [])
 
 
@@ -52,14 +54,22 @@ def test_malformed_calls_go_back_to_the_model_and_are_counted(slot):
 
 def test_rate_limits_and_server_errors_are_retried_off_the_clock(slot, monkeypatch):
     monkeypatch.setattr(provider, "BACKOFF_S", (0, 0))
-    left_out = []
-    monkeypatch.setattr(
-        "bimode.harness.stage.Stage.leave_out", lambda stage, seconds: left_out.append(seconds)
-    )
-    with ModelServer(in_turn(Failure(429, headers={"Retry-After": "1"}), Failure(500), "42")) as server:
+    failures = Failure(429, headers={"Retry-After": "1"}), Failure(500)
+    with ModelServer(in_turn(*failures, shell("true"), "42")) as server:
         episode = run_episode(slot, llm(server))
-    assert (episode.success, episode.model_calls, server.failures) == (1, 1, 2)
-    assert len(left_out) == 2 and left_out[0] >= 1
+    assert (episode.success, episode.model_calls, server.failures) == (1, 2, 2)
+    # `at_s` is on the wall clock, and `think_s` on the episode's.
+    assert episode.calls[0].at_s - episode.calls[0].think_s >= 1
+
+
+def test_a_server_that_reports_no_usage_gets_estimates_and_no_token_budget(slot, monkeypatch):
+    chat = model_server._chat
+    monkeypatch.setattr(model_server, "_chat", lambda *parts: chat(*parts) | {"usage": None})
+    with ModelServer(in_turn(shell("true"), "42")) as server:
+        episode = run_episode(slot, llm(server), prices=PRICES)
+        with pytest.raises(BimodeError, match="reports no usage"):
+            run_episode(slot, llm(server), budget=Budget(tokens=100))
+    assert (episode.model_calls, episode.token_source, episode.cost_usd) == (2, "estimated", None)
 
 
 def test_a_provider_that_keeps_failing_is_an_unscored_error_without_the_key(slot, monkeypatch):

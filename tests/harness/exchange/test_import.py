@@ -127,6 +127,7 @@ def test_a_log_saved_on_windows_reads_the_same(tmp_path, encoding):
         ('{"type": "thread.started"}\n', "hides writes"),
         (rollout(single(1)) + "oops\n", ":4: not JSON"),
         (rollout(("token_usage_record", {"usage": {}})), ":2: cannot read"),
+        (stream(message("1"), {"type": "result", "total_cost_usd": "n/a"}), ":2: total_cost_usd"),
         (rollout(), "no model request"),
     ],
 )
