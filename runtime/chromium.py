@@ -18,6 +18,8 @@ _USUAL_PLACES = (
     "/usr/bin/chromium",
 )
 _IN_CACHE = ("chromium-*/chrome-linux*/chrome", "chromium-*/chrome-mac*/*.app/Contents/MacOS/*")
+# With these, each new context also starts a renderer for an address bar's pop-up, which doubles its cost.
+_WEB_UI = ("WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "PreloadTopChromeWebUI")
 HOW_TO_INSTALL = "Install Chromium or Chrome (or run `playwright install chromium`), or set BIMODE_CHROMIUM."
 
 
@@ -51,6 +53,18 @@ def attached_to() -> str | None:
     return os.environ.get("BIMODE_ATTACH") or None
 
 
+def _switches() -> list[str]:
+    from .internals import disabled_features
+
+    switches = ["--disable-quic"]
+    if not headed():
+        switches.append("--disable-gpu")  # Compositing on an emulated GPU makes every frame slower.
+    # Chromium heeds only the last such switch, so ours has to repeat Playwright's.
+    if theirs := disabled_features():
+        switches.append(f"--disable-features={','.join([*theirs, *_WEB_UI])}")
+    return switches
+
+
 async def open_browser(playwright: "Playwright") -> "Browser":
     from playwright.async_api import Error
 
@@ -65,7 +79,7 @@ async def open_browser(playwright: "Playwright") -> "Browser":
 
     async def launch(sandbox: bool) -> "Browser":
         return await playwright.chromium.launch(
-            executable_path=find(), headless=not headed(), chromium_sandbox=sandbox, args=["--disable-quic"]
+            executable_path=find(), headless=not headed(), chromium_sandbox=sandbox, args=_switches()
         )
 
     try:

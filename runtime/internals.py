@@ -2,6 +2,9 @@
 
 import asyncio
 import os
+import re
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from playwright._impl._driver import compute_driver_executable
@@ -18,6 +21,15 @@ def bundled_node() -> tuple[str, str]:
     """The Node that Playwright ships, and the folder of its JavaScript package."""
     node, script = compute_driver_executable()
     return node, os.path.dirname(script)
+
+
+def disabled_features() -> list[str]:
+    """The Chromium features that Playwright turns off. Empty if its source no longer reads as expected."""
+    bundle = Path(bundled_node()[1]) / "lib" / "coreBundle.js"
+    with suppress(OSError):
+        if listed := re.search(rb"disabledFeatures = \[(.*?)\]\.filter", bundle.read_bytes(), re.DOTALL):
+            return re.findall(r'^\s*"(\w+)"', listed[1].decode(), re.MULTILINE)
+    return []
 
 
 def guid(thing: Any) -> str:

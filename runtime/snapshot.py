@@ -55,7 +55,14 @@ class _Renderer:
         self._editable = editable
 
     def lines(self, nodes: Sequence[Node], indent: str) -> list[str]:
-        return [line for node in nodes for line in self._node(node, indent)]
+        # A label's text is also its control's name, and once is enough.
+        names = [node.get("name") if isinstance(node, dict) and self._acts(node) else None for node in nodes]
+        lines = []
+        for index, node in enumerate(nodes):
+            own = self._node(node, indent)
+            if not (len(own) == 1 and own[0].strip() in names[max(0, index - 1) : index + 2]):
+                lines += own
+        return lines
 
     def _node(self, node: Node, indent: str) -> list[str]:
         if isinstance(node, str):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import stat
 import subprocess
@@ -89,6 +90,12 @@ def test_everything_is_private_and_nothing_listens_on_tcp(env, home):
     family = [daemon_of(env), *daemon_of(env).children(recursive=True)]
     listening = {c.pid for c in psutil.net_connections("tcp") if c.status == "LISTEN"}
     assert not listening & {process.pid for process in family}
+
+
+def test_the_features_that_playwright_turns_off_stay_off(env):
+    printed(env, "1")
+    theirs, ours = re.findall(r"--disable-features=(\S+)", " ".join(main_browser(env).cmdline()))[-2:]
+    assert set(theirs.split(",")) < set(ours.split(","))
 
 
 def test_a_missing_browser_is_status_3_with_the_cause(alone):

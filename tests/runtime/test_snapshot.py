@@ -41,6 +41,7 @@ def test_it_keeps_all_text_and_every_control_with_its_state(env, serve):
     ):
         assert line in snapshot
     assert "invisible" not in snapshot
+    assert snapshot.count("Name") == 1
 
 
 def test_refs_work_in_later_calls_and_stale_ones_fail_at_once(env, serve):
