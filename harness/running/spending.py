@@ -8,7 +8,8 @@ from ..record import Episode, Key
 
 def _paid(episode: Episode) -> float:
     """As much as is known: one request with no price does not hide the others."""
-    return sum(usage.cost_usd or 0 for usage in episode.requests) + (episode.judge_cost_usd or 0)
+    agent = episode.cost_usd or sum(usage.cost_usd or 0 for usage in episode.requests)
+    return agent + (episode.judge_cost_usd or 0)
 
 
 class Spending:

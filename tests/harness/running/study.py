@@ -1,0 +1,162 @@
+"""A tiny study in a folder of its own, which tests run through the real `bimode run`."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from bimode.harness.store import RunFolder
+from tests.runtime.processes import wait_until
+
+PRICE = 0.25
+"""What each episode of the paid agent costs."""
+
+SUITE = '''
+[defaults]
+seeded = true
+prompt = "Give the title of page {seed}."
+
+[[tasks]]
+name = "title"
+serve = "site"
+start_url = "/"
+checks = [{ name = "title", answer = "Tiny" }]
+solution = ["await page.goto(given['start_url']);", """
+import asyncio, os
+while given["seed"] > 2 and os.path.exists("HOLD"): await asyncio.sleep(0.05)
+print(await page.title())"""]
+
+[[tasks]]
+name = "say"
+start_url = "http://127.0.0.1/never-opened"
+checks = [{ answer = "ok" }]
+'''
+
+# It stands for a model: it notes each purchase, and while `hold` exists it stops halfway through seed 2.
+AGENT = """
+brief=$(cat) here=$(dirname "$0")
+seed=$(echo "$brief" | sed -n 's/.*title of page \\([0-9]*\\).*/\\1/p')
+case $brief in *REPL*) arm=repl ;; *) arm=heredoc ;; esac
+echo "$seed $arm" >> "$here/bought"
+echo '{"input_tokens": 250000, "output_tokens": 0}' >> "$BIMODE_USAGE_FILE"
+while [ "$seed" = 2 ] && [ -e "$here/hold" ]; do sleep 0.05; done
+echo ok
+"""
+
+PAID = """
+suite = "suite/suite.toml"
+tasks = ["say"]
+seeds = "1-2"
+agent = "command"
+command = "sh agent.sh"
+model = "scripted"
+options = { reports_usage = true }
+prices.scripted = { input = 1, output = 1 }
+out = "run"
+"""
+
+
+class Study:
+    def __init__(self, folder, temporary):
+        self.folder, self.temporary = folder, temporary
+        self.out, self.hold = folder / "run", folder / "hold"
+        self.env = os.environ | {"TMPDIR": str(temporary)}
+        self.started = []
+        (folder / "suite/site").mkdir(parents=True)
+        (folder / "suite/site/index.html").write_text("<title>Tiny</title>")
+        (folder / "suite/suite.toml").write_text(SUITE.replace("HOLD", str(self.hold)))
+        (folder / "agent.sh").write_text(AGENT)
+        (folder / "paid.toml").write_text(PAID)
+        (folder / "scripted.toml").write_text(
+            'suite = "suite/suite.toml"\ntasks = "title"\nagent = "reference"'
+        )
+
+    def start(self, *words, prelude=""):
+        """`prelude` is Python that runs in the coordinator first, to bring about a fault."""
+        program = f"{prelude}\nfrom bimode.harness.cli import main\nmain()"
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", program, "run", *map(str, words)],
+            cwd=self.folder,
+            env=self.env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+        self.started.append(process)
+        return process
+
+    def run(self, *words, status=0, prelude=""):
+        return ended(self.start(*words, prelude=prelude), status)
+
+    def episodes(self, out="run"):
+        return {each.key: each for each in RunFolder(self.folder / out).episodes(_refuse)}
+
+    def attempts(self, out="run"):
+        return list(RunFolder(self.folder / out).superseded(_refuse))
+
+    def partials(self):
+        found = []
+        for path in self.out.glob("partial/[!.]*.json"):
+            with suppress(FileNotFoundError):
+                found.append(json.loads(path.read_text()))
+        return found
+
+    def bought(self):
+        path = self.folder / "bought"
+        return path.read_text().splitlines() if path.exists() else []
+
+    def start_and_hold(self, *words):
+        """Returns once seed 1 is finished, and an episode of seed 2 has been paid for and is not."""
+        self.hold.touch()
+        process = self.start("paid.toml", *words)
+        wait_until(lambda: process.poll() is not None or any(p["seed"] == 2 for p in self.partials()), 180)
+        assert process.poll() is None, process.communicate()[0]
+        return process
+
+    def leftovers(self):
+        """The folders of this study's slots, and the processes that name one."""
+        found = list(self.temporary.glob("bimode-*"))
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if f"{self.temporary}/bimode-" in " ".join(process.cmdline()):
+                    found.append(process)
+        return found
+
+
+def ended(process, status=0):
+    said = process.communicate(timeout=200)[0]
+    assert process.returncode == status, said
+    assert "Traceback" not in said, said
+    return said
+
+
+def kill_with_workers(process):
+    """As a power cut would, leave the run's workers no chance to clean up."""
+    workers = psutil.Process(process.pid).children()
+    process.kill()
+    for worker in workers:
+        with suppress(psutil.Error):
+            worker.kill()
+
+
+def _refuse(problem):
+    raise AssertionError(problem)
+
+
+@contextmanager
+def new_study(folder):
+    # A short path, since sockets are made in it.
+    with tempfile.TemporaryDirectory(prefix="t", dir="/tmp", ignore_cleanup_errors=True) as temporary:
+        study = Study(folder, Path(temporary).resolve())
+        try:
+            yield study
+        finally:
+            study.hold.unlink(missing_ok=True)
+            for process in study.started:
+                process.kill()
+                process.wait()
