@@ -22,7 +22,7 @@ _REGIONS = frozenset("main form dialog alertdialog table grid iframe region feed
 _STATES = ("checked", "disabled", "expanded", "pressed", "selected", "invalid", "required")
 
 
-def render(nodes: Sequence[Node], urls: bool = False, editable: frozenset[str] = frozenset()) -> str:
+def render(nodes: Sequence[Node], editable: frozenset[str], urls: bool) -> str:
     """`editable` holds the refs of elements that take input though they have no role."""
     return "\n".join(_Renderer(urls, editable).lines(nodes, ""))
 

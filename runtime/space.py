@@ -14,6 +14,7 @@ from .internals import guid
 ACTION_TIMEOUT_MS = 8_000
 NAVIGATION_TIMEOUT_MS = 30_000
 TITLE_TIMEOUT_S = 2.0
+REMEMBERED_SCOPES = 8
 BLANK = "about:blank"
 
 
@@ -30,7 +31,7 @@ class Space:
         self._numbers = itertools.count(1)
         self._recent: list[Page] = []
         self._crashed: set[Page] = set()
-        self._snapshots: dict[Page, dict[tuple[str | None, bool], str]] = {}
+        self._snapshots: dict[Page, dict[str | None, tuple[list[snapshot.Node], frozenset[str]]]] = {}
         self._opening = asyncio.Lock()
         context.set_default_timeout(ACTION_TIMEOUT_MS)
         context.set_default_navigation_timeout(NAVIGATION_TIMEOUT_MS)
@@ -142,13 +143,14 @@ class Space:
             nodes = await locator.aria_snapshot_json(mode="ai")
             # Only the latest snapshot's refs resolve. An element keeps its ref, so a full one restores them.
             await page.aria_snapshot_json(mode="ai", timeout=ACTION_TIMEOUT_MS)
-        text = snapshot.render(nodes, urls, await _editable_refs(page, nodes))
+        view = nodes, await _editable_refs(page, nodes)
         earlier = self._snapshots.setdefault(page, {})
-        before = earlier.pop((scope, urls), None)
-        earlier[scope, urls] = text
-        if len(earlier) > 16:
+        before = earlier.pop(scope, None)
+        earlier[scope] = view
+        if len(earlier) > REMEMBERED_SCOPES:
             del earlier[next(iter(earlier))]
-        return snapshot.changes(before, text) if changes and before is not None else text
+        text = snapshot.render(*view, urls)
+        return snapshot.changes(snapshot.render(*before, urls), text) if changes and before else text
 
 
 async def _editable_refs(page: Page, nodes: list[snapshot.Node]) -> frozenset[str]:

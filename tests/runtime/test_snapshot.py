@@ -67,6 +67,7 @@ def test_scoped_and_changed_views_keep_earlier_refs_valid(env, serve):
     assert [(line[0], line.split(": ")[1]) for line in changed] == [("-", "Ada"), ("+", "Bo")]
     assert printed(env, "await page.snapshot(changes=True)") == "'(no change)'"
     assert "</buy>" in printed(env, "await page.snapshot(urls=True)")
+    assert printed(env, "await page.snapshot(changes=True)") == "'(no change)'"
 
 
 def test_it_is_at_most_half_of_playwrights_on_a_listing(env, serve, outside_data):
