@@ -27,7 +27,8 @@ soak: .venv/dev setup
 	$(BIN)/python -m tests.benchmarks.soak
 
 results: setup
-	$(BIN)/bimode report tasks/recordings --out results/study
+	$(BIN)/bimode report tasks/recordings/core --out results/study/core
+	$(BIN)/bimode report tasks/recordings/stateful --out results/study/stateful
 
 setup: .venv/linked-$(FILES) chromium
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from bimode.runtime import VERSION, chromium
 from bimode.runtime.home import Unavailable
@@ -26,7 +27,7 @@ def describe(experiment: Experiment, tasks: Sequence[Task], plan: Sequence[Key] 
     arms = [find_arm(name, experiment) for name in experiment.arms]
     return Manifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        config=Placeholders(None, {}, {}).hide(experiment.model_dump(mode="json")),
+        config=_config(experiment),
         versions=_versions(),
         briefs={arm.name: arm.brief_hash() for arm in arms},
         tasks={task.name: task.fingerprint() for task in tasks},
@@ -34,6 +35,10 @@ def describe(experiment: Experiment, tasks: Sequence[Task], plan: Sequence[Key] 
         confounded=[arm.name for arm in arms if arm.confounded],
         cores=os.cpu_count(),
     )
+
+
+def _config(experiment: Experiment) -> dict[str, Any]:
+    return Placeholders(None, {}, {}).hide(experiment.model_dump(mode="json"))
 
 
 def _versions() -> dict[str, str]:
@@ -49,14 +54,18 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-def check_can_grow(path: Path, experiment: Experiment, task: Task) -> None:
+def check_can_grow(path: Path, experiment: Experiment, task: Task, key: Key) -> None:
     """Refuse to add an episode to a folder where it could not be compared with the others."""
     folder = RunFolder(path)
     if not folder.exists():
         return
     manifest, arm = folder.manifest(), find_arm(experiment.arms[0], experiment)
     if manifest.plan:
-        raise UsageError(f"{path} holds a planned run, which takes no other episodes. Choose another --out.")
+        if key not in manifest.plan or manifest.config.get("players") != _config(experiment)["players"]:
+            raise UsageError(f"The plan in {path} has no such episode for this model. Choose another --out.")
+        stored = folder.episode_path(key)
+        if stored.exists() and read_record(stored, Episode).status != "error":
+            raise UsageError(f"That episode has been played: {stored}. A planned one is played once.")
     if manifest.tasks.get(task.name, task.fingerprint()) != task.fingerprint():
         raise UsageError(f"Task {task.name} has changed since {path} was begun. Choose another --out.")
     if manifest.briefs.get(arm.name, arm.brief_hash()) != arm.brief_hash():
@@ -73,7 +82,8 @@ def add_to_run(path: Path, episode: Episode, experiment: Experiment, task: Task)
         manifest.tasks |= new.tasks
         manifest.briefs |= new.briefs
         manifest.confounded = sorted({*manifest.confounded, *new.confounded})
-        manifest.config |= {"tasks": sorted(manifest.tasks), "arms": sorted(manifest.briefs)}
+        if not manifest.plan:
+            manifest.config |= {"tasks": sorted(manifest.tasks), "arms": sorted(manifest.briefs)}
         folder.write_manifest(manifest)
         while (taken := folder.episode_path(episode.key)).exists():
             if read_record(taken, Episode).status == "error":

@@ -28,10 +28,13 @@ class Replay:
     def __init__(self, player: Player, experiment: Experiment, recording: Episode | None = None) -> None:
         """With `recording`, it plays that and reads no folder."""
         self._recording = recording
-        self._folder = RunFolder(Path(player.recordings) if player.recordings else BUNDLED)
+        self._folder = RunFolder(Path(player.recordings) if player.recordings else BUNDLED / experiment.suite)
+        self._bundled = not player.recordings
 
     def recorded(self) -> list[Key]:
         """What can be replayed. An error has no outcome to reproduce, and an import no site to meet."""
+        if self._bundled and not self._folder.exists():
+            return []
         self._folder.manifest()
         episodes = self._folder.episodes(_refuse)
         return [each.key for each in episodes if each.status != "error" and each.source != "imported"]

@@ -17,6 +17,29 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="The id that `start` gave.
 
 
 @episode.command()
+def plan(
+    out: Annotated[Path, typer.Option(help="The run folder to plan.")],
+    suite: Annotated[str, typer.Option(help="A suite's name or path.")] = "core",
+    arms: Annotated[str, typer.Option(help="Arms, with commas between.")] = "heredoc,repl",
+    seeds: Annotated[str, typer.Option(help="Such as 1-5.")] = "1",
+    model: Annotated[str | None, typer.Option(help="The model that will play.")] = None,
+) -> None:
+    """Fix a study's episodes before it starts, and print their shuffled order: task, seed and arm.
+
+    Until the first is played, planning again adds to the plan.
+    """
+    from ..config import Experiment, Player, parse_seeds
+    from ..relay.study import plan_study
+
+    names = tuple(arm.strip() for arm in arms.split(","))
+    player = Player(agent="relay", model=model)
+    for key in plan_study(
+        out, Experiment(suite=suite, arms=names, seeds=parse_seeds(seeds), players=(player,))
+    ):
+        print(key.task, 1 if key.seed is None else key.seed, key.arm)
+
+
+@episode.command()
 def start(
     task: Annotated[str, typer.Option(help="The task's name.")],
     arm: Annotated[str, typer.Option(help="The arm's name.")] = "heredoc",
@@ -42,8 +65,9 @@ def start(
     experiment = Experiment(suite=suite, tasks=(task,), arms=(arm,), players=(player,))
     (chosen,) = select(load_suite(suite), [task])[:1]
     find_arm(arm, experiment)
-    check_can_grow(out, experiment, chosen)
-    ticket = Ticket.issue(Key(chosen.name, seed if chosen.seeded else None, 1, arm), experiment, out, idle)
+    key = Key(chosen.name, seed if chosen.seeded else None, 1, arm)
+    check_can_grow(out, experiment, chosen, key)
+    ticket = Ticket.issue(key, experiment, out, idle)
     if hold:
         print(ticket.id)
     else:

@@ -61,3 +61,15 @@ def test_an_abandoned_episode_is_a_failure_and_leaves_nothing_running(tmp_path):
     wait_until(lambda: stored(tmp_path))
     assert (stored(tmp_path)["heredoc"].status, stored(tmp_path)["heredoc"].success) == ("limit", 0)
     wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in processes))
+
+
+def test_a_planned_study_takes_only_its_own_episodes(tmp_path):
+    episode("plan", "--seeds", "1-2", "--model", "m", "--out", tmp_path)
+    order = episode("plan", "--arms", "repl-batched", "--model", "m", "--out", tmp_path).stdout.splitlines()
+    assert len(set(order)) == len(RunFolder(tmp_path).manifest().plan) == 4 * (2 * 2 + 1)
+    hold = ["start", "--task", "flight", "--out", tmp_path, "--hold"]
+    assert "no such episode" in episode(*hold, "--model", "m", "--seed", 3).stderr
+    assert "no such episode" in episode(*hold, "--model", "other").stderr
+    name = episode(*hold, "--model", "m").stdout.strip()
+    assert "has not begun" in episode("call", name, "shell", "{}").stderr
+    assert episode("abandon", name).returncode == 0
