@@ -152,7 +152,8 @@ class Connection:
         provider = self._provider
         keys = user_keys() | {provider.key_variable: provider.key}
         cause = without_keys(str(error), keys)[:1000]
-        if isinstance(error, failures.ModelContextWindowExceededError):
+        # Pydantic AI does not know llama.cpp's name for it.
+        if isinstance(error, failures.ModelContextWindowExceededError) or "exceed_context_size" in cause:
             raise OutOfBudget(f"the model's context window is full: {cause}") from None
         rejected = isinstance(error, failures.ModelRequestRejectedError | failures.UserError)
         unreachable = isinstance(error, failures.ModelConnectionError) and tries >= TRIES_TO_CONNECT

@@ -100,8 +100,9 @@ def test_wrong_settings_stop_the_run_at_once_with_the_cause(slot, failure):
     assert DUMMY_KEY not in str(stopped.value)
 
 
-def test_a_full_context_window_is_a_scored_failure(slot):
-    full = Failure(400, "This model's maximum context length is 8 tokens.", "context_length_exceeded")
+@pytest.mark.parametrize("code", ["context_length_exceeded", "exceed_context_size_error"])
+def test_a_full_context_window_is_a_scored_failure(slot, code):
+    full = Failure(400, "Too long.", code)
     with ModelServer(in_turn(shell("true"), full)) as server:
         episode = run_episode(slot, llm(server))
     assert (episode.status, episode.success) == ("limit", 0)
