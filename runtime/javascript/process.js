@@ -2,7 +2,6 @@
 "use strict";
 
 const { writeSync } = require("node:fs");
-const { writeSync } = require("node:fs");
 const { Readable } = require("node:stream");
 
 const { say } = require("./errors");
