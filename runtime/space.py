@@ -79,14 +79,21 @@ class Space:
             "timeouts": [ACTION_TIMEOUT_MS, NAVIGATION_TIMEOUT_MS],
         }
 
+    def has(self, identity: str) -> bool:
+        return any(guid(page) == identity for page in self.tabs.values())
+
     async def find(self, tab: int | str | None) -> Page:
         """A tab by its number or its Playwright identity; None is the current one."""
         if tab is None:
             return await self.current()
-        for number, page in self.tabs.items():
-            if str(tab) in (str(number), guid(page)):
-                return page
-        named = "such tab" if str(tab).startswith("page@") else f"tab {tab}"
+        by_identity = str(tab).startswith("page@")
+        # A worker can hear of a new tab before we do, so an identity that we lack may be on its way.
+        for _ in range(200 if by_identity else 1):
+            for number, page in self.tabs.items():
+                if str(tab) in (str(number), guid(page)):
+                    return page
+            await asyncio.sleep(0.01)
+        named = "such tab" if by_identity else f"tab {tab}"
         raise Mistake(f"Space {self.name!r} has no {named}. Its tabs are {list(self.tabs)}.")
 
     async def switch_tab(self, tab: int | str) -> None:

@@ -97,6 +97,8 @@ class Spaces:
             space = await self.get(home_space if name == selected else selected)
         else:
             space = await self.get(selected)
+            if method == "snapshot":  # The code may hold a page of a space that it has since left.
+                space = next((each for each in self._spaces.values() if each.has(args["tab"])), space)
             if method in ("list_tabs", "snapshot"):
                 return selected, await getattr(space, method)(**args)
             if method in ("open_or_reuse_tab", "switch_tab", "close_tab"):

@@ -76,7 +76,7 @@ class Relay:
     def _instructions(self, stage: Stage) -> str:
         template = jinja2.Template(Path(__file__).with_name("instructions.md").read_text(), trim_blocks=True)
         tools = [tool | {"parameters": json.dumps(tool["parameters"])} for tool in stage.tool_definitions()]
-        return template.render(tools=tools, id=self._ticket.id)
+        return str(template.render(tools=tools, id=self._ticket.id))
 
 
 def _abandoned(stage: Stage, reason: str) -> NoReturn:
