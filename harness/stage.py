@@ -53,7 +53,8 @@ class Stage:
         self.env = {**env, **instance.secrets}
         self.tools = {tool.name: tool for tool in mode.tools(self.scratch, self.env)}
         paths = {"scratch": self.scratch, "home": Path(env["BIMODE_HOME"])}
-        self.placeholders = Placeholders(instance.origin, paths, instance.secrets)
+        # A suite file's served folder has a new port each time too, though its browser may go elsewhere.
+        self.placeholders = Placeholders(instance.origin or instance.start_url, paths, instance.secrets)
         self._on_progress = on_progress
         self._one_call = threading.Lock()
         episode.brief = mode.brief(instance.prompt)

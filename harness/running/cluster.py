@@ -66,10 +66,10 @@ class RaySeat:
         try:
             event: Event = ray.get(self._actor.receive.remote())
         except (RayError, ConnectionError) as error:
-            return Gone(f"Ray lost the worker: {' '.join(str(error).split())[-300:]}")
+            event = Gone(f"Ray lost the worker: {' '.join(str(error).split())[-300:]}")
         self._placed = True
         if isinstance(event, Gone):
-            ray.kill(self._actor)  # Frees its CPU for the seat that replaces it.
+            ray.kill(self._actor)  # Frees its CPU, and ends one that was only out of reach.
         return event
 
     def dismiss(self) -> None:

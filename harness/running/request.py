@@ -61,7 +61,7 @@ class Request(PlayerRequest):
     arms: Names | None = None
     own_arms: dict[str, ArmSettings] | None = None
     seeds: Annotated[tuple[int, ...], BeforeValidator(_read_seeds)] | None = None
-    repeats: int | None = Field(default=None, gt=0, strict=True)
+    repeats: int | None = Field(default=None, gt=0)
     order_seed: int | None = None
     players: dict[str, PlayerRequest] | None = None
     recordings: str | None = Field(default=None, alias="from")
@@ -70,7 +70,7 @@ class Request(PlayerRequest):
     judge: Judge | None = None
     baseline: str | None = None
     primary_metric: str | None = None
-    jobs: int | None = Field(default=None, gt=0, le=MAX_JOBS, strict=True)
+    jobs: int | None = Field(default=None, gt=0, le=MAX_JOBS)
     max_cost: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     ray: str | None = None
     out: str | None = None

@@ -135,7 +135,7 @@ def _conclude(plan: Plan, ledger: Ledger, capped: bool, again: str) -> int:
         done = f"{len(ledger.finished)} of {len(plan.keys())} episodes"
         spent = show_value("cost_usd", ledger.spending.total)
         if unpriced := ledger.spending.unpriced:
-            say(f"Stopped at {done}: {label(unpriced)} has no known cost, so --max-cost cannot be kept.")
+            say(f"Stopped at {done}: {label(unpriced)} has no known cost. Leave out --max-cost to go on.")
             fine = False
         else:
             say(f"The cost cap stopped the run at {done} and {spent}. {again} and a higher --max-cost.")

@@ -32,8 +32,8 @@ def main():
     from ray.cluster_utils import Cluster
 
     node = {"node_ip_address": "127.0.0.1", "resources": {"TPU": 0}, "include_dashboard": False}
-    impatient = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 1000}
-    cluster = Cluster(initialize_head=True, head_node_args=node | {"_system_config": impatient})
+    patient = {"health_check_initial_delay_ms": 120_000}  # Else a node that starts slowly is taken for dead.
+    cluster = Cluster(initialize_head=True, head_node_args=node | {"_system_config": patient})
     try:
         second = cluster.add_node(**node)
         print(cluster.address, second.node_id, flush=True)
