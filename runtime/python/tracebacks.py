@@ -15,6 +15,8 @@ _NOT_THE_AGENTS = (
     "<frozen",
     os.path.dirname(os.path.dirname(__file__)),
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
+    # Libraries may also come from the user's site folder, or from one that a .pth file names.
+    *(folder for folder in sys.path if folder.endswith(("site-packages", "dist-packages"))),
 )
 _HINTS = {
     "asyncio.run() cannot be called": "The code already runs in an event loop: write `await main()`.",
