@@ -15,6 +15,7 @@ days='function days(date, p) {
 }'
 today=$(bimode-browser read --css "header time" --attribute datetime)
 while ! grep -qs '^old' posts.tsv; do
+    bimode-browser wait --css "[role=feed][aria-busy=false]"
     bimode-browser read --css "article a" --all --attribute href >links.txt
     bimode-browser read --css "article time" --all --attribute datetime >times.txt
     bimode-browser read --role article --all >texts.txt

@@ -24,8 +24,9 @@ while not any(post["day"] < first_day for post in originals.values()):
     for post in shown:
         if not re.search(r"^Pinned$| reposted$|^Replying to @", post["text"], re.MULTILINE):
             originals[post["id"]] = post
-    await page.get_by_role("article").last.evaluate("article => article.scrollIntoView()")
-    await page.locator(f'[aria-posinset="{shown[-1]["position"] + 1}"]').wait_for()
+    last = shown[-1]["position"]  # By its number, since more posts may have arrived in the meantime.
+    await page.locator(f'[aria-posinset="{last}"]').evaluate("article => article.scrollIntoView()")
+    await page.locator(f'[aria-posinset="{last + 1}"]').wait_for()
 
 
 def count(post, name):
