@@ -19,9 +19,12 @@ import psutil
 from bimode.runtime import chromium
 from tests.benchmarks import floor
 
-QUIET = dict(
-    BH_TELEMETRY="0", BH_UPDATE_CHECK="0", AGENT_BROWSER_NO_VERSION_CHECK="1", NO_UPDATE_NOTIFIER="1"
-)
+QUIET = {
+    "BH_TELEMETRY": "0",
+    "BH_UPDATE_CHECK": "0",
+    "AGENT_BROWSER_NO_VERSION_CHECK": "1",
+    "NO_UPDATE_NOTIFIER": "1",
+}
 PLAYWRIGHT_STEPS = {
     "title": "print(await page.title())",
     "open": "await page.goto({!r})",

@@ -33,7 +33,9 @@ def test_waiting_is_the_time_that_a_tool_stays_after_the_code():
     assert record.wait_s == pytest.approx(2 + 0 + 4 + 0)
 
 
-@pytest.mark.parametrize(("status", "success", "score"), [("done", 1, 1), ("limit", 0, 1), ("error", None, None)])
+@pytest.mark.parametrize(
+    ("status", "success", "score"), [("done", 1, 1), ("limit", 0, 1), ("error", None, None)]
+)
 def test_a_limit_is_a_failure_and_an_error_is_not_scored(status, success, score):
     record = episode(status=status, checks=[CheckResult(name="c", passed=True)])
     count(record)

@@ -32,7 +32,8 @@ def test_a_program_written_without_bracketed_paste_runs_whole(spawn, term):
     child = spawn(term)
     long_line = f"s = '{'y' * 20_000}'"
     child.send(
-        f"def f():\r\n\ta = 6\r\n\r\n\treturn a * 7\r\n{long_line}\r\nfor _ in 'x':\r\n\tprint(f() + len(s))\r\n"
+        f"def f():\r\n\ta = 6\r\n\r\n\treturn a * 7\r\n{long_line}\r\n"
+        "for _ in 'x':\r\n\tprint(f() + len(s))\r\n"
     )
     child.expect_exact("20042")
     assert "Error" not in child.logfile_read.getvalue()

@@ -51,8 +51,9 @@ def test_a_tab_in_an_endless_script_can_be_listed_and_closed(env, serve):
 def test_a_crashed_tab_is_reported_and_replaced(env):
     browser(
         env,
-        code="async with page.expect_event('crash'):\n    try: await page.goto('chrome://crash')\n    except Exception: pass",
-    )  # noqa: E501
+        code="async with page.expect_event('crash'):\n"
+        "    try: await page.goto('chrome://crash')\n    except Exception: pass",
+    )
     result = browser(env, code="await page.evaluate('1 + 1')")
     assert result.stdout == "2\n"
     assert "crashed and was closed" in result.stderr
