@@ -108,9 +108,9 @@ class SiteTask:
     def setup(self, seed: int | None) -> Iterator[Instance]:
         site = self.site(seed or 0)
         folder = site.folder()
-        routes = [*site.routes(), Mount("/shared", StaticFiles(directory=HERE / "static"))]
+        routes = [*site.routes(), Mount("/shared", _files(HERE / "static"))]
         if (folder / "static").is_dir():
-            routes.append(Mount("/static", StaticFiles(directory=folder / "static")))
+            routes.append(Mount("/static", _files(folder / "static")))
         with serve(Starlette(routes=routes)) as server:
             start_url = server.origin + site.start_path
             given = json.loads(_dump({"start_url": start_url, **site.given()}))
@@ -129,6 +129,11 @@ class SiteTask:
 
     def _prompt(self) -> str:
         return (self.site.folder() / "prompt.md").read_text(encoding="utf-8")
+
+
+def _files(folder: Path) -> StaticFiles:
+    # In the editable install that `make` sets up, each file is a link into the checkout.
+    return StaticFiles(directory=folder, follow_symlink=True)
 
 
 @cache
