@@ -76,7 +76,8 @@ def _staged(
         temporary = tempfile.TemporaryDirectory(prefix="e", dir=slot.folder, ignore_cleanup_errors=True)
         folder = Path(stack.enter_context(temporary))
         episode.data_hash = instance.data_hash
-        status = slot.prepare(mode, instance, folder / "journal.jsonl")
+        settle = episode.source == "replayed" and instance.origin is not None
+        status = slot.prepare(mode, instance, folder / "journal.jsonl", settle)
         if "reason" in status:
             raise SetupError(status["reason"])
 

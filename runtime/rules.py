@@ -29,6 +29,8 @@ class Rules:
     """Heredocs share one namespace."""
     context: dict[str, Any] = field(default_factory=dict)
     """Arguments to Playwright's `new_context` for every space."""
+    settle: bool = False
+    """A snapshot first waits for the space to stop loading, so it is the same on any machine."""
 
     @classmethod
     def load(cls, home: Home) -> Self:

@@ -31,7 +31,7 @@ class Service:
         )
         ledger = Path(home.file("open.json"))
         self._news = _what_was_lost(ledger)
-        self._spaces = Spaces(browser, rules.context, ledger)
+        self._spaces = Spaces(browser, rules, ledger)
         self._namespaces: dict[Link, Namespace] = {}
         self._kept: Namespace | None = None
 
@@ -108,7 +108,7 @@ class Service:
         await self._end_namespaces()
         await self._spaces.close_all()
         rules.save(self._home)
-        self._rules, self._spaces.context_options, self._news = rules, rules.context, None
+        self._rules, self._spaces.rules, self._news = rules, rules, None
         await (await self._spaces.get("default")).current()
         await asyncio.shield(self._pool.warm(rules.language))
 

@@ -10,6 +10,7 @@ from playwright.async_api import BrowserContext, Error, Page
 
 from . import chromium, snapshot
 from .internals import guid
+from .traffic import Traffic
 
 ACTION_TIMEOUT_MS = 8_000
 NAVIGATION_TIMEOUT_MS = 30_000
@@ -23,7 +24,7 @@ class Mistake(Exception):
 
 
 class Space:
-    def __init__(self, name: str, context: BrowserContext) -> None:
+    def __init__(self, name: str, context: BrowserContext, settle: bool = False) -> None:
         self.name = name
         self.context = context
         self.dialogs = "dismiss"
@@ -32,6 +33,7 @@ class Space:
         self._recent: list[Page] = []
         self._crashed: set[Page] = set()
         self._snapshots: dict[Page, dict[str | None, tuple[list[snapshot.Node], frozenset[str]]]] = {}
+        self._traffic = Traffic(context) if settle else None
         self._opening = asyncio.Lock()
         context.set_default_timeout(ACTION_TIMEOUT_MS)
         context.set_default_navigation_timeout(NAVIGATION_TIMEOUT_MS)
@@ -139,6 +141,8 @@ class Space:
 
     async def snapshot(self, tab: str, scope: str | None, changes: bool, urls: bool) -> str:
         page = await self.find(tab)
+        if self._traffic:
+            await self._traffic.settled()
         if scope is None:
             nodes = await page.aria_snapshot_json(mode="ai")
         else:

@@ -10,6 +10,7 @@ from typing import Any
 from playwright.async_api import Browser, Error, Page
 
 from . import chromium
+from .rules import Rules
 from .space import Mistake, Space
 from .wire import Message
 
@@ -18,8 +19,8 @@ FINAL_TEXT_CHARS = 100_000
 
 
 class Spaces:
-    def __init__(self, browser: Browser, context_options: dict[str, Any], ledger: Path) -> None:
-        self.context_options = context_options
+    def __init__(self, browser: Browser, rules: Rules, ledger: Path) -> None:
+        self.rules = rules
         self.last_used: str | None = None
         self._browser = browser
         self._ledger = ledger
@@ -54,7 +55,7 @@ class Spaces:
             raise Mistake(f"{MAX_SPACES} spaces are open, which is the limit. Close one first.")
         if self._is_borrowed(name):
             return Space(name, self._browser.contexts[0])
-        options = {"no_viewport": chromium.headed() or None, **self.context_options}
+        options = {"no_viewport": chromium.headed() or None, **self.rules.context}
         if login := storage_state or options.get("storage_state"):
             try:
                 options["storage_state"] = json.loads(Path(login).read_bytes())
@@ -62,7 +63,7 @@ class Spaces:
                 raise Mistake(f"Cannot read the saved login {login}: {error}") from error
         context = await self._browser.new_context(**options)
         context.on("close", lambda _: self._forget(name))
-        return Space(name, context)
+        return Space(name, context, self.rules.settle)
 
     def _forget(self, name: str) -> None:
         self._spaces.pop(name, None)  # Not noted: a dying browser closes every space in this way.

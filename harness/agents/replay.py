@@ -10,6 +10,7 @@ from ..errors import UsageError
 from ..record import CheckResult, Divergence, Episode, Key, Source
 from ..stage import EpisodeError, OutOfBudget, Stage
 from ..store import RunFolder, read_record
+from .refs import Refs
 from .translation import needs_translation, translate
 
 BUNDLED = Path(tasks.__file__).with_name("recordings")
@@ -59,13 +60,15 @@ class Replay:
         calls = translate(recording, stage.mode) if translated else recording.calls
         episode.flags += ["translated"] * translated
         stage.budget = stage.budget.model_copy(update={"tool_calls": len(calls) + 1})
+        refs = Refs()
         for index, recorded in enumerate(calls):
-            arguments = stage.placeholders.fill(recorded.arguments)
+            arguments = refs.carry_over(stage.placeholders.fill(recorded.arguments))
             given = arguments.get("unparsed", arguments) if recorded.malformed else arguments
             call = stage.call(recorded.tool, given, recorded.said)
             call.think_s = recorded.think_s
             if translated:  # Another tool's output cannot be compared with ours.
                 continue
+            refs.learn(recorded.output, call.output)
             if difference := _first_difference(index, recorded.output, stage.placeholders.hide(call.output)):
                 episode.divergences.append(difference)
         if episode.divergences:

@@ -46,7 +46,7 @@ def run(
     ] = None,
     jobs: Annotated[
         int | None,
-        _flag("N", "Episodes at once. Default: 1; 2 for the bundled recordings; on Ray, its CPUs."),
+        _flag("N", "Episodes at once. Default: 1; 4 for the bundled recordings; on Ray, its CPUs."),
     ] = None,
     ray: Annotated[str | None, _flag("ADDRESS", "Play on this Ray cluster: HOST:PORT or auto.")] = None,
     out: Annotated[

@@ -1,6 +1,5 @@
 """A whole run, from a resolved experiment to its report and exit status."""
 
-import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -27,6 +26,9 @@ from .reproduction import compare_with_recordings
 from .resolve import Logistics
 from .seat import LocalSeat, Seat, Terms
 
+BUNDLED_JOBS = 4
+"""The recorded model mostly waits for pages, so its replays need less than a core each."""
+
 
 def run(experiment: Experiment, logistics: Logistics, dry: bool = False) -> int:
     """Returns the exit status."""
@@ -51,7 +53,7 @@ def run(experiment: Experiment, logistics: Logistics, dry: bool = False) -> int:
         if not new_seat:
             chromium.find()
             bundled = plan.replay and not experiment.players[0].recordings
-            manifest.jobs = logistics.jobs or (min(2, os.cpu_count() or 1) if bundled else 1)
+            manifest.jobs = logistics.jobs or (BUNDLED_JOBS if bundled else 1)
         manifest.jobs = min(manifest.jobs, len(plan.pairs))
         held = stack.enter_context(claim(logistics.out))
         ledger.open(manifest)
