@@ -30,6 +30,10 @@ results: setup
 	$(BIN)/bimode report tasks/recordings/core --out results/study/core
 	$(BIN)/bimode report tasks/recordings/stateful --out results/study/stateful
 
+# Adds an extra to .venv: `make extra-llm`.
+extra-%: setup
+	$(PIP) --editable '.[$*]' --config-settings editable_mode=strict
+
 setup: .venv/linked-$(FILES) chromium
 
 .venv/base: pyproject.toml constraints.txt
