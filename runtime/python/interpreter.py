@@ -12,6 +12,7 @@ from typing import Any
 
 from . import tracebacks
 
+LONGEST_SHOWN_BYTES = 1000
 _FLAGS = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
 
 
@@ -76,5 +77,7 @@ class Interpreter:
 
 
 def _display(value: object) -> str:
-    """Text of several lines, such as a snapshot, is for reading; its repr would be one line of escapes."""
+    if isinstance(value, bytes) and len(value) > LONGEST_SHOWN_BYTES:  # `page.screenshot` returns its image.
+        return f"<{len(value):,} bytes>"
+    # Text of several lines, such as a snapshot, is for reading; its repr would be one line of escapes.
     return value if isinstance(value, str) and "\n" in value else repr(value)

@@ -33,7 +33,7 @@ await browser.switch_tab(await popup.value)
 await page.wait_for_load_state()
 await browser.stop_trace('trace.zip')
 print(await page.title())"""
-    printed(env, first, tmp_path)
+    assert printed(env, f"{first}\nawait page.screenshot()", tmp_path).endswith(" bytes>")
     assert printed(env, second, tmp_path) == "my cv\npopup"
     assert (tmp_path / "shot.png").read_bytes().startswith(b"\x89PNG")
     assert (tmp_path / "note.txt").read_text() == "saved"
