@@ -29,6 +29,7 @@ class Worker:
         self._numbers = itertools.count()
         self._asked: dict[int, asyncio.Future[Any]] = {}
         self._round: asyncio.Task[None] | None = None
+        self._reconnected = False
 
     def _send(self, message: Message) -> None:
         self._writer.write(json.dumps(message).encode() + b"\n")
@@ -72,14 +73,28 @@ class Worker:
                         asked.set_result(message["result"])
 
     async def _open_namespace(self) -> None:
+        self._interpreter = Interpreter()
+        await self._connect()
+        self._send({"op": "ready"})
+
+    async def _connect(self) -> None:
         self._browser = await self._playwright.chromium.connect(self._endpoint)
         fail_fast_on_stale_refs(self._browser)
-        self._interpreter = Interpreter()
         self._api = Api(self._browser, self._ask, self._interpreter.variables)
-        self._send({"op": "ready"})
+
+    async def _reconnect(self) -> None:
+        """The code closed its connection, or Playwright's driver died. The variables are worth keeping."""
+        self._reconnected = True
+        self._playwright = await async_playwright().start()
+        await self._connect()
+        tracebacks.say(
+            "[bimode] Reconnected to the browser. Earlier listeners and locators no longer work.\n"
+        )
 
     async def _close_namespace(self) -> bool:
         """End all that the code started. False if something lives on, and so the process must go."""
+        if self._reconnected:
+            return False
         await self._cancel_strays()
         await self._browser.close()
         await asyncio.sleep(0)  # Closing fires the code's own `close` listeners.
@@ -96,6 +111,8 @@ class Worker:
 
     async def _run(self, message: Message) -> None:
         async def enter() -> None:
+            if not self._browser.is_connected():
+                await self._reconnect()
             self._process.become(message["cwd"], message["env"], message["umask"])
             await self._api.begin_round(message["place"])
 

@@ -40,6 +40,15 @@ def test_after_a_kill_it_restarts_once_and_says_what_was_lost(alone, victim, tmp
     wait_until(lambda: not started_by(alone))
 
 
+def test_a_repl_that_loses_its_connection_reconnects_and_keeps_its_variables(env, tmp_path):
+    with Driver("repl", tmp_path, env) as repl:
+        (driver,) = psutil.Process(int(repl.run("import os; x = 6; os.getpid()"))).children()
+        driver.kill()
+        wait_until(lambda: "42" in repl.run("await page.evaluate(f'{x} * 7')"), timeout=20)
+        repl.run("await page.context.browser.close()")
+        assert repl.run("await page.evaluate(f'{x} * 7')").endswith("no longer work.\n42\n")
+
+
 def test_a_spinning_worker_does_not_outlive_a_killed_daemon(alone):
     with subprocess.Popen(["bimode-browser", "python"], stdin=-1, stdout=-1, stderr=-1, env=alone) as call:
         call.stdin.write(b"print('go')\nsum(range(10 ** 15))")
