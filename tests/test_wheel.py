@@ -38,4 +38,4 @@ def test_the_wheel_runs_the_main_job_from_another_directory(tmp_path):
     assert "rounds" in result.stdout
     rows = list(csv.DictReader((tmp_path / "run" / "episodes.csv").read_text().splitlines()))
     assert sorted((row["arm"], row["success"]) for row in rows) == [("heredoc", "1"), ("repl", "1")]
-    assert "<svg" in (tmp_path / "run" / "report.html").read_text()
+    assert "data:image/svg" in (tmp_path / "run" / "report.html").read_text()
