@@ -30,8 +30,8 @@ class Refs:
         self._latest.update(now)
         # A view of changes may show the model a control that the replay was shown earlier.
         self._now |= {ref: self._latest[label] for label, ref in before if label in self._latest}
-        labels = ([label for label, _ in controls] for controls in (before, now))
-        for start, other, length in SequenceMatcher(None, *labels, autojunk=False).get_matching_blocks():
+        old, new = ([label for label, _ in controls] for controls in (before, now))
+        for start, other, length in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
             self._now |= {before[start + step][1]: now[other + step][1] for step in range(length)}
 
     def carry_over(self, arguments: dict[str, Any]) -> dict[str, Any]:
