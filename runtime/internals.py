@@ -45,6 +45,17 @@ def listener_count(thing: BrowserContext | Page, event: str) -> int:
     return int(thing._impl_obj.listener_count(event))
 
 
+def disconnect_with_driver(driver: Any, browser: Browser) -> None:
+    """A call that is waiting on a connected browser is not told when the driver that carries it dies."""
+    carrier, connection = driver._impl_obj._connection, browser._impl_obj._connection
+
+    def close() -> None:
+        connection.close("Playwright's driver has died. The next call starts another.")
+
+    carrier.once("close", close)
+    connection.once("close", lambda: carrier.remove_listener("close", close))
+
+
 def fail_fast_on_stale_refs(browser: Browser) -> None:
     """Playwright waits out its timeout for a ref that is gone, though such a ref never comes back."""
     connection: Any = browser._impl_obj._connection

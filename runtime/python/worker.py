@@ -15,7 +15,7 @@ from typing import Any
 
 from playwright.async_api import Error, async_playwright
 
-from ..internals import fail_fast_on_stale_refs
+from ..internals import disconnect_with_driver, fail_fast_on_stale_refs
 from ..wire import MAX_MESSAGE_BYTES, Message
 from . import tracebacks
 from .api import Api
@@ -79,6 +79,7 @@ class Worker:
 
     async def _connect(self) -> None:
         self._browser = await self._playwright.chromium.connect(self._endpoint)
+        disconnect_with_driver(self._playwright, self._browser)
         fail_fast_on_stale_refs(self._browser)
         self._api = Api(self._browser, self._ask, self._interpreter.variables)
 

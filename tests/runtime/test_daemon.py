@@ -49,6 +49,13 @@ def test_a_repl_that_loses_its_connection_reconnects_and_keeps_its_variables(env
         assert repl.run("await page.evaluate(f'{x} * 7')").endswith("no longer work.\n42\n")
 
 
+def test_a_call_in_flight_fails_when_its_driver_dies(env):
+    kill = "asyncio.get_running_loop().call_later(0.3, psutil.Process().children()[0].kill)"
+    result = browser(env, code=f"import asyncio, psutil\n{kill}\nawait page.evaluate('new Promise(() => 0)')")
+    assert "driver has died" in result.stderr
+    assert printed(env, "await page.evaluate('1 + 1')") == "2"
+
+
 def test_a_spinning_worker_does_not_outlive_a_killed_daemon(alone):
     with subprocess.Popen(["bimode-browser", "python"], stdin=-1, stdout=-1, stderr=-1, env=alone) as call:
         call.stdin.write(b"print('go')\nsum(range(10 ** 15))")
