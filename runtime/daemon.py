@@ -18,6 +18,7 @@ from . import VERSION, chromium
 from .client import Client
 from .home import Home, Unavailable
 from .link import Link
+from .processes import kill_trees
 from .rules import Rules
 from .wire import Message
 from .workers import Pool
@@ -81,16 +82,8 @@ class Daemon:
         """The profile is a throwaway, so there is nothing that a gentler end would save."""
         import psutil
 
-        children = psutil.Process().children(recursive=True)
+        kill_trees(psutil.Process().children())
         self._pool.kill_all()
-        for child in children:
-            with suppress(psutil.Error):
-                child.kill()
-        deadline = time.monotonic() + 3
-        for child in children:
-            with suppress(psutil.Error):
-                while child.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
-                    time.sleep(0.005)
         shutil.rmtree(self._scratch if self._home.sockets == self._home.state else self._home.sockets, True)
 
     async def _watch(self) -> None:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from .executor import EXECUTORS
 from .home import Unavailable
 from .output import STDERR, STDOUT, Sink
+from .processes import signal_group
 from .wire import MAX_MESSAGE_BYTES, Message
 
 START_TIMEOUT_S = 60.0
@@ -123,8 +124,7 @@ class Worker:
     def kill(self) -> None:
         if not self.dead:
             self.dead = True
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self.pid, signal.SIGKILL)
+            signal_group(self.pid)
 
 
 def _retire(spare: "asyncio.Task[Worker]") -> None:

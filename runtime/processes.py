@@ -1,0 +1,40 @@
+"""End processes together with all that they started."""
+
+import os
+import signal
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
+
+_LONGEST_WAIT_S = 3
+
+
+def signal_group(group: int, number: int = signal.SIGKILL) -> bool:
+    """Whether the process group had a member."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)
+        return True
+    return False
+
+
+def kill_trees(roots: Iterable["psutil.Process"]) -> None:
+    """Kill each process and its descendants, in whatever group, and wait until they are dead."""
+    import psutil
+
+    doomed: set[psutil.Process] = set()
+    for root in roots:
+        with suppress(psutil.Error):
+            doomed |= {root, *root.children(recursive=True)}
+    for process in doomed:
+        with suppress(psutil.Error):
+            process.kill()
+    # Not psutil's wait_procs, which would reap our own children and wait in vain for others' zombies.
+    deadline = time.monotonic() + _LONGEST_WAIT_S
+    for process in doomed:
+        with suppress(psutil.Error):
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.005)
