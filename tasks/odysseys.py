@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from .task import Instance, Rubric, SuiteError
 from .text import read_text
+from .validation import first_fault
 
 
 class _Rubric(BaseModel):
@@ -81,7 +82,6 @@ def _parse(path: Path) -> list[OdysseysTask]:
     try:
         return TypeAdapter(list[OdysseysTask]).validate_python(entries)
     except ValidationError as error:
-        first = error.errors()[0]
-        index, *keys = first["loc"]
+        (index, *keys), cause = first_fault(error, OdysseysTask)
         place = ", ".join([f"task {int(index) + 1}", *map(str, keys)])
-        raise SuiteError(f"{path}: {place}: {first['msg']}. Is this Odysseys' published file?") from error
+        raise SuiteError(f"{path}: {place}: {cause} Is this Odysseys' published file?") from error

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from .task import SuiteError, Task
+from .validation import suggest
 
 ENTRY_POINT_GROUP = "bimode.suites"
 
@@ -46,7 +46,7 @@ def load_suite(spec: str, level: str | None = None) -> list[Task]:
     for entry_point in entry_points(group=ENTRY_POINT_GROUP, name=spec):
         return _load_entry_point(entry_point)
     raise SuiteError(
-        f"No suite is named {spec!r}. {_suggest(spec, suite_names())} "
+        f"No suite is named {spec!r}. {suggest(spec, suite_names())} "
         "A suite can also be the path of a .toml or .yaml suite file, or of Odysseys' .json file."
     )
 
@@ -57,14 +57,16 @@ def select(tasks: Sequence[Task], names: Iterable[str] | None) -> list[Task]:
     wanted = list(dict.fromkeys(name.strip() for name in names or () if name.strip()))
     for name in wanted:
         if name not in by_name:
-            raise SuiteError(f"This suite has no task named {name!r}. {_suggest(name, list(by_name))}")
+            raise SuiteError(f"This suite has no task named {name!r}. {suggest(name, by_name)}")
     return [by_name[name] for name in wanted or by_name]
 
 
-def _suggest(name: str, known: Sequence[str]) -> str:
-    if close := get_close_matches(name.lower(), known):
-        return f"Did you mean {' or '.join(close)}?"
-    return f"Choose from {', '.join(known[:10])}{' and more' if len(known) > 10 else ''}."
+def preview_prompt(task: Task, seed: int | None) -> str:
+    """A task whose set-up may change a real system has a `preview`, which runs none of it."""
+    if preview := getattr(task, "preview", None):
+        return str(preview(seed))
+    with task.setup(seed) as instance:
+        return instance.prompt
 
 
 def _load_entry_point(entry_point: EntryPoint) -> list[Task]:

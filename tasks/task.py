@@ -83,6 +83,8 @@ class Instance:
     """Returns once the site has stopped loading, so that a replay meets the pages that a recording did."""
     bypassed_browser: Callable[[], bool] = lambda: False
     """Whether anything but a browser has reached the site."""
+    check_timeout: float = 300
+    """Seconds after which `check` is stopped, and the episode is an error."""
 
 
 class Task(Protocol):

@@ -9,9 +9,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from .. import answers
+from ..deadline import deadline
 from ..task import Check, Outcome
 from .commands import Shell
 from .schema import CheckSpec
+
+PATTERN_S = 5
 
 
 def grade(name: str, spec: CheckSpec, outcome: Outcome, shell: Shell) -> Check:
@@ -28,7 +31,9 @@ def _holds(spec: CheckSpec, outcome: Outcome) -> bool:
     if spec.answer_contains is not None:
         return _contains(answer, spec.answer_contains)
     if spec.answer_matches is not None:
-        return re.search(spec.answer_matches, answer) is not None
+        problem = f"The pattern {spec.answer_matches!r} took over {PATTERN_S} s on the answer. Simplify it."
+        with deadline(PATTERN_S, problem):
+            return re.search(spec.answer_matches, answer) is not None
     if spec.number is not None:
         # The hair of slack keeps a figure at the very edge from failing by floating-point error.
         return answers.close(answers.amount(answer, "answer"), spec.number, spec.tolerance + 1e-9)

@@ -3,7 +3,7 @@
 import re
 import tomllib
 from bisect import bisect_left
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +11,9 @@ import yaml
 
 from ..task import SuiteError
 from ..text import read_text
+from ..validation import Fault, Keys
 
 MAX_BYTES = 2 * 2**20
-Keys = Sequence[str | int]
 
 _TOML_STATEMENT = re.compile(r"""^[ \t]*(\[|[\w."'-]+[ \t]*=)""", re.MULTILINE)
 
@@ -69,8 +69,7 @@ class Document:
         """An error at `keys`, or at the nearest place around it that the file has."""
         present = keys[: _depth(self.data, keys)]
         line = self._toml_line(present) if self._is_toml else self._yaml_line(present)
-        place = "".join(f"[{key + 1}]" if isinstance(key, int) else f".{key}" for key in keys).lstrip(".")
-        return SuiteError(f"{self.path}:{line}: {place + ': ' if place else ''}{cause}")
+        return SuiteError(f"{self.path}:{line}: {Fault(keys, cause)}")
 
     def _yaml_line(self, keys: Keys) -> int:
         node: Any = yaml.compose(self._text, _Loader)

@@ -1,7 +1,6 @@
 """What a suite file may say, and the message for each way of getting it wrong."""
 
 import re
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
@@ -17,7 +16,8 @@ from pydantic import (
     model_validator,
 )
 
-from .document import Document, Keys
+from ..validation import first_fault
+from .document import Document
 
 CHECK_KINDS = ("answer", "answer_contains", "answer_matches", "number", "url", "text", "command", "rubric")
 
@@ -150,13 +150,13 @@ def read_specs(path: Path) -> list[TaskSpec]:
     try:
         suite = _SuiteSpec.model_validate(document.data or {})
     except ValidationError as error:
-        raise document.error(*_explain(error, _SuiteSpec)) from None
+        raise document.error(*first_fault(error, _SuiteSpec)) from None
     specs: dict[str, TaskSpec] = {}
     for index, own in enumerate(suite.tasks):
         try:
             spec = TaskSpec.model_validate(suite.defaults | own, context=path.absolute().parent)
         except ValidationError as error:
-            keys, cause = _explain(error, TaskSpec)
+            keys, cause = first_fault(error, TaskSpec)
             inherited = keys and keys[0] not in own and keys[0] in suite.defaults
             raise document.error(
                 ("defaults", *keys) if inherited else ("tasks", index, *keys), cause
@@ -165,24 +165,3 @@ def read_specs(path: Path) -> list[TaskSpec]:
             raise document.error(("tasks", index, "name"), f"{spec.name!r} is used twice. Rename one.")
         specs[spec.name] = spec
     return list(specs.values())
-
-
-def _explain(error: ValidationError, table: type[_Table]) -> tuple[Keys, str]:
-    # A misspelt key also leaves a required one missing; the misspelling is the cause.
-    first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
-    keys = first["loc"]
-    match first["type"]:
-        case "extra_forbidden":
-            known = list((CheckSpec if len(keys) > 1 else table).model_fields)
-            close = get_close_matches(str(keys[-1]).lower(), known, n=1)
-            advice = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
-            return keys, f"unknown key. {advice}"
-        case "missing":
-            return keys, "is missing. Add it."
-        case "model_type" | "dict_type":
-            return keys, "must be a table of keys and values."
-        case "list_type":
-            return keys, "must be a list (in TOML, a list of tables has [[double brackets]])."
-    if first["input"] is None:
-        return keys, "is empty. Fill it in or remove it."
-    return keys, first["msg"].removeprefix("Value error, ") + "."

@@ -73,6 +73,7 @@ class DeclaredTask:
                 prompt=self._prompt(start_url, seed_text),
                 start_url=start_url,
                 check=check,
+                check_timeout=Instance.check_timeout + spec.command_timeout * len(spec.checks),
                 data_hash=f"{self.fingerprint()}-{seed_text}",
                 files=self._files(),
                 rubrics=[

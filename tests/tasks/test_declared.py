@@ -163,3 +163,10 @@ def test_a_failed_tear_down_warns_and_the_rest_still_runs(tmp_path):
 def test_a_right_answer_about_a_served_site_fails_without_a_visit(tmp_path):
     with declare(tmp_path, serve=".", start_url="/").setup(None) as instance:
         assert [check.name for check in instance.check(Outcome("a")) if not check.passed] == ["visited-site"]
+
+
+def test_a_pattern_that_would_take_for_ever_is_stopped_and_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("bimode.tasks.declared.checks.PATTERN_S", 0.1)
+    task = declare(tmp_path, checks=[{"answer_matches": r"^(\w+\s?)+$"}])
+    with task.setup(None) as instance, pytest.raises(SetupError, match=r"pattern .* Simplify it"):
+        instance.check(Outcome("The order was refunded in full to the customer on the first of the month."))
