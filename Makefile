@@ -5,13 +5,18 @@ PIP := $(BIN)/python -m pip --disable-pip-version-check install -qq --constraint
 # A strict editable install, which mypy can follow, links file by file. So it is redone when the list changes.
 FILES := $(shell find $(PACKAGES) -type f ! -name '*.pyc' | sort | cksum | cut -d' ' -f1)
 
-.PHONY: bench test lint speed soak results setup chromium
+.PHONY: bench test quick lint speed soak results setup chromium
 
 bench: setup
 	$(BIN)/bimode run
 
 test: lint chromium
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# With no Chromium to find, a test that needs one and is not marked `slow` fails here.
+quick: lint chromium
+	BIMODE_CHROMIUM=none $(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow' --quiet
+	$(BIN)/pytest --quiet tests/harness/agents/test_reference.py -k mortgage
 
 lint: .venv/dev .venv/linked-$(FILES)
 	$(BIN)/ruff check .

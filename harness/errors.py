@@ -1,6 +1,20 @@
-"""Errors that reach the user as a message and an exit status, never as a traceback."""
+"""Every error and warning that crosses a folder. Each reaches the user as a message, never as a traceback."""
 
+from collections.abc import Callable
+from functools import cache
 from importlib.util import find_spec
+
+from .record import ErrorKind
+from .terminal import note
+
+EXTRAS = {
+    "llm": ("pydantic_ai", "--agent llm and the judge"),
+    "codex": ("openai_codex", "--agent codex"),
+    "mcp": ("mcp", "the MCP server of --agent command"),
+    "miniwob": ("miniwob", "--suite miniwob"),
+    "ray": ("ray", "--ray"),
+}
+"""A module that comes with each extra, and what needs it."""
 
 
 class BimodeError(Exception):
@@ -15,7 +29,27 @@ class UsageError(BimodeError):
     exit_status = 2
 
 
-def require_extra(extra: str, module: str) -> None:
-    """Give the install command if `module`, which comes with `extra`, is missing."""
-    if find_spec(module) is None:
+class OutOfBudget(Exception):
+    """The episode ends here, and is scored as a failure."""
+
+
+class EpisodeError(Exception):
+    """The episode ends here through no fault of the agent's. It is counted and rerun, not scored."""
+
+    def __init__(self, kind: ErrorKind, reason: str) -> None:
+        super().__init__(reason)
+        self.kind: ErrorKind = kind
+
+
+warning_sinks: list[Callable[[str], None]] = [lambda message: note(f"bimode: warning: {message}")]
+"""The last gets each warning. A worker adds one, so that the run warns once and not once for each worker."""
+
+
+@cache
+def warn_once(message: str) -> None:
+    warning_sinks[-1](message)
+
+
+def require_extra(extra: str) -> None:
+    if find_spec(EXTRAS[extra][0]) is None:
         raise UsageError(f"This needs the {extra} extra. In bimode's checkout, run: pip install '.[{extra}]'")

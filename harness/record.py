@@ -1,5 +1,6 @@
 """The stored records: `Episode`, the one thing that passes from running to analysing, and `Manifest`."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
@@ -16,27 +17,37 @@ OWN_TOOLS = "own-tools"
 UNJUDGED = "unjudged"
 """A flag: the task has rubrics, and no judge graded them."""
 
-IDENTITY = ("task", "seed", "repeat", "arm", "agent", "model", "source", "flags", "status")
-METRICS = (
-    "success",
-    "score",
-    "rounds",
-    "tool_calls",
-    "control_calls",
-    "model_calls",
-    "input_tokens",
-    "cached_tokens",
-    "output_tokens",
-    "tokens",
-    "token_source",
-    "cost_usd",
-    "time_s",
-    "model_s",
-    "exec_s",
-    "wait_s",
-)
-COLUMNS = IDENTITY + METRICS
-"""The columns of episodes.csv."""
+
+class Metric(NamedTuple):
+    label: str
+    unit: Literal["rate", "count", "tokens", "usd", "seconds"]
+    """A change in a rate is a difference, and any other change is relative."""
+    better: Literal["lower", "higher"] = "lower"
+    headline: bool = False
+    """It is tested, and shown first."""
+    gated: bool = False
+
+
+COMPARED = {
+    "success": Metric("success", "rate", "higher", headline=True, gated=True),
+    "rounds": Metric("rounds", "count", headline=True, gated=True),
+    "tool_calls": Metric("tool calls", "count", headline=True, gated=True),
+    "tokens": Metric("tokens", "tokens", headline=True, gated=True),
+    "time_s": Metric("time", "seconds", headline=True),
+    "cost_usd": Metric("cost", "usd", headline=True, gated=True),
+    "score": Metric("score", "rate", "higher"),
+    "control_calls": Metric("control calls", "count"),
+    "model_calls": Metric("model calls", "count"),
+    "input_tokens": Metric("input tokens", "tokens"),
+    "cached_tokens": Metric("cached tokens", "tokens"),
+    "output_tokens": Metric("output tokens", "tokens"),
+    "model_s": Metric("thinking time", "seconds"),
+    "tool_s": Metric("tool time", "seconds"),
+    "exec_s": Metric("executing time", "seconds"),
+    "overhead_s": Metric("tool overhead", "seconds"),
+    "wait_s": Metric("waiting time", "seconds"),
+}
+"""Every metric, by its field in `Episode`. A row here gives it a column, a comparison and a report's row."""
 
 
 class Key(NamedTuple):
@@ -47,6 +58,12 @@ class Key(NamedTuple):
     repeat: int
     arm: str
     player: str = ""
+
+    @property
+    def label(self) -> str:
+        seed = "" if self.seed is None else f"seed {self.seed}"
+        repeat = f"repeat {self.repeat}" if self.repeat > 1 else ""
+        return " ".join(filter(None, (self.task, seed, repeat, self.arm, self.player and f"({self.player})")))
 
 
 class Round(BaseModel):
@@ -77,6 +94,8 @@ class Call(BaseModel):
     control: bool = False
     """It only started, polled, interrupted or ended a REPL."""
     malformed: bool = False
+    timer: bool = False
+    """Its tool waits out a timer, even if the code has finished."""
     think_s: float | None = None
     """From the end of the previous call, or from the brief, to this one."""
     at_s: float | None = None
@@ -164,6 +183,8 @@ class Episode(BaseModel):
     model_s: float | None = None
     exec_s: float | None = None
     wait_s: float | None = None
+    overhead_s: float | None = None
+    tool_s: float | None = None
 
     started: str | None = None
     """ISO 8601, UTC."""
@@ -191,6 +212,26 @@ class Episode(BaseModel):
     def row(self) -> dict[str, Any]:
         """Its line of episodes.csv."""
         return {column: getattr(self, column) for column in COLUMNS} | {"flags": " ".join(self.flags)}
+
+
+IDENTITY = ("task", "seed", "repeat", "arm", "agent", "model", "source", "flags", "status")
+METRICS = tuple(name for name in Episode.model_fields if name in (*COMPARED, "token_source"))
+COLUMNS = IDENTITY + METRICS
+"""The columns of episodes.csv."""
+
+Event = dict[str, Any]
+"""Some of an episode's fields, as JSON. A list adds to what came before; any other value replaces it."""
+
+
+def from_events(events: Iterable[Event]) -> Episode:
+    fields: dict[str, Any] = {}
+    for event in events:
+        for name, value in event.items():
+            if isinstance(value, list):
+                fields.setdefault(name, []).extend(value)
+            else:
+                fields[name] = value
+    return Episode.model_validate(fields | {"flags": list(dict.fromkeys(fields.get("flags", ())))})
 
 
 class Manifest(BaseModel):

@@ -1,10 +1,11 @@
 """What a mode is: a brief that says how to submit code, and the tools to submit it with."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 import jinja2
 
@@ -16,6 +17,18 @@ from .tools.timed import TimedTerminal
 from .tools.tool import Tool
 
 ToolCall = tuple[str, dict[str, Any]]
+
+
+class Session(NamedTuple):
+    """A mode's tools while they are open, and the environment in which they run."""
+
+    tools: dict[str, Tool]
+    env: dict[str, str]
+
+    def close(self) -> None:
+        """End all that the tools started. May be called from another thread during a call."""
+        for tool in self.tools.values():
+            tool.close()
 
 
 class Mode(Protocol):
@@ -30,6 +43,14 @@ class Mode(Protocol):
     def keep_variables(self) -> bool: ...
 
     @property
+    def has_rounds(self) -> bool:
+        """Whether what the agent submits goes through our executor, whose journal counts it."""
+
+    @property
+    def own_browser(self) -> bool:
+        """Whether it brings a browser of its own, which cannot be looked into."""
+
+    @property
     def solution_kind(self) -> str:
         """Which of a task's scripted solutions this mode can play."""
 
@@ -38,7 +59,10 @@ class Mode(Protocol):
 
     def skill(self) -> str: ...
 
-    def tools(self, cwd: Path, env: Mapping[str, str]) -> list[Tool]: ...
+    def open(
+        self, cwd: Path, env: Mapping[str, str], proxy: str = "", site: str = ""
+    ) -> AbstractContextManager[Session]:
+        """A browser of the mode's own may reach the host and port `site`, and for the rest gets `proxy`."""
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
         """The tool calls that submit each step in turn."""
@@ -62,11 +86,14 @@ class ShellMode:
     own_brief: str = ""
     """A user's template in place of the bundled one."""
 
+    has_rounds = True
+    own_browser = False
+
     @property
     def solution_kind(self) -> str:
         return "commands"
 
-    @property
+    @cached_property
     def reference(self) -> str:
         return (Path(__file__).with_name("commands") / "reference.md").read_text(encoding="utf-8").strip()
 
@@ -83,6 +110,14 @@ class ShellMode:
     def tools(self, cwd: Path, env: Mapping[str, str]) -> list[Tool]:
         return [Shell(cwd, env)]
 
+    @contextmanager
+    def open(self, cwd: Path, env: Mapping[str, str], proxy: str = "", site: str = "") -> Iterator[Session]:
+        session = Session({tool.name: tool for tool in self.tools(cwd, env)}, dict(env))
+        try:
+            yield session
+        finally:
+            session.close()
+
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
         return [("shell", {"command": step}) for step in steps]
 
@@ -98,7 +133,7 @@ class CodeMode(ShellMode):
     def solution_kind(self) -> str:
         return self.language
 
-    @property
+    @cached_property
     def reference(self) -> str:
         return (Path(runtime.__file__).with_name(self.language) / "reference.md").read_text("utf-8").strip()
 

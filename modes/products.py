@@ -1,5 +1,6 @@
 """Another maker's browser tool as a mode: its own commands, instructions, daemon and browser."""
 
+import json
 import os
 import secrets
 import shutil
@@ -8,11 +9,14 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import psutil
 
-from .mode import ShellMode
+from bimode.runtime.processes import kill_trees
+
+from .mode import Session, ShellMode
 
 _MARK = "BIMODE_PRODUCT_EPISODE"
 _QUIET = {"NO_UPDATE_NOTIFIER": "1", "DO_NOT_TRACK": "1", "npm_config_offline": "true"}
@@ -31,11 +35,14 @@ class ProductMode(ShellMode):
     install: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
 
+    has_rounds = False
+    own_browser = True
+
     @property
     def solution_kind(self) -> str:
         return Path(self.executable).name
 
-    @property
+    @cached_property
     def reference(self) -> str:
         """Raises ProductMissing."""
         advice = f" Install it with `{self.install}`." if self.install else ""
@@ -50,11 +57,8 @@ class ProductMode(ShellMode):
         raise ProductMissing(f"The instructions of {self.executable}, {self.manual}, were not found.{advice}")
 
     @contextmanager
-    def running(self, env: Mapping[str, str], proxy: str, site: str) -> Iterator[dict[str, str]]:
-        """The environment of one episode, with an empty home. All that was started in it ends with it.
-
-        `site` is the one host and port that its browser may reach. If that is empty, it may reach any.
-        """
+    def open(self, cwd: Path, env: Mapping[str, str], proxy: str = "", site: str = "") -> Iterator[Session]:
+        """With an empty home. All that was started in it ends with it. Without `site`, it may reach any."""
         values = {"{chromium}": env["BIMODE_CHROMIUM"], "{proxy}": proxy, "{site}": site}
         values["{sandbox}"] = "true" if os.geteuid() else "false"  # Chromium refuses its sandbox to root.
         own = {}
@@ -66,16 +70,18 @@ class ProductMode(ShellMode):
         mark = secrets.token_hex(8)
         # Under /tmp, since a product's sockets go here and their paths must be short.
         with tempfile.TemporaryDirectory(prefix="bm", dir="/tmp", ignore_cleanup_errors=True) as home:
+            own = {**env, **_QUIET, "HOME": home, "TMPDIR": home, **own, _MARK: mark}
             try:
-                yield {**env, **_QUIET, "HOME": home, "TMPDIR": home, **own, _MARK: mark}
+                with super().open(cwd, own) as session:
+                    yield session
             finally:
-                _end_marked(mark)
+                kill_trees(_marked(mark))
 
 
 def _read(path: Path) -> str:
     try:
         data = path.read_bytes()
-        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        text = data.decode(json.detect_encoding(data))
     except (OSError, UnicodeDecodeError) as error:
         raise ProductMissing(f"Cannot read {path} as UTF-8 text: {error}") from error
     if "\0" in text or not text.strip():
@@ -83,17 +89,12 @@ def _read(path: Path) -> str:
     return "\n".join(text.splitlines()).strip()
 
 
-def _end_marked(mark: str) -> None:
+def _marked(mark: str) -> Iterator[psutil.Process]:
     """A daemon leaves its parent and its process group, but keeps its environment."""
-    started: set[psutil.Process] = set()
     for process in psutil.process_iter():
         with suppress(psutil.Error, OSError):
             if process.pid != os.getpid() and process.environ().get(_MARK) == mark:
-                started |= {process, *process.children(recursive=True)}  # Chromium overwrites its own.
-    for process in started:
-        with suppress(psutil.Error):
-            process.kill()
-    psutil.wait_procs(started, timeout=2)
+                yield process
 
 
 PRODUCTS = {

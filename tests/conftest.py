@@ -12,13 +12,19 @@ from pathlib import Path
 
 import pytest
 
-from bimode.harness.slot import Slot
+from bimode.harness.episode.browser import Browser
 from bimode.runtime import lifecycle
 from bimode.runtime.home import Home
 
 os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
 # A shell starts a background job with Ctrl-C ignored, which every program that a test starts would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"home", "own_home", "browser"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")
@@ -49,8 +55,8 @@ def env(home):
 
 
 @pytest.fixture(scope="session")
-def slot():
-    with Slot() as shared:
+def browser():
+    with Browser() as shared:
         yield shared
 
 

@@ -10,6 +10,10 @@ import venv
 import zipfile
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parent.parent
 PACKAGES = ("runtime", "modes", "tasks", "harness")
 
@@ -32,7 +36,7 @@ def test_the_wheel_runs_the_main_job_from_another_directory(tmp_path):
     subprocess.run(
         [*pip, "--no-deps", "--no-index", "--ignore-installed", wheel], check=True, capture_output=True
     )
-    command = [installed / "bin" / "bimode", "run", "--tasks", "timeline", "--seeds", "1", "--out", "run"]
+    command = [installed / "bin" / "bimode", "run", "--tasks", "mortgage", "--seeds", "1", "--out", "run"]
     result = subprocess.run(command, cwd=tmp_path, env=os.environ, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert "rounds" in result.stdout

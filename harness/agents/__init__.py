@@ -1,24 +1,17 @@
-"""The agents, by name. Each is imported only when it is used, since some need an extra."""
+"""The agents that bimode starts. `AGENTS`, in experiment/settings.py, has them by name."""
 
 from importlib import import_module
 
-from ..config import Experiment, Player
+from ..episode.running import Agent
 from ..errors import UsageError
-from .agent import Agent
-
-AGENTS = {
-    "replay": "replay:Replay",
-    "reference": "reference:Reference",
-    "llm": "llm:Llm",
-    "codex": "codex:Codex",
-    "command": "command:Command",
-}
+from ..experiment import Experiment
+from ..experiment.settings import AGENTS, Player
 
 
 def make_agent(player: Player, experiment: Experiment) -> Agent:
     """Raises UsageError if the player's settings cannot work, before anything is spent."""
-    if player.agent not in AGENTS:
-        raise UsageError(f"There is no agent {player.agent!r}. Choose from {', '.join(AGENTS)}.")
-    module, name = AGENTS[player.agent].split(":")
-    agent: Agent = getattr(import_module(f".{module}", __package__), name)(player, experiment)
+    module, _, name = AGENTS[player.agent].path.partition(":")
+    if not module:
+        raise UsageError(f"A run cannot start the {player.agent} agent. Use `bimode episode`.")
+    agent: Agent = getattr(import_module(f"bimode.harness.{module}"), name)(player, experiment)
     return agent

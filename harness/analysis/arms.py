@@ -6,17 +6,16 @@ from typing import Any
 import pandas as pd
 from pydantic import BaseModel
 
-from .cohorts import distinct, is_estimated, scored
 from .intervals import wilson
 from .metrics import LABELS
-from .pairs import Units
+from .pairs import Units, distinct, is_estimated, scored
 from .run import SPLIT_COLUMNS
 from .shape import SHAPE_COLUMNS
 
-TIME_COLUMNS = ("model_s", "exec_s", "wait_s")
+TIME_COLUMNS = ("model_s", "exec_s", "overhead_s", "wait_s")
 
 
-class Rubric(BaseModel):
+class RubricFigures(BaseModel):
     """The three figures that Odysseys reports. All are model-judged."""
 
     judges: list[str]
@@ -47,7 +46,7 @@ class ArmSummary(BaseModel):
     token_split: dict[str, float]
     shape: dict[str, float]
     """Statements a round, and the share of rounds that branch, only look, fail or reuse a variable."""
-    rubric: Rubric | None
+    rubric: RubricFigures | None
 
     @property
     def title(self) -> str:
@@ -111,12 +110,12 @@ def _shape(episodes: pd.DataFrame) -> dict[str, float]:
     return {name: float(episodes[name].sum() / total) for name, total in rounds.items() if total}
 
 
-def _rubric(episodes: pd.DataFrame) -> Rubric | None:
+def _rubric(episodes: pd.DataFrame) -> RubricFigures | None:
     judged = episodes[episodes["rubric_score"].notna()]
     if judged.empty:
         return None
     scores, steps = judged["rubric_score"], judged["tool_calls"]
-    return Rubric(
+    return RubricFigures(
         judges=distinct(judged, "judged_by"),
         mean_score=scores.mean(),
         perfect_rate=(scores == 1).mean(),

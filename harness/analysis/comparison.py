@@ -5,10 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from .cohorts import has_flag, is_estimated, is_scripted
 from .intervals import Estimate, geometric_change, holm, median_change, rate_change, ratio_change
 from .metrics import HEADLINE, LABELS, RATES, TOKENS
-from .pairs import TaskSample, Units, pair_up
+from .pairs import TaskSample, Units, has_flag, is_estimated, is_scripted, pair_up
 
 ALPHA = 0.05
 EQUIVALENT = 0.10

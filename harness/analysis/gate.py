@@ -6,27 +6,27 @@ from typing import Literal, NamedTuple
 import pandas as pd
 from pydantic import BaseModel
 
-from .cohorts import distinct, is_estimated, is_scripted, scored
+from ..record import COMPARED
+from ..terminal import plural
 from .comparison import ALPHA, estimate, reason_to_withhold
 from .intervals import Estimate, ratio_change, sign_test
 from .matching import Match, match_runs, what_changed
-from .metrics import LABELS, RATES, count
+from .metrics import GATED, LABELS, RATES
 from .notes import busy_machine
-from .pairs import TaskSample, Units, pair_up
+from .pairs import TaskSample, Units, distinct, is_estimated, is_scripted, pair_up, scored
 from .run import Run
 
-GATED = ("success", "rounds", "tool_calls", "tokens", "cost_usd")
 FAMILY_ALPHA = 0.01
 """Two-sided, shared among all arms and metrics. Only the worse side raises an alarm, so that risk is half."""
 _ROUNDING = 1e-9
 
-Outcome = Literal["pass", "regression", "cannot tell"]
+Decision = Literal["pass", "regression", "cannot tell"]
 
 
-class Check(BaseModel):
+class Ruling(BaseModel):
     arm: str
     metric: str
-    outcome: Outcome
+    outcome: Decision
     change: float | None = None
     low: float | None = None
     high: float | None = None
@@ -34,15 +34,15 @@ class Check(BaseModel):
 
 
 class Gate(BaseModel):
-    outcome: Outcome
+    outcome: Decision
     threshold: float
-    checks: list[Check]
+    checks: list[Ruling]
     changed: list[str]
     """What else differs between the runs."""
     notes: list[str]
 
 
-class Trial(NamedTuple):
+class Test(NamedTuple):
     """A metric that needs a statistical test. The tests wait until their number is known."""
 
     arm: str
@@ -55,7 +55,7 @@ def run_gate(
 ) -> Gate:
     matches = match_runs(base, new, arms)
     notes: list[str] = []
-    found: list[Check | Trial] = []
+    found: list[Ruling | Test] = []
     for match in matches:
         if is_scripted(match.base) or is_scripted(match.new):
             found.append(_doubt(match.name, "episodes", "scripted episodes get no verdict"))
@@ -68,16 +68,16 @@ def run_gate(
             found += _replay(match, threshold, time)
         else:
             found += _live(match, time, notes)
-    tests = sum(isinstance(item, Trial) for item in found)
-    checks = [judge(item, threshold, tests) if isinstance(item, Trial) else item for item in found]
+    tests = sum(isinstance(item, Test) for item in found)
+    checks = [rule_on(item, threshold, tests) if isinstance(item, Test) else item for item in found]
     for side, run in (("BASE", base), ("NEW", new)):
         notes += run.damaged + (list(busy_machine(run)) if time else [])
         if run.missing or run.damaged:
-            lost = count(len(run.missing) or len(run.damaged), "episode")
+            lost = plural(len(run.missing) or len(run.damaged), "episode")
             checks.append(_doubt(side, "episodes", f"{lost} missing or damaged; resume the run"))
     if not checks:
         checks.append(_doubt("all", "episodes", "no gated metric has a pair"))
-    outcomes = {check.outcome for check in checks}
+    outcomes = {ruling.outcome for ruling in checks}
     return Gate(
         outcome="regression"
         if "regression" in outcomes
@@ -91,50 +91,51 @@ def run_gate(
     )
 
 
-def _doubt(arm: str, metric: str, detail: str) -> Check:
-    return Check(arm=arm, metric=metric, outcome="cannot tell", detail=detail)
+def _doubt(arm: str, metric: str, detail: str) -> Ruling:
+    return Ruling(arm=arm, metric=metric, outcome="cannot tell", detail=detail)
 
 
-def judge(trial: Trial, threshold: float, tests: int) -> Check:
+def rule_on(test: Test, threshold: float, tests: int) -> Ruling:
     """Failing needs an interval corrected for all `tests` (Bonferroni).
 
     Passing needs no correction, since every test must pass (Berger's intersection-union principle).
     """
-    arm, metric, samples = trial
+    arm, metric, samples = test
     plain = estimate(metric, samples)
-    check = Check(
+    ruling = Ruling(
         arm=arm, metric=metric, outcome="cannot tell", change=plain.change, low=plain.low, high=plain.high
     )
     if plain.change is None:
-        check.detail = "the base is zero"
-        check.outcome = "cannot tell" if any(sample.arm.any() for sample in samples) else "pass"
-        return check
-    worse = -plain.change if metric in RATES else plain.change
+        ruling.detail = "the base is zero"
+        ruling.outcome = "cannot tell" if any(sample.arm.any() for sample in samples) else "pass"
+        return ruling
+    sign = 1 if COMPARED[metric].better == "lower" else -1
+    worse = sign * plain.change
     if plain.low is None or plain.high is None:
         # With no spread there is no interval, but enough pairs on one side still decide an exact sign test.
-        check.detail = "no spread between pairs: sign test"
+        ruling.detail = "no spread between pairs: sign test"
         sure = metric not in RATES and sign_test(samples) < FAMILY_ALPHA / tests
         safe = metric not in RATES and worse < threshold and sign_test(samples, 1 + threshold) < ALPHA
     else:
         sure = _excludes_zero(estimate(metric, samples, 1 - FAMILY_ALPHA / tests))
-        safe = (-plain.low if metric in RATES else plain.high) < threshold
+        safe = max(sign * plain.low, sign * plain.high) < threshold
     if worse > threshold + _ROUNDING and sure:
-        check.outcome = "regression"
+        ruling.outcome = "regression"
     elif safe:
-        check.outcome = "pass"
-    return check
+        ruling.outcome = "pass"
+    return ruling
 
 
 def _excludes_zero(value: Estimate) -> bool:
     return value.low is not None and value.high is not None and (value.low > 0 or value.high < 0)
 
 
-def _live(match: Match, time: bool, notes: list[str]) -> Iterator[Check | Trial]:
+def _live(match: Match, time: bool, notes: list[str]) -> Iterator[Ruling | Test]:
     base, new = Units(scored(match.base)), Units(scored(match.new))
     errors = len(match.base) - len(base.episodes), len(match.new) - len(new.episodes)
     if any(errors):
         notes.append(f"{match.name}: episodes left out for errors: {errors[0]} in BASE, {errors[1]} in NEW.")
-    trials = []
+    pending = []
     for metric in (*GATED, "time_s") if time else GATED:
         known = base.means(metric).keys()
         if not known:
@@ -144,36 +145,36 @@ def _live(match: Match, time: bool, notes: list[str]) -> Iterator[Check | Trial]
         else:
             samples = pair_up(new, base, metric)
             if lacking := known - {sample.task for sample in samples}:
-                yield _doubt(match.name, metric, f"no pair for {count(len(lacking), 'task')}")
-            trials += [Trial(match.name, metric, samples)] if samples else []
-    if not all(sample.paired for trial in trials for sample in trial.samples):
+                yield _doubt(match.name, metric, f"no pair for {plural(len(lacking), 'task')}")
+            pending += [Test(match.name, metric, samples)] if samples else []
+    if not all(sample.paired for test in pending for sample in test.samples):
         notes.append("The runs share no seed or repeat, so they are compared as independent samples.")
-    if _same_data(trials):
+    if _same_data(pending):
         yield from (
-            Check(arm=t.arm, metric=t.metric, outcome="pass", change=0, detail="identical") for t in trials
+            Ruling(arm=t.arm, metric=t.metric, outcome="pass", change=0, detail="identical") for t in pending
         )
     else:
-        yield from trials
+        yield from pending
 
 
-def _same_data(trials: Sequence[Trial]) -> bool:
+def _same_data(pending: Sequence[Test]) -> bool:
     """Tokens, costs or times that match to the last digit are a copy of the run, not a second sample."""
-    equal = all(s.arm.tolist() == s.baseline.tolist() for trial in trials for s in trial.samples)
-    return equal and any(trial.metric in ("tokens", "cost_usd", "time_s") for trial in trials)
+    equal = all(s.arm.tolist() == s.baseline.tolist() for test in pending for s in test.samples)
+    return equal and any(test.metric in ("tokens", "cost_usd", "time_s") for test in pending)
 
 
-def _replay(match: Match, threshold: float, time: bool) -> Iterator[Check | Trial]:
+def _replay(match: Match, threshold: float, time: bool) -> Iterator[Ruling | Test]:
     """A replay is deterministic: a difference in success or output is a fact, and needs no interval."""
     before, after = _successes(match.base), _successes(match.new)
     if lacking := before.keys() - after.keys():
-        yield _doubt(match.name, "episodes", f"NEW lacks {count(len(lacking), 'recording')}")
+        yield _doubt(match.name, "episodes", f"NEW lacks {plural(len(lacking), 'recording')}")
     if shared := [key for key in before if key in after]:
         broken = [
             f"{task} seed {seed}"
             for task, seed, repeat in shared
             if before[task, seed, repeat] > after[task, seed, repeat]
         ]
-        yield Check(
+        yield Ruling(
             arm=match.name,
             metric="success",
             outcome="regression" if broken else "pass",
@@ -186,8 +187,8 @@ def _replay(match: Match, threshold: float, time: bool) -> Iterator[Check | Tria
         if samples := pair_up(new, base, metric):
             change = ratio_change(samples).change
             grew = any(s.arm.any() for s in samples) if change is None else change > threshold + _ROUNDING
-            outcome: Outcome = "regression" if grew else "pass"
-            yield Check(
+            outcome: Decision = "regression" if grew else "pass"
+            yield Ruling(
                 arm=match.name, metric=metric, outcome=outcome, change=change, detail="estimated; exact"
             )
     if time:
@@ -195,13 +196,13 @@ def _replay(match: Match, threshold: float, time: bool) -> Iterator[Check | Tria
         if not samples:
             yield _doubt(match.name, "exec_s", "unknown")
         elif all(s.arm.tolist() == s.baseline.tolist() for s in samples):
-            yield Check(arm=match.name, metric="exec_s", outcome="pass", change=0, detail="identical")
+            yield Ruling(arm=match.name, metric="exec_s", outcome="pass", change=0, detail="identical")
         else:
-            yield Trial(match.name, "exec_s", samples)
+            yield Test(match.name, "exec_s", samples)
 
 
 def _successes(episodes: pd.DataFrame) -> dict[tuple[str, str, str], float]:
-    """Whether each recording succeeded. An error is a failure here: it is the runtime that is on trial."""
+    """Whether each recording succeeded. An error is a failure here: it is the runtime that is on test."""
     success = episodes["success"].mask(episodes["status"] == "error", 0.0).dropna()
     known = episodes.loc[success.index]
     keys = zip(known["task"], map(str, known["seed"]), map(str, known["repeat"]), strict=True)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
 from ..errors import UsageError
-from .cohorts import distinct, split_cohorts
-from .run import Run, arms_of, choose_baseline, find_arm
-
-_NAMED = 8
+from ..storage.manifest import changed_settings
+from ..terminal import some
+from .pairs import distinct, split_cohorts
+from .run import Run, arm_named, arms_of, choose_baseline
 
 
 class Match(NamedTuple):
@@ -25,9 +25,9 @@ def match_runs(base: Run, new: Run, arms: tuple[str, str] | None = None) -> list
     _refuse_changed_tasks(base, new)
     matches = []
     for ours, theirs in [arms] if arms else [(arm, arm) for arm in arms_of(base)]:
-        ours = find_arm(ours, arms_of(base))
+        ours = arm_named(ours, arms_of(base))
         try:
-            theirs = find_arm(theirs, arms_of(new))
+            theirs = arm_named(theirs, arms_of(new))
         except UsageError as error:
             raise UsageError(f"NEW lacks an arm. {error} Run it, or choose arms with --base-arm.") from None
         before, after = _by_model(base, ours), _by_model(new, theirs)
@@ -59,15 +59,11 @@ def _by_model(run: Run, arm: str) -> dict[str, pd.DataFrame]:
     return found or {"": run.table.iloc[:0]}
 
 
-def _some(names: set[str]) -> str:
-    return ", ".join(sorted(names)[:_NAMED]) + (f" and {len(names) - _NAMED} more" * (len(names) > _NAMED))
-
-
 def _refuse_changed_tasks(base: Run, new: Run) -> None:
     if base.manifest and new.manifest:
         before, after = base.manifest.tasks, new.manifest.tasks
         if changed := {task for task in before.keys() & after.keys() if before[task] != after[task]}:
-            raise UsageError(f"Tasks changed between the runs: {_some(changed)}. Record a new base.")
+            raise UsageError(f"Tasks changed between the runs: {some(sorted(changed))}. Record a new base.")
 
 
 def _refuse_missing_tasks(match: Match) -> None:
@@ -75,7 +71,7 @@ def _refuse_missing_tasks(match: Match) -> None:
     for side, missing in (("NEW", before - after), ("BASE", after - before)):
         if missing:
             raise UsageError(
-                f"{side} lacks tasks for {match.name}: {_some(missing)}. Run the same tasks in both."
+                f"{side} lacks tasks for {match.name}: {some(sorted(missing))}. Run the same tasks in both."
             )
 
 
@@ -86,20 +82,10 @@ def what_changed(base: Run, new: Run, matches: list[Match]) -> Iterator[str]:
             f"{column}: {old or 'unknown'} -> {now or 'unknown'}" for old, now in sorted(sides) if old != now
         )
     if added := {arm for arm in arms_of(new) if arm.lower() not in map(str.lower, arms_of(base))}:
-        yield f"arms only in NEW: {_some(added)}"
+        yield f"arms only in NEW: {some(sorted(added))}"
     if base.manifest and new.manifest:
-        unlisted = {"created", "plan", "tasks"}
         before, after = (
-            dict(_flatten(m.model_dump(exclude=unlisted))) for m in (base.manifest, new.manifest)
+            m.model_dump(exclude={"created", "plan", "tasks"}) for m in (base.manifest, new.manifest)
         )
-        for name in sorted(before.keys() | after.keys()):
-            if before.get(name) != after.get(name):
-                yield f"{name}: {before.get(name, 'unset')!s:.80} -> {after.get(name, 'unset')!s:.80}"
-
-
-def _flatten(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(value, dict):
-        for name, inner in value.items():
-            yield from _flatten(inner, f"{path}.{name}" if path else name)
-    else:
-        yield path, value
+        for place, *values in changed_settings(before, after):
+            yield f"{place}: " + " -> ".join("unset" if each is None else f"{each!s:.80}" for each in values)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from .cohorts import distinct, has_flag, is_estimated, is_scripted
+from ..terminal import plural
 from .comparison import SETTLED_PAIRS, Comparison
-from .metrics import LABELS, count, show_change
+from .metrics import LABELS, show_change
+from .pairs import distinct, has_flag, is_estimated, is_scripted
 from .run import Run
 
 BUSY = 0.85
@@ -25,7 +26,7 @@ _SOURCES = {
 def provenance(run: Run) -> Iterator[str]:
     table = run.table
     for source, size in sorted(table["source"].value_counts().items()):
-        yield _SOURCES[str(source)].format(count(size, "episode"))
+        yield _SOURCES[str(source)].format(plural(size, "episode"))
     if has_flag(table, "relayed"):
         figures = ", ".join(f"{LABELS[name]} {show_change(name, value)}" for name, value in PUBLISHED.items())
         yield (
@@ -49,7 +50,7 @@ def exploratory(run: Run) -> list[str]:
     if run.missing and run.manifest:
         reasons.append(f"{len(run.missing):,} of {len(run.manifest.plan):,} planned episodes are missing")
     if errors := int((run.table["status"] == "error").sum()):
-        reasons.append(f"{count(errors, 'episode')} ended in an error, unscored")
+        reasons.append(f"{plural(errors, 'episode')} ended in an error, unscored")
     if run.manifest and not run.manifest.plan:
         reasons.append("the size of the run was not fixed in advance")
     elif run.manifest and len(run.table) + len(run.missing) > len(run.manifest.plan):

@@ -8,18 +8,17 @@ from pydantic import BaseModel
 from scipy import special
 
 from ..errors import UsageError
-from .cohorts import scored, split_cohorts
 from .comparison import ALPHA, SETTLED_PAIRS, reason_to_withhold
 from .intervals import Spread, pool, spreads
 from .metrics import LABELS, RATES
-from .pairs import Units, pair_up
+from .pairs import Units, pair_up, scored, split_cohorts
 from .run import Run, choose_baseline
 from .summary import primary_metric
 
 MIN_PAIRS, MAX_PAIRS = 3, 1_000_000
 
 
-class Plan(BaseModel):
+class Sizing(BaseModel):
     arm: str
     baseline: str
     model: str | None
@@ -67,7 +66,7 @@ def plan_run(
     power: float = 0.8,
     metric: str | None = None,
     baseline: str | None = None,
-) -> list[Plan]:
+) -> list[Sizing]:
     """A plan for each arm against the baseline, as a run of those two. A `budget` overrides `effect`."""
     metric, baseline = metric or primary_metric(pilot), choose_baseline(pilot, baseline)
     if metric not in LABELS or metric in RATES:
@@ -77,7 +76,7 @@ def plan_run(
     for cohort in split_cohorts(pilot, baseline):
         base = Units(scored(cohort.arms.get(baseline, pilot.table.iloc[:0])))
         for arm in sorted(cohort.arms.keys() - {baseline}):
-            plans.append(Plan(arm=arm, baseline=baseline, model=cohort.model, metric=metric, power=power))
+            plans.append(Sizing(arm=arm, baseline=baseline, model=cohort.model, metric=metric, power=power))
             plans[-1].problem = _size(plans[-1], Units(scored(cohort.arms[arm])), base, effect, budget)
     if all(plan.problem for plan in plans):
         problem = plans[0].problem if plans else "the pilot needs two arms with the same model"
@@ -85,7 +84,7 @@ def plan_run(
     return plans
 
 
-def _size(plan: Plan, arm: Units, base: Units, effect: float, budget: float | None) -> str:
+def _size(plan: Sizing, arm: Units, base: Units, effect: float, budget: float | None) -> str:
     """Fill in the plan, or say why not."""
     if reason := reason_to_withhold(plan.metric, arm, base):
         return f"the pilot's {LABELS[plan.metric]} cannot size a run ({reason}); use a live pilot"

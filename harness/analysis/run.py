@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..errors import UsageError
 from ..record import COLUMNS, Episode, Key, Manifest, TokenSplit
-from ..store import RunFolder
+from ..storage.folder import RunFolder
 from .metrics import LABELS
 from .shape import SHAPE_COLUMNS, episode_shape
 from .sheet import read_csv
@@ -100,7 +100,7 @@ def _row(episode: Episode) -> dict[str, Any]:
     return row | {"judge_cost_usd": episode.judge_cost_usd}
 
 
-def find_arm(name: str, arms: list[str]) -> str:
+def arm_named(name: str, arms: list[str]) -> str:
     for arm in sorted(arms, key=lambda arm: arm != name):
         if arm.lower() == name.lower():
             return arm
@@ -119,6 +119,6 @@ def arms_of(run: Run) -> list[str]:
 def choose_baseline(run: Run, wanted: str | None = None) -> str:
     arms = arms_of(run)
     if wanted:
-        return find_arm(wanted, arms)
+        return arm_named(wanted, arms)
     choices = [run.setting("baseline"), "repl", *(arm for arm in arms if arm.startswith("repl")), *arms]
     return next((str(arm) for arm in choices if arm in arms), "")

@@ -1,20 +1,23 @@
 """Write episodes.csv, and read it back after a spreadsheet has had its way with it."""
 
-import codecs
 import csv
 import io
+import math
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Any, get_args
 
 import pandas as pd
 
+from bimode.tasks import SuiteError
+from bimode.tasks.text import decode, read_bytes
+
 from ..errors import UsageError
 from ..record import COLUMNS, Source, Status
-from .cells import decimal_mark, is_empty, read_number
 from .metrics import COUNTS, LABELS, RATES
 
 MAX_BYTES = 100 * 2**20
@@ -26,6 +29,13 @@ _CELL_START, _FORMULA = r"(?:^|(?<=[;\t\r\n]))", r"(?=['\" ]*[=+\-@＝＋－＠\
 _FORMULA_START, _GUARD = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 _BUNDLED_ARM = re.compile(r"(heredoc|repl|commands)(-.*)?")
 _BY_LETTERS = {column.replace("_", ""): column for column in COLUMNS}
+_WORDS = dict.fromkeys(("true", "yes", "y", "pass", "passed", "wahr", "vrai", "verdadero"), 1.0)
+_WORDS |= dict.fromkeys(("false", "no", "n", "fail", "failed", "falsch", "faux", "falso"), 0.0)
+_EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"}
+_DECORATION = re.compile(r"[\s'’$]|usd")
+_EITHER_WAY = re.compile(r"\+?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(r"\+?\d{1,3}(_\d{2,3})*_\d{3}(\.\d*)?")
+_OTHER = {".": ",", ",": "."}
 
 
 def write_csv(table: pd.DataFrame) -> str:
@@ -50,10 +60,10 @@ def read_csv(path: Path) -> list[dict[str, Any]]:
     delimiter, header, start = _find_header(path, text)
     lines, rows = _body(path, text, delimiter, header, start)
     cells = {name: [row[i] for row in rows] for i, name in enumerate(header) if name in COLUMNS}
-    file_mark = decimal_mark(cell for name in cells if name in LABELS for cell in cells[name])
+    file_mark = _decimal_mark(cell for name in cells if name in LABELS for cell in cells[name])
     columns: dict[str, list[Any]] = {}
     for name, column in cells.items():
-        mark = (decimal_mark(column) if name in LABELS else None) or file_mark
+        mark = (_decimal_mark(column) if name in LABELS else None) or file_mark
         values = {}
         for cell in dict.fromkeys(column):
             try:
@@ -74,28 +84,16 @@ def read_csv(path: Path) -> list[dict[str, Any]]:
 
 def _decode(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. Give a run folder or a CSV.") from error
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"{path} is larger than {MAX_BYTES >> 20} MB, the limit for a CSV. Split it.")
+        data = read_bytes(path, MAX_BYTES)
+    except SuiteError as error:
+        raise UsageError(str(error)) from error
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise UsageError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encodings = ["utf-32"]
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif data[:200].count(0) > len(data[:200]) / 4:
-        encodings = ["utf-16-be" if data[0] == 0 else "utf-16-le"]
-    else:
-        encodings = ["utf-8-sig", "cp1252"]
-    for encoding in encodings:
-        try:
-            return unicodedata.normalize("NFC", data.decode(encoding)).rstrip("\x1a\0").replace("\ufeff", "")
-        except UnicodeDecodeError:
-            continue
-    raise UsageError(f"{path} is not text in a known encoding. Save it as CSV in UTF-8.")
+    try:
+        text = decode(data)
+    except UnicodeDecodeError:  # What Excel's plain "CSV" is in western Windows.
+        text = decode(data, "replace", "cp1252")
+    return unicodedata.normalize("NFC", text).rstrip("\x1a\0").replace("\ufeff", "")
 
 
 def _column_name(cell: str) -> str:
@@ -154,7 +152,7 @@ def _value(name: str, cell: str, mark: str | None, delimiter: str) -> Any:
     if name in LABELS or name in _KEYS:
         cell = unicodedata.normalize("NFKC", cell)
         whole = name in COUNTS or name in _KEYS
-        number = read_number(cell, mark, delimiter=delimiter, whole=whole, rate=name in RATES)
+        number = _read_number(cell, mark, delimiter=delimiter, whole=whole, rate=name in RATES)
         if number is None or name not in (*_KEYS, "success"):
             return number
         if not number.is_integer():
@@ -163,7 +161,7 @@ def _value(name: str, cell: str, mark: str | None, delimiter: str) -> Any:
     if name in ("task", "arm"):
         if not cell:
             raise ValueError("is empty. Every row needs a task and an arm; remove totals and footnotes")
-    elif is_empty(cell):
+    elif _is_empty(cell):
         return None
     if name in _CHOICES and cell.lower() not in _CHOICES[name]:
         raise ValueError(f"must be one of {', '.join(_CHOICES[name])}")
@@ -193,3 +191,57 @@ def _refuse_twins(path: Path, records: list[dict[str, Any]], lines: list[int]) -
                     f"{path}, lines {seen[key]} and {line}: the same task, seed, repeat, arm and model. "
                     "Remove one, or give it another repeat."
                 )
+
+
+def _is_empty(cell: str) -> bool:
+    return cell.lower() in _EMPTY
+
+
+def _decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that these cells prove, if they prove exactly one."""
+    proven = set()
+    for cell in cells:
+        if "." in cell or "," in cell:
+            text = _DECORATION.sub("", cell.lower())
+            last = text[max(text.rfind("."), text.rfind(","))]
+            if not _EITHER_WAY.fullmatch(text):
+                proven.add(_OTHER[last] if text.count(last) > 1 else last)
+    return proven.pop() if len(proven) == 1 else None
+
+
+def _read_number(cell: str, mark: str | None, *, delimiter: str, whole: bool, rate: bool) -> float | None:
+    """`mark` is the decimal mark, where known. A ValueError completes the sentence "<cell> ..."."""
+    if _is_empty(cell):
+        return None
+    text = _DECORATION.sub("", cell.lower())
+    if rate and text in _WORDS:
+        return _WORDS[text]
+    scale = 100 if rate and text.endswith("%") else 1
+    text = text.removesuffix("%") if rate else text
+    if "." in text or "," in text:
+        mark = _decimal_mark([text]) or mark or _likely_mark(text, delimiter, whole)
+        text = text.replace(_OTHER[mark], "_").replace(mark, ".")
+    try:
+        value = float(text) / scale
+    except ValueError:
+        value = math.nan
+    if math.isnan(value) or ("_" in text and not _GROUPED.fullmatch(text)):
+        raise ValueError("is not a number. Correct it, or leave the cell empty if it is unknown")
+    if not 0 <= value <= (1 if rate else 1e15):
+        raise ValueError(f"is out of range: it must be from 0 to {'1' if rate else '1e15'}")
+    return value
+
+
+def _likely_mark(text: str, delimiter: str, whole: bool) -> str:
+    """For a number such as 1.234 in a file that proves nothing: decide only where custom is firm."""
+    seen = text[-4]
+    if (delimiter, seen) == (",", "."):
+        return seen
+    if whole and not text.endswith("000"):
+        return _OTHER[seen]
+    if not whole and (delimiter, seen) == (";", ","):
+        return seen
+    raise ValueError(
+        f"is ambiguous: {seen!r} could mark decimals or thousands. Save it without thousands separators, "
+        "or with another number of decimals"
+    )

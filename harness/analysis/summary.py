@@ -7,12 +7,12 @@ from pydantic import BaseModel
 
 from ..errors import UsageError
 from ..record import FORMAT
+from ..terminal import plural
 from . import notes
 from .arms import ArmSummary, describe_arm, number
-from .cohorts import distinct, has_flag, scored, split_cohorts
 from .comparison import Comparison, compare_arms, decide
-from .metrics import HEADLINE, LABELS, count
-from .pairs import Units
+from .metrics import HEADLINE, LABELS
+from .pairs import Units, distinct, has_flag, scored, split_cohorts
 from .run import Run, arms_of, choose_baseline
 from .verdict import Verdict, give_verdict
 
@@ -102,7 +102,7 @@ def summarise(run: Run, baseline: str | None = None) -> Summary:
 def _scope(run: Run) -> str:
     tasks, models = distinct(run.table, "task"), distinct(run.table, "model")
     names = f" ({', '.join(tasks)})" if 0 < len(tasks) <= 6 else ""
-    return f"On {count(len(tasks), 'task')}{names}" + (f", with {', '.join(models)}." if models else ".")
+    return f"On {plural(len(tasks), 'task')}{names}" + (f", with {', '.join(models)}." if models else ".")
 
 
 def _account(run: Run, arm: str) -> Account:

@@ -2,8 +2,10 @@
 
 from pydantic import BaseModel
 
+from ..record import COMPARED
+from ..terminal import plural
 from .comparison import ALPHA, EQUIVALENT, SCRIPTED, Comparison
-from .metrics import COUNTS, HEADLINE, LABELS, RATES, count, show_change, show_interval
+from .metrics import COUNTS, HEADLINE, LABELS, RATES, show_change, show_interval
 
 
 class Verdict(BaseModel):
@@ -74,7 +76,7 @@ def _advice(success: Comparison | None, main: Comparison | None) -> tuple[str, s
             return f"Prefer {stronger}: {weaker} succeeds less often.", stronger
         opening = f"{weaker} may succeed less often."
     else:
-        opening = f"Cannot tell which succeeds more often from {count(success.pairs, 'pair')}."
+        opening = f"Cannot tell which succeeds more often from {plural(success.pairs, 'pair')}."
     if main is None or main is success:
         return opening, None
     label = LABELS[main.metric]
@@ -84,7 +86,11 @@ def _advice(success: Comparison | None, main: Comparison | None) -> tuple[str, s
         return f"{opening} No verdict on {label} ({main.withheld}).", None
     if main.finding == "cannot tell" or main.change is None:
         return f"{opening} Cannot tell whether they differ in {label}.", None
-    better = main.arm if (main.finding == "higher") == (main.metric in RATES) else main.baseline
+    better = (
+        main.arm
+        if (main.finding == "higher") == (COMPARED[main.metric].better == "higher")
+        else main.baseline
+    )
     if main.metric in RATES:
         fact = f"{opening} {main.arm} has a {main.finding} {label}"
     else:

@@ -1,23 +1,21 @@
 """The `bimode` command. Each subcommand imports what is slow only when it runs."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+from bimode.runtime import VERSION
 from bimode.runtime.home import Unavailable
 from bimode.tasks import SuiteError
 
 from ..errors import BimodeError, UsageError
-from .compare import compare
+from ..terminal import note
+from .analyse import compare, history, plan, report
 from .doctor import doctor
 from .episode import episode
-from .export import export
-from .history import history
-from .importing import import_
-from .mechanism import mechanism
-from .plan import plan
-from .report import report
-from .run import run
+from .exchange import export, import_
+from .run import mechanism, run
 from .tasks import tasks
 
 app = typer.Typer(
@@ -29,19 +27,23 @@ app = typer.Typer(
 )
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"bimode {VERSION}")
+        raise typer.Exit
+
+
 @app.callback()
-def _root() -> None:
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     pass
 
 
-app.command()(run)
-app.command()(report)
-app.command()(compare)
-app.command()(plan)
-app.command()(history)
-app.command()(tasks)
-app.command()(doctor)
-app.command()(mechanism)
+for _command in (run, report, compare, plan, history, tasks, doctor, mechanism):
+    app.command()(_command)
 app.command("import")(import_)
 app.command()(export)
 app.add_typer(episode, name="episode")
@@ -51,8 +53,8 @@ def main() -> None:
     try:
         app()
     except Unavailable as error:
-        print(f"bimode: {error}", file=sys.stderr)
+        note(f"bimode: {error}")
         sys.exit(3)
     except (BimodeError, SuiteError) as error:
-        print(f"bimode: {error}", file=sys.stderr)
+        note(f"bimode: {error}")
         sys.exit(error.exit_status if isinstance(error, BimodeError) else UsageError.exit_status)

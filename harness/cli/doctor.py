@@ -11,15 +11,10 @@ import typer
 from bimode.runtime import chromium, client, lifecycle
 from bimode.runtime.home import Home, Unavailable
 
+from ..errors import EXTRAS
+
 Finding = tuple[Literal["ok", "absent", "BROKEN"], str]
 
-EXTRAS = {
-    "llm": ("pydantic_ai", "--agent llm and the judge"),
-    "codex": ("openai_codex", "--agent codex"),
-    "mcp": ("mcp", "the MCP server of --agent command"),
-    "miniwob": ("miniwob", "--suite miniwob"),
-    "ray": ("ray", "--ray"),
-}
 KEYS = {"OPENAI_API_KEY": "openai:", "ANTHROPIC_API_KEY": "anthropic:"}
 
 

@@ -2,11 +2,19 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bimode.tasks.text import decode
+
+from ..episode.tool_client import MAX_REQUEST_BYTES
 from ..errors import UsageError
+from ..relay.ticket import Ticket
+from ..terminal import printable
+
+if TYPE_CHECKING:
+    from ..running.plan import Plan
 
 episode = typer.Typer(
     help="Let an agent that bimode does not start play one episode.",
@@ -28,14 +36,9 @@ def plan(
 
     Until the first is played, planning again adds to the plan.
     """
-    from ..config import Experiment, Player, parse_seeds
     from ..relay.study import plan_study
 
-    names = tuple(arm.strip() for arm in arms.split(","))
-    player = Player(agent="relay", model=model)
-    for key in plan_study(
-        out, Experiment(suite=suite, arms=names, seeds=parse_seeds(seeds), players=(player,))
-    ):
+    for key in plan_study(_plan(suite=suite, arms=arms, seeds=seeds, model=model, out=str(out))):
         print(key.task, 1 if key.seed is None else key.seed, key.arm)
 
 
@@ -53,21 +56,12 @@ def start(
     hold: Annotated[bool, typer.Option("--hold", help="Print only the id; `brief` then begins it.")] = False,
 ) -> None:
     """Set up an episode and print its brief, which ends with the commands to play it."""
-    from bimode.tasks.suites import load_suite, select
+    from ..relay.study import check_can_grow
 
-    from ..arms import find_arm
-    from ..config import Experiment, Player
-    from ..manifest import check_can_grow
-    from ..record import Key
-    from ..relay.ticket import Ticket
-
-    player = Player(agent="relay", model=model)
-    experiment = Experiment(suite=suite, tasks=(task,), arms=(arm,), players=(player,))
-    (chosen,) = select(load_suite(suite), [task])[:1]
-    find_arm(arm, experiment)
-    key = Key(chosen.name, seed if chosen.seeded else None, 1, arm)
-    check_can_grow(out, experiment, chosen, key)
-    ticket = Ticket.issue(key, experiment, out, idle)
+    one = _plan(suite=suite, tasks=[task], arms=[arm], seeds=seed, model=model, out=str(out))
+    check_can_grow(one)
+    ticket = Ticket(key=one.keys[0], experiment=one.experiment.model_dump(), out=out.resolve(), idle_s=idle)
+    ticket.post("ticket", ticket.model_dump(mode="json"))
     if hold:
         print(ticket.id)
     else:
@@ -77,12 +71,10 @@ def start(
 @episode.command()
 def brief(id: Id) -> None:
     """Print the brief. For a held episode, this sets it up and starts its clock."""
-    from ..relay.ticket import Ticket
-
     ticket = Ticket.find(id)
     if not ticket.begun:
         ticket.begin()
-    print(ticket.ask("brief"))
+    print(printable(ticket.ask()))
 
 
 @episode.command()
@@ -90,35 +82,34 @@ def call(
     id: Id, tool: str, arguments: Annotated[str, typer.Argument(help="JSON; - is stdin.")] = "-"
 ) -> None:
     """Make one tool call, and print its output."""
-    from ..relay.ticket import Ticket
-
-    print(Ticket.find(id).ask("call", tool=tool, arguments=_given(arguments)).removesuffix("\n"))
+    print(printable(Ticket.find(id).ask({"name": tool, "arguments": _given(arguments)})).removesuffix("\n"))
 
 
 @episode.command(context_settings={"ignore_unknown_options": True})  # An answer may be a negative number.
 def answer(id: Id, text: Annotated[str, typer.Argument(help="The answer; - is stdin.")] = "-") -> None:
     """Give the answer. The episode is graded, stored and cleared away."""
-    from ..relay.ticket import Ticket
-
-    print(Ticket.find(id).ask("answer", text=_given(text).strip()))
+    print(Ticket.find(id).ask(ending={"answer": _given(text).strip()}))
 
 
 @episode.command()
 def abandon(id: Id) -> None:
     """End an episode without an answer. Once it has made a call, it counts as a failure."""
-    from ..relay.ticket import Ticket
-
     ticket = Ticket.find(id)
     if ticket.begun:
-        print(ticket.ask("abandon"))
+        print(ticket.ask(ending={"abandon": ""}))
     ticket.discard()
 
 
-def _given(text: str) -> str:
-    from ..relay.ticket import MAX_REQUEST_BYTES
+def _plan(**flags: object) -> "Plan":
+    from ..experiment.reading import read_experiment
+    from ..running.plan import Plan
 
+    return Plan(read_experiment(None, flags | {"agent": "relay"}))
+
+
+def _given(text: str) -> str:
     if text != "-":
         return text
     if sys.stdin.isatty():
         raise UsageError("Give the text as the last argument, or on stdin.")
-    return sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1).decode("utf-8-sig", errors="replace")
+    return decode(sys.stdin.buffer.read(MAX_REQUEST_BYTES + 1), "replace")

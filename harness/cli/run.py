@@ -1,4 +1,4 @@
-"""`bimode run`."""
+"""The commands that play: `bimode run` and `bimode mechanism`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,6 +11,7 @@ def _flag(metavar: str, help: str, *names: str) -> Any:
 
 
 def run(
+    context: typer.Context,
     config: Annotated[
         Path | None, typer.Argument(metavar="[CONFIG.toml]", help="An experiment file. Flags override it.")
     ] = None,
@@ -61,42 +62,35 @@ def run(
     With no arguments, replay the bundled recordings, which needs no key and no network. The exit status is
     1 if an episode ended in an error or a recorded outcome was not reproduced.
     """
-    from ..running.request import Request, read_file, read_flags
-    from ..running.resolve import resolve
-    from ..running.run import run as play_run
+    from ..experiment.reading import read_experiment
+    from ..replay.plan import ReplayPlan
+    from ..running.plan import Plan
+    from ..running.run import run as play
 
-    def table(**keys: object) -> dict[str, object] | None:
-        return {key: value for key, value in keys.items() if value is not None} or None
+    # Each flag has the name of its key in the experiment file, or of its table and its key.
+    flags = {name: value for name, value in context.params.items() if value not in (None, ())}
+    flags |= {"config": None, "dry_run": None, "model": None, "from": flags.pop("recordings", None)}
+    for table in ("budget", "judge"):
+        names = [name for name in flags if name.startswith(table)]
+        flags[table] = {name.partition("_")[2] or "model": flags.pop(name) for name in names} or None
+    if len(models := dict.fromkeys(model or ())) > 1:
+        flags["players"] = {name: {"model": name} for name in models}
+    elif model:
+        flags["model"] = model[0]
+    experiment = read_experiment(config, flags)
+    kind = ReplayPlan if experiment.players[0].source == "replayed" else Plan
+    raise typer.Exit(play(kind(experiment), dry=dry_run))
 
-    file = read_file(config) if config else Request()
-    models = list(dict.fromkeys(model or ()))
-    if judge_base_url and not (judge := judge or (file.judge and file.judge.model) or None):
-        raise typer.BadParameter("it needs --judge.", param_hint="--judge-base-url")
-    flags = {
-        "suite": suite,
-        "tasks": tasks,
-        "level": level,
-        "arms": arms,
-        "baseline": baseline,
-        "seeds": seeds,
-        "repeats": repeats,
-        "agent": agent,
-        "model": models[0] if len(models) == 1 else None,
-        "players": {name: {"model": name} for name in models} if len(models) > 1 else None,
-        "base_url": base_url,
-        "command": command,
-        "from": recordings,
-        "judge": table(model=judge, base_url=judge_base_url),
-        "budget": table(
-            tool_calls=budget_tool_calls,
-            model_calls=budget_model_calls,
-            tokens=budget_tokens,
-            time_s=budget_time_s,
-            cost_usd=budget_cost_usd,
-        ),
-        "max_cost": max_cost,
-        "jobs": jobs,
-        "ray": ray,
-        "out": out,
-    }
-    raise typer.Exit(play_run(*resolve(file, read_flags(flags)), dry=dry_run))
+
+def mechanism(
+    arms: Annotated[
+        str, typer.Option(help="Names with commas. The default is every way of submitting.")
+    ] = "",
+    repeats: Annotated[int, typer.Option(min=1, max=1000, help="How often each program is sent.")] = 10,
+    as_json: Annotated[bool, typer.Option("--json", help="Print every round.")] = False,
+) -> None:
+    """Send the same programs through each way of submitting them, and time the plumbing. No model is used."""
+    from ..mechanism import WAYS, measure, to_json, to_text
+
+    rounds = measure([name.strip() for name in arms.split(",") if name.strip()] or WAYS, repeats)
+    print(to_json(rounds) if as_json else to_text(rounds))

@@ -4,17 +4,19 @@ import json
 import tempfile
 import threading
 import webbrowser
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from bimode.runtime.home import Unavailable
 from bimode.tasks import SetupError, Task
 from bimode.tasks.suites import BUNDLED, load_suite, select, suite_names
 
 from ..errors import BimodeError, UsageError
+from ..terminal import Grid, print_grid, printable, say
 
 DEFAULT_SUITE = "core"
 
@@ -41,16 +43,23 @@ def tasks(
     if to_open:
         _open(chosen[0], seed)
     elif check:
-        _check(chosen, seed, as_json)
+        try:
+            _check(chosen, seed, as_json)
+        except Unavailable as error:
+            raise BimodeError(str(error)) from error
     elif as_json:
         print(json.dumps([_describe(task, suite or DEFAULT_SUITE) for task in chosen], indent=2))
     else:
         if suite is None:
             print("Suites (see one with `bimode tasks SUITE`):")
-            _print_columns((name, BUNDLED.get(name, "From an installed package")) for name in suite_names())
+            print_grid(
+                Grid([], [[name, BUNDLED.get(name, "From an installed package")] for name in suite_names()])
+            )
             print()
-        print(f"Tasks of {suite or DEFAULT_SUITE}:")
-        _print_columns((task.name, task.description + " [network]" * task.needs_network) for task in chosen)
+        say(f"Tasks of {suite or DEFAULT_SUITE}:")
+        print_grid(
+            Grid([], [[task.name, task.description + " [network]" * task.needs_network] for task in chosen])
+        )
 
 
 def _describe(task: Task, suite: str) -> dict[str, object]:
@@ -64,13 +73,6 @@ def _describe(task: Task, suite: str) -> dict[str, object]:
     }
 
 
-def _print_columns(rows: Iterable[tuple[str, str]]) -> None:
-    listed = list(rows)
-    width = max(len(name) for name, _ in listed)
-    for name, text in listed:
-        print(f"  {name:<{width}}  {text}".rstrip())
-
-
 def _open(task: Task, seed: int) -> None:
     try:
         with (
@@ -78,7 +80,7 @@ def _open(task: Task, seed: int) -> None:
             tempfile.TemporaryDirectory(prefix="bimode-task-") as folder,
             suppress(KeyboardInterrupt),
         ):
-            print(f"{instance.prompt}\n")
+            print(printable(f"{instance.prompt}\n"))
             for name, content in instance.files.items():
                 Path(folder, name).write_bytes(content)
                 print(f"File: {Path(folder, name)}")
@@ -90,18 +92,19 @@ def _open(task: Task, seed: int) -> None:
 
 
 def _check(chosen: Sequence[Task], seed: int, as_json: bool) -> None:
-    from ..trial import try_tasks
+    from ..episode.browser import Browser
+    from ..episode.trial import try_task
 
     reports = []
-    for task, findings in try_tasks(chosen, seed):
-        ok = all(finding.passed for finding in findings)
-        reports.append({"name": task.name, "ok": ok, "findings": [vars(finding) for finding in findings]})
-        if not as_json:
-            print(task.name)
-            for finding in findings:
-                print(
-                    f"  {'ok  ' if finding.passed else 'FAIL'}  {finding.name}: {finding.detail}", flush=True
-                )
+    with Browser() as browser:
+        for task in chosen:
+            findings = try_task(task, seed if task.seeded else None, browser)
+            ok = all(finding.passed for finding in findings)
+            reports.append({"name": task.name, "ok": ok, "findings": [vars(each) for each in findings]})
+            if not as_json:
+                say(task.name)
+                for each in findings:
+                    say(f"  {'ok  ' if each.passed else 'FAIL'}  {each.name}: {each.detail}")
     if as_json:
         print(json.dumps(reports, indent=2))
     if failed := [str(report["name"]) for report in reports if not report["ok"]]:

@@ -4,7 +4,7 @@ from itertools import groupby
 from typing import Any
 
 from ..record import Call, Episode, Usage
-from ..store import file_stem
+from ..storage.folder import file_stem
 
 SCHEMA_VERSION = "ATIF-v1.8"
 Json = dict[str, Any]

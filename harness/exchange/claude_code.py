@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from ..record import Call, Usage
-from .log import Event, Log, text_of
+from .log import Line, Log, text_of
 
 
 class _Ending(BaseModel):
@@ -23,10 +23,10 @@ class ClaudeCodeStream:
         self._delegated = False
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: Line) -> bool:
         return event.get("type") in ("system", "assistant", "result") and "session_id" in event
 
-    def feed(self, event: Event) -> None:
+    def feed(self, event: Line) -> None:
         match event.get("type"):
             case "system" if event.get("subtype") == "init":
                 self.log.model = event.get("model")
@@ -38,7 +38,7 @@ class ClaudeCodeStream:
             case "result":
                 self._result(event)
 
-    def _assistant(self, message: Event) -> None:
+    def _assistant(self, message: Line) -> None:
         log, used = self.log, message["usage"]
         log.finished = False
         request = self._requests.setdefault(message["id"], len(log.requests))
@@ -62,7 +62,7 @@ class ClaudeCodeStream:
                 self._calls[part["id"]], self._said = call, ""
                 log.calls.append(call)
 
-    def _user(self, content: str | list[Event]) -> None:
+    def _user(self, content: str | list[Line]) -> None:
         if not self.log.requests:
             self.log.brief = text_of(content)
         elif isinstance(content, list):
@@ -70,7 +70,7 @@ class ClaudeCodeStream:
                 if call := self._calls.get(part.get("tool_use_id", "")):
                     call.output = text_of(part.get("content"))
 
-    def _result(self, event: Event) -> None:
+    def _result(self, event: Line) -> None:
         log, ending = self.log, _Ending.model_validate(event)
         log.finished, log.answer, log.cost_usd = True, ending.result, ending.total_cost_usd
         if ending.duration_ms is not None:

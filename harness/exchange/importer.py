@@ -8,14 +8,14 @@ from pydantic import ValidationError
 
 from bimode.runtime import VERSION
 from bimode.tasks.text import read_text
+from bimode.tasks.validation import first_fault
 
-from ..counting import count
-from ..errors import UsageError
-from ..notices import warn_once
-from ..placeholders import Placeholders
-from ..prices import Prices
+from ..episode.counting import count
+from ..errors import UsageError, warn_once
+from ..models.prices import Prices
 from ..record import Episode, Key, Manifest
-from ..store import RunFolder
+from ..storage.folder import RunFolder
+from ..storage.hiding import Placeholders
 from .claude_code import ClaudeCodeStream
 from .log import MISSHAPEN, Log, events
 from .rollout import Rollout
@@ -34,8 +34,7 @@ def read_log(text: str, origin: object) -> Log:
             if reader:
                 reader.feed(event)
         except ValidationError as error:
-            first = error.errors()[0]
-            raise UsageError(f"{origin}:{number}: {first['loc'][0]}: {first['msg']}.") from error
+            raise UsageError(f"{origin}:{number}: {first_fault(error, Episode)}") from error
         except MISSHAPEN as error:
             raise UsageError(f"{origin}:{number}: cannot read this event: {error!r}.") from error
     if reader is None:
@@ -56,7 +55,7 @@ def to_episode(path: Path, key: Key, prices: Prices, passed: bool | None = None)
     episode.brief, episode.calls, episode.answer = log.brief, log.calls, log.answer
     episode.requests = [prices.priced(request) for request in log.requests]
     episode.output_tokens, episode.cost_usd = log.output_tokens, log.cost_usd
-    episode.started, episode.time_s, episode.model_s = log.started, log.time_s, log.model_s
+    episode.started, episode.time_s = log.started, log.time_s
     if log.limit:
         episode.status, episode.reason = "limit", log.limit
     elif log.error:
@@ -67,7 +66,9 @@ def to_episode(path: Path, key: Key, prices: Prices, passed: bool | None = None)
     elif passed is not None:
         episode.success = int(passed)
     count(episode, journalled=False)
-    return Episode.model_validate(Placeholders(None, {}, {}).hide(episode.model_dump()))
+    if episode.time_s is not None and episode.tool_s is not None:
+        episode.model_s = max(0.0, episode.time_s - episode.tool_s)
+    return Episode.model_validate(Placeholders().hide_event(episode.model_dump()))
 
 
 def import_logs(
@@ -90,9 +91,7 @@ def import_logs(
             warn_once(f"{path} is in {out} already, and is not added again.")
             continue
         episode.repeat = added[-1].repeat if added else 1
-        while folder.episode_path(episode.key).exists():
-            episode.repeat += 1
-        folder.write_episode(episode)
+        folder.add_episode(episode)
         known.add(_content(episode))
         added.append(episode)
     return added

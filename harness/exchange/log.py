@@ -3,13 +3,12 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
 from ..record import Call, Usage
 
-Event = dict[str, Any]
+Line = dict[str, Any]
 MISSHAPEN = (KeyError, TypeError, AttributeError, ValueError)
 """What reading an event raises if it is JSON but not of the expected shape."""
 
@@ -26,7 +25,6 @@ class Log:
     answer: str | None = None
     started: str | None = None
     time_s: float | None = None
-    model_s: float | None = None
     finished: bool = False
     limit: str | None = None
     error: str | None = None
@@ -35,7 +33,7 @@ class Log:
     cost_usd: float | None = None
 
 
-def events(text: str, origin: object) -> Iterator[tuple[int, Event]]:
+def events(text: str, origin: object) -> Iterator[tuple[int, Line]]:
     """Each object with its line number. A last line that was cut short by a kill is passed over."""
     lines = text.split("\n")  # Not splitlines: a JSON string may hold U+2028.
     for number, line in enumerate(lines, 1):
@@ -72,22 +70,3 @@ def increase(total: Usage, before: Usage | None) -> Usage | None:
         for name, amount in total.model_dump(exclude={"model"}, exclude_none=True).items()
     }
     return total.model_copy(update=step) if any(step.values()) else None
-
-
-class Tail:
-    """The lines of a file that another program is still writing."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._offset = path, 0
-
-    def new_lines(self, ended: bool = False) -> list[str]:
-        """Whole lines only, until the writer has `ended`."""
-        try:
-            with self._path.open("rb") as file:
-                file.seek(self._offset)
-                data = file.read()
-        except FileNotFoundError:
-            return []
-        whole = data if ended else data[: data.rfind(b"\n") + 1]
-        self._offset += len(whole)
-        return [line for line in whole.decode("utf-8-sig", "replace").split("\n") if line.strip()]

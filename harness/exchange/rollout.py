@@ -8,7 +8,7 @@ from datetime import datetime
 from bimode.modes.repl.loop import LEAVING
 
 from ..record import Call, Usage
-from .log import Event, Log, increase, text_of
+from .log import Line, Log, increase, text_of
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
 _NO_CODE = ("", "\x03", "\x04", *LEAVING)
@@ -28,10 +28,10 @@ class Rollout:
         self._said = ""
         self._total: Usage | None = None
         self._itemised = False
-        self._free_since_s = self._thought_s = self._turn_began_s = self._turns_s = 0.0
+        self._free_since_s = self._turn_began_s = self._turns_s = 0.0
 
     @staticmethod
-    def recognises(event: Event) -> bool:
+    def recognises(event: Line) -> bool:
         return event.get("type") in ("session_meta", "response_item", "event_msg", "token_usage_record")
 
     def wants_another_request(self) -> bool:
@@ -39,7 +39,7 @@ class Rollout:
         calls = self.log.calls
         return bool(calls) and not self._open and calls[-1].request == len(self.log.requests) - 1
 
-    def feed(self, event: Event) -> None:
+    def feed(self, event: Line) -> None:
         if "payload" not in event:
             return
         moment = datetime.fromisoformat(event["timestamp"])
@@ -71,7 +71,7 @@ class Rollout:
             case "response_item", str(kind) if kind.endswith("_call_output"):
                 self._output(payload, now_s)
 
-    def _usage(self, used: Event) -> Usage:
+    def _usage(self, used: Line) -> Usage:
         return Usage(
             input_tokens=used["input_tokens"],
             output_tokens=used["output_tokens"],
@@ -80,27 +80,25 @@ class Rollout:
             model=self.log.model,
         )
 
-    def _end_turn(self, payload: Event, now_s: float) -> None:
+    def _end_turn(self, payload: Line, now_s: float) -> None:
         """The pause between two turns is the user's, and is left out."""
         self._turns_s += now_s - self._turn_began_s
-        self._thought_s += 0 if self._open else now_s - self._free_since_s
         self._turn_began_s = self._free_since_s = now_s
-        self.log.time_s, self.log.model_s = self._turns_s, self._thought_s
+        self.log.time_s = self._turns_s
         self.log.finished = payload["type"] == "task_complete"
         self.log.error = (payload.get("error") or {}).get("message")
 
-    def _message(self, payload: Event) -> None:
+    def _message(self, payload: Line) -> None:
         text = text_of(payload["content"])
         if payload["role"] == "assistant":
             self._said, self.log.answer = f"{self._said}\n{text}".strip(), text
         elif payload["role"] == "user" and not (self.log.calls or self.log.requests):
             self.log.brief = text  # Codex's own context comes first, in the user's name.
 
-    def _call(self, payload: Event, now_s: float) -> None:
+    def _call(self, payload: Line, now_s: float) -> None:
         call = Call(tool=payload.get("name") or payload["type"], said=self._said, at_s=now_s)
         call.request = len(self.log.requests)
         call.think_s = 0 if self._open else max(0.0, now_s - self._free_since_s)
-        self._thought_s += call.think_s
         if "arguments" in payload:
             call.arguments, call.malformed = {"unparsed": payload["arguments"]}, True
             with suppress(ValueError):
@@ -109,12 +107,15 @@ class Rollout:
         else:
             call.arguments = payload.get("action") or {"input": payload.get("input")}
         call.control = not call.malformed and _only_controls(call)
+        call.timer = not call.malformed and _has_timer(call)
         self.log.calls.append(call)
         self._said, self.log.answer, self._free_since_s = "", None, now_s
         if "call_id" in payload:
             self._open[payload["call_id"]] = call
+        else:  # It ran at the provider's, inside the request.
+            call.duration_s = 0
 
-    def _output(self, payload: Event, now_s: float) -> None:
+    def _output(self, payload: Line, now_s: float) -> None:
         call = self._open.pop(payload["call_id"], None)
         if call is None or call.at_s is None:
             return
@@ -123,6 +124,12 @@ class Rollout:
         if wall := _WALL_TIME.search(call.output.partition("Output:")[0]):
             call.at_s = min(call.at_s, now_s - float(wall[1]))  # Its line may be written after it has begun.
         call.duration_s, self._free_since_s = now_s - call.at_s, now_s
+
+
+def _has_timer(call: Call) -> bool:
+    """A call to a terminal lasts until its timer runs out. Any other returns when its process exits."""
+    script = str(call.arguments.get("input")) if call.tool == "exec" else ""
+    return call.control or call.tool == "write_stdin" or "tools.write_stdin" in script
 
 
 def _only_controls(call: Call) -> bool:

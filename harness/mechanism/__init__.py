@@ -1,5 +1,8 @@
 """The cost of a round without a model: the same programs through every way of submitting them."""
 
+import json
+import os
+import platform
 import random
 import subprocess
 import time
@@ -8,15 +11,17 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from statistics import fmean, median
 
 from bimode.modes.registry import MODES
 from bimode.modes.tools.timed import needs_poll
-from bimode.runtime import client, journal
+from bimode.runtime import journal
 from bimode.runtime.rules import Rules
 
-from ..counting import estimate_tokens
+from ..episode.browser import Browser
+from ..episode.counting import estimate_tokens
 from ..errors import BimodeError, UsageError
-from ..slot import Slot
+from ..terminal import Grid, markdown_grid
 
 WAYS = ("heredoc", "repl", "heredoc-stateful", "repl-timer", "commands", "heredoc-js", "repl-js")
 """Arms that differ only in their brief have the same plumbing, so they are not among these."""
@@ -41,12 +46,10 @@ class Timing:
 class _Way:
     """One arm's real tools, with a space of its own on the page."""
 
-    def __init__(self, name: str, slot: Slot, stack: ExitStack) -> None:
-        self._name, self.mode, self._journal = name, MODES[name], slot.folder / "journal.jsonl"
-        env = slot.env | {"BIMODE_SPACE": name}
-        self._tools = {tool.name: tool for tool in self.mode.tools(slot.folder, env)}
-        for tool in self._tools.values():
-            stack.callback(tool.close)
+    def __init__(self, name: str, browser: Browser, stack: ExitStack) -> None:
+        self._name, self.mode, self._journal = name, MODES[name], browser.folder / "journal.jsonl"
+        env = browser.env | {"BIMODE_SPACE": name}
+        self._tools = stack.enter_context(self.mode.open(browser.folder, env)).tools
         opening = ["bimode-browser", "open", (_HERE / "page.html").resolve().as_uri()]
         if (opened := subprocess.run(opening, env=env, capture_output=True, text=True)).returncode:
             raise BimodeError(f"The page did not open: {opened.stderr.strip()}")
@@ -75,13 +78,11 @@ class _Way:
         )
 
 
-def _open_slot(stack: ExitStack, keep_variables: bool) -> Slot:
+def _open_browser(stack: ExitStack, keep_variables: bool) -> Browser:
     """A daemon that takes every front end, and stays while the stack is open."""
-    slot = stack.enter_context(Slot())
-    stack.callback(client.connect(slot.home, slot.env | {"BIMODE_IDLE_SECONDS": "5"}).close)
-    rules = Rules(str(slot.folder / "journal.jsonl"), keep_variables=keep_variables)
-    client.ask(slot.home, {"op": "reset", "rules": asdict(rules)}, slot.env)
-    return slot
+    browser = stack.enter_context(Browser())
+    browser.reset(Rules(str(browser.folder / "journal.jsonl"), keep_variables=keep_variables))
+    return browser
 
 
 def measure(arms: Sequence[str], repeats: int) -> list[Timing]:
@@ -90,8 +91,10 @@ def measure(arms: Sequence[str], repeats: int) -> list[Timing]:
         raise UsageError(f"{unknown[0]!r} is not a way of submitting. Choose from {', '.join(WAYS)}.")
     programs = tomllib.loads((_HERE / "programs.toml").read_text(encoding="utf-8"))
     with ExitStack() as stack:
-        slots = {keep: _open_slot(stack, keep) for keep in {MODES[name].keep_variables for name in arms}}
-        ways = [_Way(name, slots[MODES[name].keep_variables], stack) for name in dict.fromkeys(arms)]
+        browsers = {
+            keep: _open_browser(stack, keep) for keep in {MODES[name].keep_variables for name in arms}
+        }
+        ways = [_Way(name, browsers[MODES[name].keep_variables], stack) for name in dict.fromkeys(arms)]
         timings = [timing for way in ways if (timing := way.start())]
         turns, order = [(way, name) for way in ways for name in programs], random.Random(0)
         for repeat in range(repeats + 1):
@@ -99,3 +102,41 @@ def measure(arms: Sequence[str], repeats: int) -> list[Timing]:
             sent = [way.send(name, programs[name]) for way, name in turns]
             timings += sent if repeat else []
     return timings
+
+
+_NOTE = (
+    "Scripted: this times the plumbing, and says nothing of how a model behaves.\n"
+    "Times are medians in ms. Overhead is a round's time less the time that its code ran, with the least\n"
+    "and the most. Calls and estimated output tokens are means a round. A REPL is started once."
+)
+
+
+def to_json(timings: Sequence[Timing]) -> str:
+    return json.dumps({"source": "scripted", "rounds": [asdict(timing) for timing in timings]}, indent=1)
+
+
+def _ms(seconds: float) -> str:
+    return f"{1000 * seconds:,.0f}"
+
+
+def to_text(timings: Sequence[Timing]) -> str:
+    """A Markdown table, one row a way of submitting."""
+    programs = sorted({timing.program for timing in timings} - {START})
+    rows = []
+    for arm in WAYS:
+        own = [timing for timing in timings if timing.arm == arm]
+        if sent := [timing for timing in own if timing.program != START]:
+            overheads = [timing.call_s - timing.exec_s for timing in sent]
+            rows.append(
+                [
+                    arm,
+                    *(_ms(median(each.call_s for each in sent if each.program == name)) for name in programs),
+                    f"{_ms(median(overheads))} ({_ms(min(overheads))} to {_ms(max(overheads))})",
+                    f"{fmean(timing.tool_calls for timing in sent):.2f}",
+                    f"{fmean(timing.output_tokens for timing in sent):.0f}",
+                    next((_ms(timing.call_s) for timing in own if timing.program == START), ""),
+                ]
+            )
+    each = sum(timing.program != START for timing in timings) // len(rows)
+    table = markdown_grid(Grid(["Arm", *programs, "Overhead", "Calls", "Tokens", "Start"], rows))
+    return f"{table}\n\n{each} rounds an arm, {os.cpu_count()} cores, {platform.system()}.\n{_NOTE}"

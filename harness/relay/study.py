@@ -1,32 +1,68 @@
-"""Plan relayed episodes in advance, so that a study's size is fixed and every episode is accounted for."""
+"""A folder of relayed episodes. It grows one at a time, freely or by a plan that is fixed in advance."""
 
 from pathlib import Path
 
-from ..config import Experiment
 from ..errors import UsageError
-from ..manifest import describe
-from ..record import Key
-from ..running.plan import interleave, make_plan
-from ..store import RunFolder
+from ..record import Episode, Key
+from ..running.plan import Plan, interleave
+from ..storage.folder import RunFolder
+from ..storage.manifest import changed_hashes
 
 
-def plan_study(path: Path, experiment: Experiment) -> list[Key]:
-    folder, plan = RunFolder(path), make_plan(experiment)
-    keys = plan.keys()
+def plan_study(plan: Plan) -> list[Key]:
+    path, manifest = plan.experiment.out, plan.manifest()
+    folder, config = RunFolder(path), manifest.config
     if folder.exists():
-        manifest = folder.manifest()
-        earlier = Experiment.model_validate(manifest.config)
+        earlier = folder.manifest()
         if any(path.glob("episodes/*.json")):
             raise UsageError(f"{path} has episodes already, so its plan is fixed. Choose another --out.")
-        if (earlier.suite, earlier.players) != (experiment.suite, experiment.players):
+        if any(earlier.config.get(name) != config[name] for name in ("suite", "players")):
             raise UsageError(f"{path} is planned for another suite or model. Choose another --out.")
-        keys = [
-            key
-            for pair in interleave(dict.fromkeys([*manifest.plan, *keys]), earlier.order_seed)
-            for key in pair
-        ]
-        arms = tuple(dict.fromkeys([*earlier.arms, *experiment.arms]))
-        seeds = tuple(sorted({*(earlier.seeds or ()), *(experiment.seeds or ())}))
-        experiment = experiment.model_copy(update={"arms": arms, "seeds": seeds})
-    folder.write_manifest(describe(experiment, list(plan.tasks.values()), keys))
-    return keys
+        pairs = interleave(dict.fromkeys([*earlier.plan, *plan.keys]), plan.experiment.order_seed)
+        manifest.plan = [key for pair in pairs for key in pair]
+        manifest.briefs = earlier.briefs | manifest.briefs
+        manifest.confounded = sorted({*earlier.confounded, *manifest.confounded})
+        config["arms"], config["seeds"] = (
+            list(manifest.briefs),
+            sorted({*earlier.config["seeds"], *config["seeds"]}),
+        )
+    folder.write_manifest(manifest)
+    return manifest.plan
+
+
+def check_can_grow(plan: Plan) -> None:
+    """Refuse to add the plan's one episode to a folder where it could not be compared with the others."""
+    path, (key,) = plan.experiment.out, plan.keys
+    folder = RunFolder(path)
+    if not folder.exists():
+        return
+    manifest, new = folder.manifest(), plan.manifest()
+    if manifest.plan:
+        if key not in manifest.plan or manifest.config.get("players") != new.config["players"]:
+            raise UsageError(f"The plan in {path} has no such episode for this model. Choose another --out.")
+        if (stored := folder.episode_path(key)).exists() and folder.episode(key).status != "error":
+            raise UsageError(f"That episode has been played: {stored}. A planned one is played once.")
+    for change in changed_hashes(manifest, new):
+        raise UsageError(f"Since {path} was begun, {change}. Choose another --out.")
+
+
+def add_to_study(path: Path, episode: Episode, plan: Plan) -> None:
+    folder, new = RunFolder(path), plan.manifest().model_copy(update={"plan": []})
+    with folder.locked():
+        manifest = folder.manifest() if folder.exists() else new
+        manifest.tasks |= new.tasks
+        manifest.briefs |= new.briefs
+        manifest.confounded = sorted({*manifest.confounded, *new.confounded})
+        if not manifest.plan:
+            manifest.config |= {
+                "tasks": sorted(manifest.tasks),
+                "arms": sorted(manifest.briefs),
+                "seeds": None,
+            }
+        folder.write_manifest(manifest)
+        while folder.episode_path(episode.key).exists():
+            if folder.episode(episode.key).status == "error":
+                folder.supersede(episode.key)
+            else:
+                episode.repeat += 1
+        folder.write_episode(episode)

@@ -1,29 +1,32 @@
 """A relayed episode between its commands: a private folder, named by a short id, and a host process."""
 
+import fcntl
 import json
 import os
 import re
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import IO, Any, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from bimode.runtime.home import check_private
 
-from ..config import Experiment
+from ..episode.tool_client import MAX_REQUEST_BYTES, ask
 from ..errors import BimodeError, UsageError
 from ..record import Key
+from ..storage.files import write_atomically
 
-MAX_REQUEST_BYTES = 16_000_000
+POLL_S = 0.02
 
 
 def _tickets() -> Path:
-    # Not the system's temp folder: that differs between shells, and on macOS is too long for a socket.
+    # Not the system's temp folder, which differs between shells.
     folder = Path(f"/tmp/bimode-episodes-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     check_private(str(folder))
@@ -31,30 +34,21 @@ def _tickets() -> Path:
 
 
 class Ticket(BaseModel):
-    id: str
-    key: Key
-    experiment: Experiment
-    out: Path
-    cwd: Path
-    idle_s: float
+    """The host posts an `offer`, with the brief and its tool server. The agent posts an `ending`.
 
-    @classmethod
-    def issue(cls, key: Key, experiment: Experiment, out: Path, idle_s: float) -> Self:
-        ticket = cls(
-            id=secrets.token_hex(4),
-            key=key,
-            experiment=experiment,
-            out=out.resolve(),
-            cwd=Path.cwd(),
-            idle_s=idle_s,
-        )
-        ticket.folder.mkdir()
-        (ticket.folder / "ticket.json").write_text(ticket.model_dump_json())
-        return ticket
+    The host holds a lock on `result` for life, and writes its last word there.
+    """
+
+    id: str = Field(default_factory=lambda: secrets.token_hex(4))
+    key: Key
+    experiment: dict[str, Any]
+    out: Path
+    idle_s: float
+    cwd: Path = Field(default_factory=Path.cwd)
 
     @classmethod
     def find(cls, name: str) -> Self:
-        path = _tickets() / name / "ticket.json"
+        path = _tickets() / name / "ticket"
         if not re.fullmatch(r"[0-9a-f]{8}", name) or not path.is_file():
             raise UsageError(f"No episode {name!r} is open. It has been answered or abandoned, or never was.")
         return cls.model_validate_json(path.read_bytes())
@@ -65,16 +59,22 @@ class Ticket(BaseModel):
 
     @property
     def begun(self) -> bool:
-        return (self.folder / "socket").exists()
+        return (self.folder / "result").exists()
+
+    def post(self, name: str, data: object) -> None:
+        write_atomically(self.folder / name, json.dumps(data))
+
+    def posted(self, name: str) -> Any:
+        with suppress(FileNotFoundError):
+            return json.loads((self.folder / name).read_bytes())
+        return None
 
     def begin(self) -> None:
-        """Start the host. It is handed a socket that listens already, so requests queue until it is ready."""
-        with socket.socket(socket.AF_UNIX) as listener, (self.folder / "log").open("w") as log:
-            listener.bind(str(self.folder / "socket"))
-            listener.listen()
+        with (self.folder / "result").open("w") as result, (self.folder / "log").open("w") as log:
+            fcntl.flock(result, fcntl.LOCK_EX)
             subprocess.Popen(
-                [sys.executable, "-P", "-m", "bimode.harness.relay.host", self.id, str(listener.fileno())],
-                pass_fds=[listener.fileno()],
+                [sys.executable, "-P", "-m", f"{__package__}.host", self.id, str(result.fileno())],
+                pass_fds=[result.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -82,25 +82,44 @@ class Ticket(BaseModel):
                 start_new_session=True,
             )
 
-    def ask(self, op: str, **values: str) -> str:
+    def ask(self, call: dict[str, str] | None = None, ending: dict[str, str] | None = None) -> str:
+        """The brief, a call's output, or the host's last word if the episode is over."""
         if not self.begun:
             raise UsageError(f"This episode has not begun. Run: bimode episode brief {self.id}")
-        request = json.dumps({"op": op, **values}).encode() + b"\n"
-        if len(request) > MAX_REQUEST_BYTES:
+        if len(json.dumps(call or ending)) > MAX_REQUEST_BYTES:
             raise UsageError(f"A call or an answer may have at most {MAX_REQUEST_BYTES:,} bytes.")
-        try:
-            with socket.socket(socket.AF_UNIX) as link:
-                link.connect(str(self.folder / "socket"))
-                link.sendall(request)
-                reply = json.loads(link.makefile("rb").readline())
-        except (OSError, ValueError) as error:
+        with (self.folder / "result").open() as result:  # Opened first, since the host clears the folder.
+            while not _unlocked(result):
+                if not (offer := self.posted("offer")):
+                    time.sleep(POLL_S)
+                    continue
+                if not (call or ending):
+                    return str(offer["brief"])
+                if ending:
+                    self.post("ending", ending)
+                with suppress(OSError):
+                    if call and "output" in (reply := ask(offer["url"], call)):
+                        return str(reply["output"])
+                fcntl.flock(result, fcntl.LOCK_SH)
+            return self._last_word(result.read())
+
+    def _last_word(self, result: str) -> str:
+        if not result:
             log = self.folder / "log"
             last_words = log.read_text()[-500:] if log.exists() else ""
             self.discard()
-            raise BimodeError(f"Episode {self.id} has ended unexpectedly. {last_words}") from error
-        if reply.get("failed"):
-            raise BimodeError(reply["text"])
-        return str(reply["text"])
+            raise BimodeError(f"Episode {self.id} has ended unexpectedly. {last_words}")
+        text, failed = json.loads(result)
+        if failed:
+            raise BimodeError(text)
+        return str(text)
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _unlocked(file: IO[str]) -> bool:
+    with suppress(BlockingIOError):
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        return True
+    return False

@@ -2,10 +2,12 @@
 
 from pathlib import Path
 
+from ..analysis.metrics import LABELS
 from ..analysis.run import load_run
 from ..analysis.sheet import write_csv
 from ..analysis.summary import Summary, summarise
-from ..store import write_atomically
+from ..storage.files import write_atomically
+from . import tables
 from .text import print_summary, render_markdown
 from .transcripts import Transcripts
 
@@ -23,8 +25,8 @@ def publish(run_dir: Path, baseline: str | None = None) -> None:
 def write_report(source: Path, out: Path, baseline: str | None = None) -> Summary:
     """Write episodes.csv, summary.json, summary.md, report.html and figures/ for a run folder or a CSV."""
     # Matplotlib is slow to import, and the commands that only print share this package.
+    from .canvas import render_page
     from .figures import FIGURE_NAMES, draw_figures
-    from .page import render_report
 
     size = sum(1 for _ in source.glob("episodes/*.json"))
     transcripts, parse_every = Transcripts(size), 1 + size // MAX_PARSED
@@ -46,5 +48,7 @@ def write_report(source: Path, out: Path, baseline: str | None = None) -> Summar
                 write_atomically(path, getattr(pictures[name], suffix))
             else:
                 path.unlink(missing_ok=True)
-    write_atomically(out / "report.html", render_report(run, summary, pictures, transcripts))
+    parts = {"run": run, "summary": summary, "pictures": pictures, "transcripts": transcripts}
+    page = render_page("report.html", tables=tables, primary=LABELS[summary.primary_metric], **parts)
+    write_atomically(out / "report.html", page)
     return summary

@@ -1,13 +1,16 @@
-"""The look that all figures share, and saving them so that the same data give the same bytes."""
+"""The look that all figures and pages share. The same data give the same bytes."""
 
 import base64
+import hashlib
 import io
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 WIDTH = 8.0
@@ -66,3 +69,14 @@ def save(figure: Figure) -> Picture:
     figure.savefig(png, format="png", dpi=160, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
     figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return Picture(svg.getvalue(), png.getvalue())
+
+
+def render_page(template: str, **values: Any) -> str:
+    """One HTML file that needs nothing else."""
+    folder = Path(__file__).with_name("templates")
+    script, style = ((folder / name).read_text(encoding="utf-8") for name in ("viewer.js", "page.css"))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    environment = Environment(
+        loader=FileSystemLoader(folder), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    return environment.get_template(template).render(script=script, digest=digest, style=style, **values)

@@ -6,14 +6,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..analysis.cohorts import scored, split_cohorts
 from ..analysis.comparison import SCRIPTED, Comparison
-from ..analysis.metrics import HEADLINE, LABELS, count, show_change, show_interval
+from ..analysis.metrics import HEADLINE, LABELS, show_change, show_interval
 from ..analysis.notes import PUBLISHED
-from ..analysis.pairs import TaskSample, Units, pair_up
+from ..analysis.pairs import TaskSample, Units, pair_up, scored, split_cohorts
 from ..analysis.run import Run
 from ..analysis.summary import Summary
 from ..analysis.verdict import Verdict
+from ..terminal import plural
 from .canvas import BLUE, GREY, INK, ORANGE, PALETTE, Picture, house_style, new_figure, save, short
 from .tables import PARTS
 
@@ -137,7 +137,7 @@ def _pairs(run: Run, summary: Summary) -> Figure | None:
 def _dots(axes: Axes, samples: list[TaskSample]) -> None:
     if len(samples) > _MAX_TASKS:
         means = np.array([(sample.arm.mean(), sample.baseline.mean()) for sample in samples])
-        samples = [TaskSample(f"the means of {count(len(samples), 'task')}", means[:, 0], means[:, 1])]
+        samples = [TaskSample(f"the means of {plural(len(samples), 'task')}", means[:, 0], means[:, 1])]
     labels = []
     for x, sample in enumerate(samples):
         step = -(-sample.pairs // _MAX_DOTS)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from ..analysis.arms import ArmSummary, describe_arm
-from ..analysis.cohorts import distinct, split_cohorts
 from ..analysis.metrics import HEADLINE, LABELS, show_value
+from ..analysis.pairs import distinct, split_cohorts
 from ..analysis.run import choose_baseline, load_run
 from ..errors import UsageError
-from ..store import RunFolder, write_atomically
-from .canvas import PALETTE, house_style, new_figure, save, short
-from .page import render_page
-from .tables import Grid
+from ..storage.files import write_atomically
+from ..storage.folder import RunFolder
+from ..terminal import Grid
+from .canvas import PALETTE, house_style, new_figure, render_page, save, short
 
 _TICKS = 8
 

@@ -1,14 +1,14 @@
 """The report's tables as plain text cells, shared by the page, the Markdown and the terminal."""
 
-from typing import NamedTuple
-
 from ..analysis.arms import ArmSummary
 from ..analysis.comparison import Change
 from ..analysis.metrics import HEADLINE, LABELS, UNKNOWN, show_change, show_interval, show_value
 from ..analysis.summary import Summary
 from ..analysis.verdict import Verdict, finding_words
+from ..terminal import Grid
 
-PARTS = {"model_s": "thinking", "exec_s": "executing", "wait_s": "waiting", "brief_tokens": "brief"}
+PARTS = {"model_s": "thinking", "exec_s": "executing", "overhead_s": "tool overhead", "wait_s": "waiting"}
+PARTS |= {"brief_tokens": "brief"}
 PARTS |= {"code_tokens": "code", "tool_output_tokens": "tool output", "resent_tokens": "context sent again"}
 SHARES = {
     "branching": "loop or branch",
@@ -17,13 +17,6 @@ SHARES = {
     "reusing": "reuse a variable",
 }
 MAX_TASK_ROWS = 300
-
-
-class Grid(NamedTuple):
-    """A cell may have a second line, which is shown as less important."""
-
-    header: list[str]
-    rows: list[list[str]]
 
 
 def headline(summary: Summary) -> Grid:

@@ -1,50 +1,17 @@
 """Results as text: for the terminal, and as Markdown for a pull request."""
 
-import re
 from pathlib import Path
-
-from rich import box
-from rich.console import Console
-from rich.padding import Padding
-from rich.table import Table
-from rich.text import Text
 
 from ..analysis.gate import Gate
 from ..analysis.metrics import LABELS, show_change, show_interval, show_value
 from ..analysis.notes import provenance
-from ..analysis.power import Plan
+from ..analysis.power import Sizing
 from ..analysis.run import Run
 from ..analysis.summary import Summary
+from ..terminal import Grid, markdown_grid, markdown_text, print_grid, say
 from . import tables
-from .tables import Grid
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~#&!$]")
-_PIPED_WIDTH = 120
 _FULL_VERDICTS = 2
-
-
-def say(text: str, style: str = "", indent: int = 0) -> None:
-    """Print text that may hold anything, with no markup or escape code taking effect."""
-    console, line = _console(), Text(_CONTROL.sub("?", text), style)
-    if console.is_terminal and indent:
-        console.print(Padding.indent(line, indent))
-    else:
-        console.print(Text(" " * indent) + line, soft_wrap=not console.is_terminal or "/" in text)
-
-
-def _console() -> Console:
-    console = Console(highlight=False)
-    return console if console.is_terminal else Console(highlight=False, width=_PIPED_WIDTH)
-
-
-def print_grid(grid: Grid) -> None:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for index, name in enumerate(grid.header):
-        table.add_column(Text(name), justify="right" if index else "left", overflow="fold")
-    for row in grid.rows:
-        table.add_row(*(Text(_CONTROL.sub("?", cell)) for cell in row))
-    _console().print(table)
 
 
 def print_summary(summary: Summary, page: Path | None) -> None:
@@ -102,7 +69,7 @@ def print_gate(gate: Gate) -> None:
         say(f"Changed: {change}")
 
 
-def print_plans(plans: list[Plan], pilot: Run) -> None:
+def print_plans(plans: list[Sizing], pilot: Run) -> None:
     for plan in plans:
         say(f"{plan.arm} against {plan.baseline}" + (f" ({plan.model})" if plan.model else ""), "bold")
         if plan.problem:
@@ -125,27 +92,19 @@ def print_plans(plans: list[Plan], pilot: Run) -> None:
     say("Each plan is for a run of those two arms. Use new seeds, and do not pool the run with its pilot.")
 
 
-def _escape(text: str) -> str:
-    # The zero-width space keeps a name from mentioning someone in a pull request.
-    return _MARKUP.sub(r"\\\g<0>", _CONTROL.sub(" ", text)).replace("@", "@\u200b").replace("\n", "<br>")
-
-
-def _markdown_table(grid: Grid) -> str:
-    lines = [" | ".join(map(_escape, row)) for row in (grid.header, *grid.rows)]
-    lines.insert(1, " | ".join(["---", *["---:"] * (len(grid.header) - 1)]))
-    return "\n".join(f"| {line} |" for line in lines) if grid.rows else ""
-
-
 def _bullets(lines: list[str]) -> str:
-    return "\n".join(f"- {_escape(line)}" for line in lines)
+    return "\n".join(f"- {markdown_text(line)}" for line in lines)
 
 
 def render_markdown(summary: Summary) -> str:
-    blocks = ["## bimode verdict", _escape(summary.scope)]
+    blocks = ["## bimode verdict", markdown_text(summary.scope)]
     for verdict in summary.verdicts:
-        blocks += [f"**{_escape(verdict.title)}.** {_escape(verdict.headline)}", _bullets(verdict.findings)]
+        blocks += [
+            f"**{markdown_text(verdict.title)}.** {markdown_text(verdict.headline)}",
+            _bullets(verdict.findings),
+        ]
     if not summary.verdicts:
         blocks.append(summary.lack_of_verdict())
-    blocks += [_markdown_table(table(summary)) for table in (tables.headline, tables.rubric, tables.accounts)]
-    blocks += [_escape(tables.spend(summary)), _bullets(summary.warnings + summary.provenance)]
+    blocks += [markdown_grid(table(summary)) for table in (tables.headline, tables.rubric, tables.accounts)]
+    blocks += [markdown_text(tables.spend(summary)), _bullets(summary.warnings + summary.provenance)]
     return "\n\n".join(filter(None, blocks)) + "\n"

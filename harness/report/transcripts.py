@@ -6,7 +6,7 @@ import zlib
 from typing import Any
 
 from ..record import Call, Episode
-from ..store import file_stem
+from ..storage.folder import file_stem
 
 BUDGET = 20 * 2**20
 """Compressed bytes for all transcripts together."""

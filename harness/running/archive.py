@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..errors import UsageError
-from .request import SUITE_SUFFIXES
+from ..experiment import SUITE_SUFFIXES
 
 MAX_BYTES = 100 * 2**20
 

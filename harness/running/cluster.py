@@ -1,9 +1,9 @@
-"""Seats on a Ray cluster. Each is an actor that keeps a local seat on its node, and passes messages on."""
+"""Workers on Ray. Each is an actor that passes messages to and from a local worker on its node."""
 
 import logging
 import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,14 +12,17 @@ import ray
 from ray.exceptions import RayError
 
 from ..errors import UsageError
-from .seat import Event, Gone, Job, LocalSeat, Terms
+from ..experiment import Job
+from .archive import pack_suite
+from .worker import Gone, LocalWorker, Message, Terms, Worker
 
 _HOW = "Start a cluster with `ray start --head` and give its address, or use --jobs on one machine."
 
 
 @contextmanager
-def connected(address: str) -> Iterator[int]:
-    """Yields the cluster's number of CPUs."""
+def connected(address: str, terms: Terms) -> Iterator[tuple[Callable[[], Worker], int]]:
+    """Yields the way to start a worker there, and the cluster's number of CPUs."""
+    terms = terms._replace(suite_archive=pack_suite(terms.experiment.suite))
     if address != "auto":
         _knock(address)
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -28,7 +31,7 @@ def connected(address: str) -> Iterator[int]:
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise UsageError(f"Cannot join the Ray cluster at {address}: {error}\n{_HOW}") from error
     try:
-        yield int(ray.cluster_resources().get("CPU", 0))
+        yield lambda: RayWorker(terms), int(ray.cluster_resources().get("CPU", 0))
     finally:
         ray.shutdown()
 
@@ -44,33 +47,33 @@ def _knock(address: str) -> None:
         raise UsageError(f"There is no Ray cluster at {address}: {error}. {_HOW}") from error
 
 
-class _NodeSeat(LocalSeat):
+class _NodeWorker(LocalWorker):
     def __init__(self, terms: Terms) -> None:
         node = f"{socket.gethostname()}/{ray.get_runtime_context().get_node_id()[:8]}"
         super().__init__(terms, env={"BIMODE_NODE": node, **os.environ})
 
 
-class RaySeat:
+class RayWorker:
     """It stays silent until the cluster has a CPU for it, so it is given no work that would wait."""
 
     def __init__(self, terms: Terms) -> None:
         # One thread waits in `receive`, and the other takes `send` and `dismiss`.
-        actor = ray.remote(_NodeSeat).options(num_cpus=1, max_concurrency=2, scheduling_strategy="SPREAD")
+        actor = ray.remote(_NodeWorker).options(num_cpus=1, max_concurrency=2, scheduling_strategy="SPREAD")
         self._actor: Any = actor.remote(terms)
         self._placed = False
 
     def send(self, job: Job) -> None:
         self._actor.send.remote(job)
 
-    def receive(self) -> Event:
+    def receive(self) -> Message:
         try:
-            event: Event = ray.get(self._actor.receive.remote())
+            message: Message = ray.get(self._actor.receive.remote())
         except (RayError, ConnectionError) as error:
-            event = Gone(f"Ray lost the worker: {' '.join(str(error).split())[-300:]}")
+            message = Gone(f"Ray lost the worker: {' '.join(str(error).split())[-300:]}")
         self._placed = True
-        if isinstance(event, Gone):
+        if isinstance(message, Gone):
             ray.kill(self._actor)  # Frees its CPU, and ends one that was only out of reach.
-        return event
+        return message
 
     def dismiss(self) -> None:
         if self._placed:

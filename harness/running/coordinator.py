@@ -1,4 +1,4 @@
-"""Hand pairs to seats, and put all that comes back on the books. Only this thread writes the run folder."""
+"""Hand pairs to workers, and keep all that comes back. Only this thread writes the run folder."""
 
 import queue
 import signal
@@ -8,37 +8,36 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from ..arms import find_arm
-from ..errors import BimodeError
-from ..notices import warn_once
+from ..errors import BimodeError, warn_once
 from ..record import Episode, ErrorKind, Key
-from .ledger import Ledger
+from ..terminal import note
 from .plan import Pair, Plan
-from .progress import Progress, say
-from .seat import Crashed, Event, Finished, Gone, Job, Ready, Refused, Seat, Stepped, Warned
+from .progress import Progress
+from .state import RunState
+from .worker import Crashed, Gone, Message, Ready, Stepped, Warned, Worker
 
 MAX_LOSSES = 3
 """How often one episode may lose its worker before it is left as an error."""
-NO_SEAT_S = 600
+NO_WORKER_S = 600
 LEAVING_S = 40
 
 
 class Coordinator:
-    """A seat plays a pair's arms one after the other, so they share a machine and meet much the same load."""
+    """A worker plays a pair's arms back to back, so they share a machine and meet much the same load."""
 
     def __init__(
-        self, plan: Plan, ledger: Ledger, progress: Progress, new_seat: Callable[[], Seat], cap: float | None
+        self, plan: Plan, state: RunState, progress: Progress, new_worker: Callable[[], Worker]
     ) -> None:
-        self._plan, self._ledger, self._progress = plan, ledger, progress
-        self._new_seat, self._cap = new_seat, cap
-        left = ([key for key in pair if key not in ledger.finished] for pair in plan.pairs)
+        self._plan, self._state, self._progress = plan, state, progress
+        self._new_worker, self._cap = new_worker, plan.experiment.max_cost
+        left = ([key for key in pair if key not in state.finished] for pair in plan.pairs)
         self.waiting = deque(filter(None, left))
         self.signals: list[int] = []
-        self._seats: set[Seat] = set()
-        self._idle: deque[Seat] = deque()
-        self._playing: dict[Seat, Pair] = {}
-        """What is left of each seat's pair. The first is being played."""
-        self._events: queue.Queue[tuple[Seat, Event]] = queue.Queue(maxsize=16)
+        self._workers: set[Worker] = set()
+        self._idle: deque[Worker] = deque()
+        self._playing: dict[Worker, Pair] = {}
+        """What is left of each worker's pair. The first is being played."""
+        self._messages: queue.Queue[tuple[Worker, Message]] = queue.Queue(maxsize=16)
         self._losses: Counter[Key] = Counter()
         self._false_starts = 0
         self._leaving = False
@@ -52,7 +51,7 @@ class Coordinator:
 
     @contextmanager
     def _noting_signals(self) -> Iterator[None]:
-        """They are acted on between events, so that none falls in the middle of a write."""
+        """They are acted on between messages, so that none falls in the middle of a write."""
         numbers = [signal.SIGINT, signal.SIGTERM]
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As it is under nohup.
             numbers.append(signal.SIGHUP)
@@ -65,7 +64,7 @@ class Coordinator:
 
     def _work(self, jobs: int) -> None:
         for _ in range(jobs):
-            self._add_seat()
+            self._add_worker()
         staffed, warned = time.monotonic(), False
         while True:
             if not self.signals:
@@ -73,34 +72,34 @@ class Coordinator:
             elif self.signals != [signal.SIGINT] or not self._plan.is_paid():
                 return
             elif self._playing and not warned:
-                say("Stopping when the running episodes end. Press Ctrl-C again to drop them.")
+                note("Stopping when the running episodes end. Press Ctrl-C again to drop them.")
                 warned = True
             if not self._playing and (self.signals or not self.waiting or not self._affordable()):
                 return
             if self._playing:
                 staffed = time.monotonic()
-            elif time.monotonic() - staffed > NO_SEAT_S:
-                raise BimodeError(f"No worker has started for {NO_SEAT_S} s. Has the cluster a free CPU?")
-            self._take_event()
+            elif time.monotonic() - staffed > NO_WORKER_S:
+                raise BimodeError(f"No worker has started for {NO_WORKER_S} s. Has the cluster a free CPU?")
+            self._take_message()
 
-    def _add_seat(self) -> None:
-        seat = self._new_seat()
-        self._seats.add(seat)
+    def _add_worker(self) -> None:
+        worker = self._new_worker()
+        self._workers.add(worker)
 
         def listen() -> None:
-            event: Event = Ready()
-            while not isinstance(event, Gone):
+            message: Message = Ready()
+            while not isinstance(message, Gone):
                 try:
-                    event = seat.receive()
-                except Exception as error:  # Else the run would wait for this seat for ever.
-                    event = Gone(f"The worker could not be heard: {error!r}")
-                self._events.put((seat, event))
+                    message = worker.receive()
+                except Exception as error:  # Else the run would wait for this worker for ever.
+                    message = Gone(f"The worker could not be heard: {error!r}")
+                self._messages.put((worker, message))
 
         threading.Thread(target=listen, daemon=True).start()
 
     def _affordable(self) -> bool:
         committed = [key for pair in self._playing.values() for key in pair]
-        return self._cap is None or self._ledger.spending.allows(self._cap, self.waiting[0], committed)
+        return self._cap is None or self._state.spending.allows(self._cap, self.waiting[0], committed)
 
     def _start_pairs(self) -> None:
         while self._idle and self.waiting and self._affordable():
@@ -109,77 +108,72 @@ class Coordinator:
                 return
             self._play_next(self._idle.popleft(), self.waiting.popleft())
 
-    def _play_next(self, seat: Seat, pair: Pair) -> None:
+    def _play_next(self, worker: Worker, pair: Pair) -> None:
         if pair and not self.signals and not self._leaving:
-            job = Job(pair[0], self._plan.recording(pair[0]))
-            self._ledger.begin(job.key)
-            self._playing[seat] = pair
-            seat.send(job)
+            job = self._plan.job(pair[0])
+            self._state.begin(job.key)
+            self._playing[worker] = pair
+            worker.send(job)
         else:
-            self._idle.append(seat)
+            self._idle.append(worker)
 
-    def _take_event(self) -> None:
+    def _take_message(self) -> None:
         try:
-            seat, event = self._events.get(timeout=0.2)
+            worker, message = self._messages.get(timeout=0.2)
         except queue.Empty:
             return
-        match event:
+        match message:
             case Ready():
                 self._false_starts = 0
-                self._idle.append(seat)
-            case Stepped(partial):
-                self._ledger.note(partial)
+                self._idle.append(worker)
+            case Stepped(events):
+                self._state.step(self._playing[worker][0], events)
                 self._progress.refresh()
-            case Finished(episode):
-                pair = self._playing.pop(seat)
-                self._ledger.finish(episode)
+            case Episode() as episode:
+                pair = self._playing.pop(worker)
+                self._state.finish(episode)
                 self._progress.ended(episode)
-                self._play_next(seat, pair[1:])
+                self._play_next(worker, pair[1:])
             case Crashed(reason):
-                pair = self._playing.pop(seat)
+                pair = self._playing.pop(worker)
                 self._fail(pair[0], "runtime", reason)
-                self._play_next(seat, pair[1:])
-            case Warned(message):
-                warn_once(message)
-            case Refused(error):
+                self._play_next(worker, pair[1:])
+            case Warned(warning):
+                warn_once(warning)
+            case Exception() as error:
                 raise error
             case Gone(reason):
-                self._seats.remove(seat)
+                self._workers.remove(worker)
                 if not self._leaving:
-                    self._replace(seat, reason)
+                    self._replace(worker, reason)
 
     def _fail(self, key: Key, kind: ErrorKind, reason: str) -> None:
-        experiment = self._plan.experiment
-        player = next((each for each in experiment.players if each.name == key.player), experiment.players[0])
-        if not self._plan.replay:
-            player = find_arm(key.arm, experiment).played_by(player)
-        source = {"replay": "replayed", "reference": "scripted"}.get(player.agent, "live")
-        blank = Episode.model_validate(key._asdict() | {"agent": player.agent, "source": source})
-        self._progress.ended(self._ledger.abandon(key, kind, reason, blank) or blank)
+        blank = self._plan.job(key).blank()
+        self._progress.ended(self._state.abandon(key, kind, reason, blank) or blank)
 
-    def _replace(self, seat: Seat, reason: str) -> None:
-        if pair := self._playing.pop(seat, None):
+    def _replace(self, worker: Worker, reason: str) -> None:
+        if pair := self._playing.pop(worker, None):
             self._fail(pair[0], "worker-lost", reason)
             self._losses[pair[0]] += 1
             if again := pair if self._losses[pair[0]] < MAX_LOSSES else pair[1:]:
                 self.waiting.appendleft(again)
-        elif seat in self._idle:
-            self._idle.remove(seat)
+        elif worker in self._idle:
+            self._idle.remove(worker)
         else:
             self._false_starts += 1
-            if self._false_starts >= MAX_LOSSES + len(self._seats):
+            if self._false_starts >= MAX_LOSSES + len(self._workers):
                 raise BimodeError(f"Workers keep ending before they can play. {reason}")
         if self.waiting and not self.signals:
-            self._add_seat()
+            self._add_worker()
 
     def _leave(self) -> None:
         """An episode that finishes meanwhile is kept. An error here would hide the one that stopped us."""
         self._leaving, deadline = True, time.monotonic() + LEAVING_S
-        for seat in self._seats:
-            seat.dismiss()
-        while self._seats and time.monotonic() < deadline:
+        for worker in self._workers:
+            worker.dismiss()
+        while self._workers and time.monotonic() < deadline:
             with suppress(Exception):
-                self._take_event()
+                self._take_message()
         for pair in self._playing.values():
             with suppress(BimodeError):  # The partial file is still there for a resume.
-                self._ledger.abandon(pair[0], "interrupted", "The run was stopped during this episode.")
+                self._state.abandon(pair[0], "interrupted", "The run was stopped during this episode.")

@@ -1,69 +1,145 @@
-"""Decide which episodes a run has, and in what order."""
+"""Decide which episodes a run has and in what order, and describe it before it starts."""
 
+import os
+import platform
 import random
+import subprocess
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import groupby, product, zip_longest
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.metadata import version
+from itertools import product, zip_longest
 
-from bimode.tasks import Task
-from bimode.tasks.suites import load_suite, select
+from bimode.runtime import VERSION, chromium
+from bimode.runtime.home import Unavailable
+from bimode.tasks import SetupError
+from bimode.tasks.suites import load_suite, preview_prompt, select
 
-from ..agents.replay import Replay
-from ..config import Experiment
+from ..agents import make_agent
 from ..errors import UsageError
-from ..record import Episode, Key
-from .resolve import WITHOUT_A_MODEL
+from ..experiment import Experiment, Job
+from ..record import Key, Manifest
+from ..storage.folder import RunFolder
+from ..storage.hiding import Placeholders
+from ..terminal import plural, some
 
 MAX_EPISODES = 200_000
-MAX_LINES = 10
+MAX_PAIRS_SHOWN = 40
 
 Pair = list[Key]
 """One player's episodes on one task, seed and repeat: one for each arm, in the order of play."""
 
 
-@dataclass
 class Plan:
-    experiment: Experiment
-    tasks: dict[str, Task]
-    pairs: list[Pair]
-    replay: Replay | None = None
-    recorded_as: dict[Key, Key] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    """Every task, seed, repeat, arm and player. A replay has a plan of its own, built on this one."""
 
-    def keys(self) -> list[Key]:
-        return [key for pair in self.pairs for key in pair]
+    default_jobs = 1
+
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self.notes = experiment, list[str]()
+        suite = select(load_suite(experiment.suite, experiment.level), experiment.tasks)
+        self.tasks = {task.name: task for task in suite}
+        self.pairs = interleave(self._choose(), experiment.order_seed)
+        self.keys = [key for pair in self.pairs for key in pair]
+
+    def _choose(self) -> Iterable[Key]:
+        experiment, suite = self.experiment, self.tasks.values()
+        seeds = experiment.seeds or (1,)
+        instances = sum(len(seeds) if task.seeded else 1 for task in suite)
+        check_size(instances * experiment.repeats * len(experiment.arms) * len(experiment.players))
+        if len(seeds) > 1 and (fixed := [task.name for task in suite if not task.seeded]):
+            self.notes.append(
+                f"These tasks have no seeds, so only --repeats plays them again: {some(fixed)}."
+            )
+        return [
+            Key(task.name, seed, repeat, arm, player.name)
+            for task, repeat in product(suite, range(1, experiment.repeats + 1))
+            for seed in (seeds if task.seeded else (None,))
+            for player, arm in product(experiment.players, experiment.arms)
+        ]
+
+    def job(self, key: Key) -> Job:
+        return self.experiment.job(key)
 
     def is_paid(self) -> bool:
         """Whether an episode that is dropped halfway may have cost money."""
-        return any(player.agent not in WITHOUT_A_MODEL for player in self.experiment.players)
+        return any(player.source == "live" for player in self.experiment.players)
 
-    def recording(self, key: Key) -> Episode | None:
-        return self.replay.recording(self.recorded_as[key]) if self.replay else None
+    def check_agents(self, dry: bool) -> None:
+        """Making an agent tries its settings, and costs nothing."""
+        cap = self.experiment.max_cost
+        for key in {(key.player, key.arm): key for key in self.keys}.values():
+            player = self.job(key).player
+            if player.source == "replayed":
+                raise UsageError(f"Arm {key.arm} cannot be replayed beside arms that are played. Use --from.")
+            try:
+                agent = make_agent(player, self.experiment)
+            except UsageError as error:
+                if not dry or cap:
+                    raise
+                # The plan can still be read on a machine that has no key.
+                self.notes.append(f"A real run would stop here: {error}")
+                continue
+            if cap and not agent.has_known_cost():
+                raise uncapped(" ".join(filter(None, (player.agent, player.model))))
+
+    def brief(self, key: Key) -> str:
+        try:
+            prompt = preview_prompt(self.tasks[key.task], key.seed)
+        except SetupError as error:
+            prompt = f"(The task could not be set up: {error})"
+        return self.experiment.arm(key.arm).mode.brief(prompt)
+
+    def verify(self, folder: RunFolder) -> bool:
+        """Whether the run came out as it had to. It says so itself."""
+        return True
+
+    def manifest(self) -> Manifest:
+        arms = list(map(self.experiment.arm, self.experiment.arms))
+        return Manifest(
+            created=datetime.now(UTC).isoformat(timespec="seconds"),
+            config=Placeholders().hide(self.experiment.model_dump(mode="json")),
+            versions=_versions(),
+            briefs={arm.name: arm.brief_hash for arm in arms},
+            tasks={name: task.fingerprint() for name, task in self.tasks.items()},
+            plan=self.keys,
+            confounded=[arm.name for arm in arms if arm.confounded],
+            cores=os.cpu_count(),
+        )
+
+    def headline(self) -> str:
+        played = {key.arm for key in self.keys}
+        arms = ", ".join(arm for arm in self.experiment.arms if arm in played)
+        players = ", ".join(" ".join(filter(None, (p.agent, p.model))) for p in self.experiment.players)
+        size = f"{plural(len(self.keys), 'episode')} of {plural(len(self.tasks), 'task')}"
+        return f"{size}; arms: {arms}; agent: {players}"
+
+    def preview(self) -> Iterator[str]:
+        """What `--dry-run` shows."""
+        budget, cap = self.experiment.budget, self.experiment.max_cost
+        yield f"Budget of an episode: {', '.join(f'{name} {most:g}' for name, most in budget if most)}"
+        if budget.cost_usd and self.is_paid():
+            yield f"If every episode spends its budget: ${budget.cost_usd * len(self.keys):,.2f}"
+        yield f"Cost cap of the run: {f'${cap:g}' if cap else 'none'}"
+        yield "\nOrder of play, a pair a line:"
+        order = [", then ".join([first.label, *(key.arm for key in rest)]) for first, *rest in self.pairs]
+        yield "  " + some(order, "\n  ", MAX_PAIRS_SHOWN)
+        yield "\nThe briefs, at each task's first seed. A local site's port differs in every episode."
+        firsts = {(key.task, key.arm): key for key in reversed(self.keys)}
+        for key in filter(None, map(firsts.get, product(self.tasks, self.experiment.arms))):
+            yield f"\n===== {key.label} =====\n{self.brief(key)}"
 
 
-def make_plan(experiment: Experiment) -> Plan:
-    suite = select(load_suite(experiment.suite, experiment.level), experiment.tasks)
-    tasks = {task.name: task for task in suite}
-    if experiment.players[0].agent == "replay":
-        return _plan_replay(experiment, tasks)
-    seeds = experiment.seeds or (1,)
-    instances = sum(len(seeds) if task.seeded else 1 for task in suite)
-    _check_size(instances * experiment.repeats * len(experiment.arms) * len(experiment.players))
-    keys = [
-        Key(task.name, seed, repeat, arm, player.name)
-        for task, repeat in product(suite, range(1, experiment.repeats + 1))
-        for seed in (seeds if task.seeded else (None,))
-        for player, arm in product(experiment.players, experiment.arms)
-    ]
-    plan = Plan(experiment, tasks, interleave(keys, experiment.order_seed))
-    if len(seeds) > 1 and (fixed := [task.name for task in suite if not task.seeded]):
-        names = ", ".join(fixed[:MAX_LINES]) + (" and more" if len(fixed) > MAX_LINES else "")
-        plan.notes.append(f"These tasks have no seeds, so only --repeats plays them again: {names}.")
-    return plan
+def uncapped(who: str) -> UsageError:
+    return UsageError(
+        f"--max-cost cannot be kept, because what {who} costs is not known. Give the model's price in the "
+        'experiment file, under [prices."MODEL"]; a command must also report its usage. '
+        "Or limit the run by its seeds and budgets."
+    )
 
 
-def _check_size(episodes: int) -> None:
+def check_size(episodes: int) -> None:
     if episodes > MAX_EPISODES:
         raise UsageError(
             f"That is {episodes:,} episodes, and a run takes at most {MAX_EPISODES:,}. Split it."
@@ -89,73 +165,14 @@ def interleave(keys: Iterable[Key], seed: int) -> list[Pair]:
     return pairs
 
 
-def _plan_replay(experiment: Experiment, tasks: dict[str, Task]) -> Plan:
-    replay = Replay(experiment.players[0], experiment)
-    recorded = replay.recorded()
-    in_suite = [key for key in recorded if key.task in tasks]
-    chosen = [
-        key
-        for key in in_suite
-        if key.arm in experiment.arms and (not experiment.seeds or key.seed in (None, *experiment.seeds))
-    ]
-    if not chosen:
-        there = "".join(f"\n  {line}" for line in _listed(in_suite or recorded)) or " nothing."
-        raise UsageError(
-            "Nothing has been recorded for these tasks, arms and seeds. To play them, choose an --agent. "
-            f"Recorded:{there}"
-        )
-    _check_size(len(chosen) * experiment.repeats)
-    stride = max(key.repeat for key in chosen)
-    recorded_as = {
-        key._replace(repeat=key.repeat + again * stride): key
-        for key, again in product(chosen, range(experiment.repeats))
+def _versions() -> dict[str, str]:
+    versions = {
+        "bimode": VERSION,
+        "playwright": version("playwright"),
+        "python": platform.python_version(),
+        "system": f"{platform.system()} {platform.machine()}",
     }
-    played = {key.task for key in chosen}
-    kept = {name: task for name, task in tasks.items() if name in played}
-    plan = Plan(experiment, kept, interleave(recorded_as, experiment.order_seed), replay, recorded_as)
-    # Another run's suite may have many tasks that it never set out to play.
-    asked = kept if experiment.players[0].recordings and not experiment.tasks else tasks
-    if missing := _not_recorded(experiment, asked, chosen):
-        plan.notes.append("\n  ".join(["Asked for but not recorded, so left out:", *_listed(missing)]))
-    if experiment.repeats > 1:
-        plan.notes.append("Repeats of a recording repeat its decisions: they add evidence on tool time only.")
-    return plan
-
-
-def _not_recorded(experiment: Experiment, tasks: dict[str, Task], chosen: list[Key]) -> list[Key]:
-    have = {(key.task, key.seed, key.arm, key.player) for key in chosen}
-    seeds: dict[str, set[int | None]] = defaultdict(set)
-    for key in chosen:
-        seeds[key.task].add(key.seed)
-    return [
-        Key(name, seed, 1, arm, player)
-        for (name, task), player in product(tasks.items(), sorted({key.player for key in chosen}))
-        for seed in (task.seeded and experiment.seeds) or seeds[name] or [None]
-        for arm in experiment.arms
-        if (name, seed, arm, player) not in have
-    ]
-
-
-def _listed(keys: Sequence[Key]) -> list[str]:
-    """A line for each arm and set of seeds, with the tasks that share them."""
-    seeds: dict[tuple[str, str], set[int]] = defaultdict(set)
-    for key in keys:
-        arm = f"{key.arm} ({key.player})" if key.player else key.arm
-        seeds[arm, key.task].update([] if key.seed is None else [key.seed])
-    tasks = defaultdict(list)
-    for (arm, task), numbers in sorted(seeds.items()):
-        tasks[f"{arm}, seeds {','.join(_ranges(numbers))}" if numbers else arm].append(task)
-    lines = [f"{what}: {', '.join(names)}" for what, names in tasks.items()]
-    return lines[:MAX_LINES] + ([f"and {len(lines) - MAX_LINES} more"] if len(lines) > MAX_LINES else [])
-
-
-def _ranges(numbers: Iterable[int]) -> Iterator[str]:
-    for _, members in groupby(enumerate(sorted(numbers)), lambda item: item[1] - item[0]):
-        first, *rest = (number for _, number in members)
-        yield f"{first}-{rest[-1]}" if rest else str(first)
-
-
-def label(key: Key) -> str:
-    seed = "" if key.seed is None else f"seed {key.seed}"
-    repeat = f"repeat {key.repeat}" if key.repeat > 1 else ""
-    return " ".join(filter(None, (key.task, seed, repeat, key.arm, key.player and f"({key.player})")))
+    with suppress(Unavailable, OSError, subprocess.SubprocessError):
+        said = subprocess.run([chromium.find(), "--version"], capture_output=True, text=True, timeout=20)
+        versions["chromium"] = said.stdout.strip()
+    return versions

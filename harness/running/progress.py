@@ -10,18 +10,8 @@ from rich.console import Console
 
 from ..analysis.metrics import show_value
 from ..record import Episode
-from .ledger import Ledger
-from .plan import label
-
-
-def printable(text: str) -> str:
-    """Pages and models write some of what we show, so it must not carry escape codes."""
-    return "".join(c if c.isprintable() or c in "\n\t" else repr(c)[1:-1] for c in text)
-
-
-def say(text: str) -> None:
-    with suppress(OSError):  # A closed terminal or pipe must not cost an episode.
-        print(printable(text), file=sys.stderr, flush=True)
+from ..terminal import note
+from .state import RunState
 
 
 def outcome(episode: Episode) -> str:
@@ -34,9 +24,9 @@ def outcome(episode: Episode) -> str:
 
 
 class Progress:
-    def __init__(self, ledger: Ledger, total: int) -> None:
-        self._ledger, self._total = ledger, total
-        self._began, self._at_start = time.monotonic(), len(ledger.finished)
+    def __init__(self, state: RunState, total: int) -> None:
+        self._state, self._total = state, total
+        self._began, self._at_start = time.monotonic(), len(state.finished)
         self._bar = rich.progress.Progress(
             rich.progress.BarColumn(bar_width=20),
             rich.progress.TextColumn("{task.description}", markup=False),
@@ -60,27 +50,25 @@ class Progress:
                 self._bar.stop()
 
     def refresh(self) -> None:
-        self._bar.update(self._task, completed=len(self._ledger.finished), description=self._status())
+        self._bar.update(self._task, completed=len(self._state.finished), description=self._status())
 
     def ended(self, episode: Episode) -> None:
         self._ended += 1
         self.refresh()
-        line = f"{label(episode.key)}: {outcome(episode)}"
+        line = f"{episode.key.label}: {outcome(episode)}"
         if self._bar.disable:
-            say(f"{line} [{self._status()}]")
+            note(f"{line} [{self._status()}]")
         elif not episode.success:
-            say(line)
+            note(line)
 
     def _status(self) -> str:
-        ledger, done = self._ledger, len(self._ledger.finished)
-        parts = [f"{done}/{self._total} done", f"{ledger.failed} failed"]
-        if ledger.errors:
-            parts.append(f"{len(ledger.errors)} in error")
-        if spent := ledger.spending.total:
-            parts.append(
-                f"{'over ' if ledger.spending.unpriced else ''}{show_value('cost_usd', spent)} spent"
-            )
-        elif ledger.spending.unpriced:
+        state, done = self._state, len(self._state.finished)
+        parts = [f"{done}/{self._total} done", f"{state.failed} failed"]
+        if state.errors:
+            parts.append(f"{len(state.errors)} in error")
+        if spent := state.spending.total:
+            parts.append(f"{'over ' if state.spending.unpriced else ''}{show_value('cost_usd', spent)} spent")
+        elif state.spending.unpriced:
             parts.append("spend unknown")
         if self._ended and (left := self._total - self._at_start - self._ended) > 0:
             minutes, seconds = divmod(round((time.monotonic() - self._began) / self._ended * left), 60)

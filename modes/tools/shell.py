@@ -4,17 +4,17 @@ import codecs
 import os
 import select
 import shutil
-import signal
 import subprocess
 import tempfile
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
+
+from bimode.runtime.processes import signal_group
 
 from .tool import DEFAULT_WAIT_S, LONGEST_WAIT_S, Arguments, Capture, Result
 
@@ -31,6 +31,7 @@ class Shell:
     name = "shell"
     description = "Run a shell command to its end, and return its output."
     arguments = ShellArguments
+    has_timer = False
 
     def __init__(self, cwd: Path, env: Mapping[str, str]) -> None:
         self._cwd, self._env = cwd, env
@@ -63,22 +64,15 @@ class Shell:
         if _collect(process, capture, time.monotonic() + timeout):
             ending = f"[exit status {process.returncode}]" if process.returncode else ""
         else:
-            _signal_group(process.pid, signal.SIGKILL)
+            signal_group(process.pid)
             ending = f"[the command was stopped after {timeout:g} s]"
         # Only a group that still has members may be signalled later: an empty one's number can be reused.
-        self._groups = [group for group in self._groups if _signal_group(group, 0)]
+        self._groups = [group for group in self._groups if signal_group(group, 0)]
         return Result(capture.text(ending))
 
     def close(self) -> None:
         while self._groups:
-            _signal_group(self._groups.pop(), signal.SIGKILL)
-
-
-def _signal_group(group: int, number: int) -> bool:
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, number)
-        return True
-    return False
+            signal_group(self._groups.pop())
 
 
 def _collect(process: "subprocess.Popen[bytes]", capture: Capture, deadline: float) -> bool:

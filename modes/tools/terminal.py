@@ -125,6 +125,7 @@ class Terminal:
     name = "terminal"
     description = "Start the REPL, write code to it, poll it or interrupt it, and return its output."
     arguments = TerminalArguments
+    has_timer = False
     pty = Pty
 
     def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:

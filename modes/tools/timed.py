@@ -44,6 +44,7 @@ class _TimedPty(Pty):
 
 class TimedTerminal(Terminal):
     arguments = TimedArguments
+    has_timer = True
     pty = _TimedPty
 
     def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
@@ -54,6 +55,4 @@ class TimedTerminal(Terminal):
 
 def needs_poll(tool: Tool, output: str) -> bool:
     """Whether a script must poll, as a model would, because the timer ran out before the prompt came."""
-    return (
-        isinstance(tool, TimedTerminal) and not output.endswith(PROMPT) and "[the REPL exited" not in output
-    )
+    return tool.has_timer and not output.endswith(PROMPT) and "[the REPL exited" not in output

@@ -15,7 +15,7 @@ LONGEST_WAIT_S = 900
 MAX_OUTPUT = wire.DEFAULT_MAX_OUTPUT + 10_000
 """Above the executor's cap, so that its output is not cut twice."""
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-Z\\-_])?")
+ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-Z\\-_])?")
 
 
 class Arguments(BaseModel):
@@ -31,6 +31,8 @@ class Result(NamedTuple):
 class Tool(Protocol):
     name: str
     description: str
+    has_timer: bool
+    """A call lasts until a timer runs out, even if the code has finished."""
 
     @property
     def arguments(self) -> type[Arguments]: ...
@@ -63,5 +65,5 @@ class Capture:
 
     def text(self, last_line: str = "") -> str:
         self._cap.finish()
-        text = _ESCAPES.sub("", "".join(self._pieces))
+        text = ESCAPES.sub("", "".join(self._pieces))
         return text + ("\n" if last_line and text and not text.endswith("\n") else "") + last_line

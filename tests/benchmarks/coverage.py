@@ -8,8 +8,9 @@ from collections import Counter
 
 import numpy as np
 
-from bimode.harness.analysis.gate import GATED, Trial, judge
+from bimode.harness.analysis.gate import Test, rule_on
 from bimode.harness.analysis.intervals import ratio_change
+from bimode.harness.analysis.metrics import GATED
 from bimode.harness.analysis.pairs import TaskSample
 
 SIZES = np.array([6.0, 10.0, 14.0, 20.0])[:, None]
@@ -67,7 +68,7 @@ def gate_outcomes(pairs, worsening, trials):
                     sides = (random.random((2, len(SIZES), pairs)) < 0.8).astype(float)
                 else:
                     sides = effort(random, pairs, 1 + worsening * ((arm, metric) == (0, "rounds")))
-                outcomes.add(judge(Trial("", metric, samples(*sides)), 0.10, ARMS * len(GATED)).outcome)
+                outcomes.add(rule_on(Test("", metric, samples(*sides)), 0.10, ARMS * len(GATED)).outcome)
         tally[next(name for name in ("regression", "cannot tell", "pass") if name in outcomes)] += 1
     return {name: tally[name] / trials for name in ("regression", "pass")}
 

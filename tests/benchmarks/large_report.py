@@ -15,7 +15,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from bimode.harness.record import Call, Manifest, Round
-from bimode.harness.store import RunFolder
+from bimode.harness.storage.folder import RunFolder
 from bimode.runtime import chromium
 from tests.harness.analysis.synthetic import episode, rows
 

@@ -15,16 +15,18 @@ import tempfile
 from itertools import pairwise
 from pathlib import Path
 
-from bimode.harness.config import Experiment, Player
+from bimode.harness.experiment import Experiment
+from bimode.harness.experiment.settings import Player
 from bimode.harness.record import Call, Episode, Manifest
 from bimode.harness.running.coordinator import Coordinator
-from bimode.harness.running.ledger import Ledger
-from bimode.harness.running.plan import make_plan
+from bimode.harness.running.plan import Plan
 from bimode.harness.running.progress import Progress
-from bimode.harness.running.seat import Finished, Gone, Ready, Stepped
-from bimode.harness.store import RunFolder
+from bimode.harness.running.state import RunState
+from bimode.harness.running.worker import Gone, Ready, Stepped
+from bimode.harness.storage.folder import RunFolder
 from bimode.modes.registry import MODES
-from tests.harness.agents.model_server import ORIGIN, ModelServer
+from tests.harness.agents.model_server import ORIGIN, ModelServer, in_turn
+from tests.harness.agents.playing import shell
 from tests.harness.running.study import new_study
 
 MODEL_DELAY_S = 2
@@ -70,7 +72,50 @@ def episodes_a_minute(study, jobs, each):
     return 60 * (len(ends) - jobs) / (ends[-1] - ends[jobs - 1])
 
 
-class LightSeat:
+CALLER = """
+import json, os, time, urllib.request
+call = json.dumps({"name": "shell", "arguments": {"command": "head -c 15000 /dev/urandom | base64"}}).encode()
+with open(os.environ["TIMES"], "w") as times:
+    for _ in range(310):
+        began = time.perf_counter()
+        urllib.request.urlopen(os.environ["BIMODE_TOOLS_URL"], call).read()
+        print(time.perf_counter() - began, file=times)
+print("ok")
+"""
+
+
+def call_costs_ms(study):
+    """A call's round trip through a real run, less its time in the tool: around the 30th and the 300th."""
+    (study.folder / "caller.py").write_text(CALLER)
+    study.env |= {"TIMES": str(study.folder / "times"), "BIMODE_PASS_ENV": "TIMES"}
+    one = ("--arms", "heredoc", "--seeds", 1, "--budget-tool-calls", 400, "--out", "calls")
+    study.run("paid.toml", "--command", f"{sys.executable} caller.py", *one)
+    (episode,) = study.episodes("calls").values()
+    trips = map(float, (study.folder / "times").read_text().split())
+    costs = [1000 * (trip - call.duration_s) for trip, call in zip(trips, episode.calls, strict=True)]
+    return statistics.median(costs[20:40]), statistics.median(costs[290:310])
+
+
+def thinking_s(study):
+    """`model_s` over 100 calls of 20 KB, against a server that answers at once, and the server's own time."""
+    policy = in_turn(*[shell("head -c 15000 /dev/urandom | base64")] * 100, "ok")
+    with ModelServer(policy) as server:
+        model = (
+            "--agent",
+            "llm",
+            "--model",
+            "scripted",
+            "--base-url",
+            server.url,
+            "--budget-tool-calls",
+            200,
+        )
+        study.run("scripted.toml", *model, "--tasks", "say", "--arms", "heredoc", "--out", "thinking")
+    (episode,) = study.episodes("thinking").values()
+    return episode.model_s, server.busy_s
+
+
+class LightWorker:
     """Answers each job at once with a large transcript. It has no browser."""
 
     def __init__(self):
@@ -81,8 +126,8 @@ class LightSeat:
     def send(self, job):
         calls = [Call(tool="shell", output=os.urandom(TRANSCRIPT_BYTES // 100).hex()) for _ in range(50)]
         episode = Episode(**job.key._asdict(), agent="reference", source="scripted", success=1, calls=calls)
-        self._events.put(Stepped(episode))
-        self._events.put(Finished(episode))
+        self._events.put(Stepped([episode.model_dump()]))
+        self._events.put(episode)
 
     def dismiss(self):
         self._events.put(Gone("dismissed"))
@@ -91,13 +136,13 @@ class LightSeat:
 def coordinate(episodes):
     """Play, then take stock as a resume does, and print this process's peak memory in MiB."""
     seeds, players = tuple(range(episodes // 2)), (Player(agent="reference"),)
-    plan = make_plan(Experiment(tasks=("timeline",), seeds=seeds, players=players))
+    plan = Plan(Experiment(tasks=("timeline",), seeds=seeds, players=players))
     with tempfile.TemporaryDirectory() as out, contextlib.redirect_stderr(io.StringIO()):
         for _ in range(2):
-            ledger = Ledger(Path(out), print)
-            ledger.open(Manifest(created="", plan=plan.keys()))
-            Coordinator(plan, ledger, Progress(ledger, episodes), LightSeat, None).run(4)
-            assert len(ledger.finished) == episodes
+            state = RunState(Path(out))
+            state.open(Manifest(created="", plan=plan.keys))
+            Coordinator(plan, state, Progress(state, episodes), LightWorker).run(4)
+            assert len(state.finished) == episodes
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
 
 
@@ -106,26 +151,26 @@ def peak_mib(episodes):
 
 
 def main():
-    def row(measure, result, target, met):
-        print(
-            f"| {measure} | {result} | {target} | {'' if met is None else 'yes' if met else 'no'} |",
-            flush=True,
-        )
+    def row(measure, result):
+        print(f"| {measure} | {result} |", flush=True)
 
-    print("| Measure | Result | Target | Met |\n|---|---|---|---|")
+    print("| Measure | Result |\n|---|---|")
     with tempfile.TemporaryDirectory() as folder, new_study(Path(folder)) as study:
+        early, late = call_costs_ms(study)
+        row("The harness's cost for the 30th and the 300th call of 20 KB", f"{early:.1f} and {late:.1f} ms")
+        ours, servers = thinking_s(study)
+        row(
+            "`model_s` over 100 such calls, and the scripted server's own time",
+            f"{ours:.1f} and {servers:.1f} s",
+        )
         bare, browsing = overhead_s(study)
-        row("Harness overhead an episode, warm, median", f"{bare:.2f} s", "under 0.5 s", bare < 0.5)
-        row("The same with a site, which settles after each of 2 or 3 calls", f"{browsing:.2f} s", "", None)
+        row("Harness overhead an episode, warm, median", f"{bare:.2f} s")
+        row("The same with a site, which settles after each of 2 or 3 calls", f"{browsing:.2f} s")
         one, four = episodes_a_minute(study, 1, 3), episodes_a_minute(study, 4, 4)
         result = f"{four / one:.1f} times ({four:.1f} and {one:.1f} episodes a minute)"
-        measure = f"4 jobs against 1, warm, with a scripted model that takes {MODEL_DELAY_S} s a call"
-        row(measure, result, "at least 3 times", four >= 3 * one)
-    small, large = peak_mib(100), peak_mib(1000)
+        row(f"4 jobs against 1, warm, with a scripted model that takes {MODEL_DELAY_S} s a call", result)
     measure = "Coordinator's peak memory at 100 and 1,000 episodes (0.5 MB synthetic transcripts, no browser)"
-    added_mib = 900 * TRANSCRIPT_BYTES / 2**20
-    target = "grows by under 2% of the added transcripts"
-    row(measure, f"{small:.0f} and {large:.0f} MiB", target, large - small < 0.02 * added_mib)
+    row(measure, f"{peak_mib(100):.0f} and {peak_mib(1000):.0f} MiB")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
@@ -31,13 +32,13 @@ def test_instructions_come_from_the_installed_package_and_stay_text(monkeypatch,
 
 def test_a_product_is_fenced_in_only_on_a_local_site_and_never_checks_for_updates():
     product = PRODUCTS["agent-browser"]
-    with product.running(BASE, "http://127.0.0.1:1", "127.0.0.1:2") as env:
+    with product.open(Path(), BASE, "http://127.0.0.1:1", "127.0.0.1:2") as (_, env):
         assert env["AGENT_BROWSER_PROXY"] == "http://127.0.0.1:1"
         assert env["AGENT_BROWSER_EXECUTABLE_PATH"] == "/opt/chromium"
         assert env["AGENT_BROWSER_NO_VERSION_CHECK"] == env["NO_UPDATE_NOTIFIER"] == "1"
         assert os.listdir(env["HOME"]) == []
     assert not os.path.exists(env["HOME"])
-    with product.running(BASE, "http://127.0.0.1:1", "") as env:
+    with product.open(Path(), BASE, "http://127.0.0.1:1", "") as (_, env):
         assert "AGENT_BROWSER_PROXY" not in env
 
 
@@ -53,8 +54,8 @@ def test_a_daemon_ends_with_its_episode_and_another_episodes_does_not():
     def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
-    with product.running(BASE, "", "") as outer:
+    with product.open(Path(), BASE, "", "") as (_, outer):
         other = daemon(outer)
-        with product.running(BASE, "", "") as inner:
+        with product.open(Path(), BASE, "", "") as (_, inner):
             own = daemon(inner)
         assert is_alive(other) and not is_alive(own)

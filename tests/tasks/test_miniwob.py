@@ -40,6 +40,7 @@ def task(name):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.slow
 def test_twelve_tasks_are_solved_through_both_modes(tmp_path):
     command = [Path(sys.executable).with_name("bimode"), "run", "--suite", "miniwob", "--agent", "reference"]
     options = ["--tasks", ",".join(WRONG_ACTIONS), "--arms", "heredoc,repl", "--seeds", "1", "--repeats", "1"]

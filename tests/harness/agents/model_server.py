@@ -149,6 +149,11 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         pass
 
     def do_POST(self):
+        began = time.monotonic()
+        self._answer()
+        self.server.busy_s += time.monotonic() - began
+
+    def _answer(self):
         server, raw = self.server, self.rfile.read(int(self.headers["Content-Length"]))
         body, path = json.loads(raw), self.path.partition("?")[0]
         conversation = _conversation(body)
@@ -187,7 +192,7 @@ class ModelServer(http.server.ThreadingHTTPServer):
     def __init__(self, policy, delay_s=0.0):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.policy, self.delay_s = policy, delay_s
-        self.seen, self.failures = [], 0
+        self.seen, self.failures, self.busy_s = [], 0, 0.0
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def __enter__(self):

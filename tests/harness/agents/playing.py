@@ -1,13 +1,14 @@
 """Short ways to play one episode with a live agent."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from bimode.harness.agents import make_agent
-from bimode.harness.config import Experiment, Player
-from bimode.harness.play import play
-from bimode.harness.record import Key, Manifest
-from bimode.harness.store import RunFolder
+from bimode.harness.episode.play import play
+from bimode.harness.episode.running import Agent
+from bimode.harness.experiment import Experiment
+from bimode.harness.experiment.settings import Player
+from bimode.harness.record import Episode, Key
 from bimode.tasks import Check, Instance
 from tests.harness.agents.model_server import core_task
 
@@ -20,21 +21,36 @@ class Errand:
 
     prompt: str = "Say 42."
     origin: str | None = None
+    parts: dict = field(default_factory=dict)
+    """Other fields of its instance."""
     name = "errand"
 
     def setup(self, seed):
         def check(outcome):
             return [Check("answer", outcome.answer == "42")]
 
-        return nullcontext(Instance(self.prompt, "about:blank", check, origin=self.origin))
+        return nullcontext(
+            replace(Instance(self.prompt, "about:blank", check, origin=self.origin), **self.parts)
+        )
 
 
-def run_episode(slot, player, arm="heredoc", task=None, **settings):
+class Acting(Agent):
+    """An agent that is a function of the running episode."""
+
+    def __init__(self, act):
+        self.play = act
+
+
+def run_episode(browser, player, arm="heredoc", task=None, seed=1, agent=None, save=None, **settings):
     """`player` is a Player's fields. `task` is a task, or the name of a core one."""
     task = core_task(task) if isinstance(task, str) else task or Errand()
     experiment = Experiment(players=(Player(**player),), **settings)
-    agent = make_agent(experiment.players[0], experiment)
-    return play(Key(task.name, 1, 1, arm), task, agent, experiment, slot)
+    job = experiment.job(Key(task.name, seed, 1, arm))
+    return play(job, task, agent or make_agent(job.player, experiment), experiment, browser, save)
+
+
+def acted(browser, act, arm="heredoc", task=None, **settings):
+    return run_episode(browser, {"agent": "relay"}, arm, task, agent=Acting(act), **settings)
 
 
 def llm(server, model="scripted", **more):
@@ -49,8 +65,9 @@ def counts(episode, server):
     return {name: getattr(episode, name) for name in server.counts()}
 
 
-def replay(slot, episode, folder):
-    run = RunFolder(folder)
-    run.write_manifest(Manifest(created="2026-01-01T00:00:00+00:00"))
-    run.write_episode(episode)
-    return run_episode(slot, {"agent": "replay", "recordings": str(folder)}, episode.arm, episode.task)
+def replay(browser, recording, task=None):
+    """The recording goes through JSON, as a stored one does."""
+    experiment, task = Experiment(), task or core_task(recording.task)
+    stored = Episode.model_validate_json(recording.model_dump_json())
+    job = replace(experiment.job(recording.key), recording=stored)
+    return play(job, task, make_agent(job.player, experiment), experiment, browser)

@@ -10,10 +10,11 @@ import pytest
 
 from bimode.harness.agents import codex as codex_agent
 from bimode.harness.agents import make_agent
-from bimode.harness.config import Budget, Experiment, Player
 from bimode.harness.errors import BimodeError, UsageError
 from bimode.harness.exchange.importer import to_episode
-from bimode.harness.prices import Prices
+from bimode.harness.experiment import Experiment
+from bimode.harness.experiment.settings import Budget, Player
+from bimode.harness.models.prices import Prices
 from bimode.modes.registry import MODES
 from tests.harness.agents.model_server import Failure, ModelServer, in_turn, reference_steps
 from tests.harness.agents.playing import DUMMY_KEY, counts, replay, run_episode
@@ -52,7 +53,7 @@ def by_repl(conversation):
 
 @pytest.mark.parametrize(("arm", "policy"), [("heredoc", by_heredoc), ("repl", by_repl)])
 def test_codex_finishes_a_core_task_with_the_counts_that_the_server_saw(
-    slot, arm, policy, tmp_path, monkeypatch
+    browser, arm, policy, tmp_path, monkeypatch
 ):
     finish, rollout = codex_agent._Follower.finish, tmp_path / "rollout.jsonl"
 
@@ -62,7 +63,7 @@ def test_codex_finishes_a_core_task_with_the_counts_that_the_server_saw(
 
     monkeypatch.setattr(codex_agent._Follower, "finish", keep_rollout)
     with ModelServer(policy) as server:
-        episode = run_episode(slot, codex(server), arm, "mortgage")
+        episode = run_episode(browser, codex(server), arm, "mortgage")
     assert (episode.status, episode.success, episode.flags) == ("done", 1, [])
     assert counts(episode, server) == server.counts()
     assert episode.rounds == episode.tool_calls - episode.control_calls == (3 if arm == "heredoc" else 1)
@@ -72,11 +73,11 @@ def test_codex_finishes_a_core_task_with_the_counts_that_the_server_saw(
         assert episode.control_calls >= 1 and episode.wait_s >= 1.5
 
     assert counts(to_episode(rollout, episode.key, Prices({})), server) == server.counts()
-    again = replay(slot, episode, tmp_path / "run")
+    again = replay(browser, episode)
     assert (again.success, again.rounds, again.flags) == (1, episode.rounds, ["translated"])
 
 
-def test_every_write_inside_one_javascript_call_is_a_round(slot):
+def test_every_write_inside_one_javascript_call_is_a_round(browser):
     script = """
         let seen = await tools.exec_command({cmd: "bimode-browser repl", tty: true, yield_time_ms: 1500});
         const session_id = seen.session_id;
@@ -91,19 +92,19 @@ def test_every_write_inside_one_javascript_call_is_a_round(slot):
         text(seen)"""
     pragma = '// @exec: {"yield_time_ms": 120000}\n'
     with ModelServer(in_turn([("exec", pragma + script)], "42")) as server:
-        episode = run_episode(slot, codex(server, None), "repl")
+        episode = run_episode(browser, codex(server, None), "repl")
     assert (episode.tool_calls, episode.control_calls, episode.rounds) == (1, 0, 2)
     assert episode.model == server.seen[0].body["model"]
 
 
-def test_codex_gets_no_tty_no_keys_and_none_of_the_users_instructions(slot, monkeypatch):
+def test_codex_gets_no_tty_no_keys_and_none_of_the_users_instructions(browser, monkeypatch):
     monkeypatch.setenv("SOME_SETTING", "private-value")
     home = Path(os.environ["CODEX_HOME"])
     home.mkdir()
     (home / "AGENTS.md").write_text("Always speak like a pirate.")
     (home / "config.toml").write_text('developer_instructions = "Always speak like a pirate."')
     with ModelServer(in_turn(command("env"), command("tty", tty=True), "42")) as server:
-        episode = run_episode(slot, codex(server))
+        episode = run_episode(browser, codex(server))
     sent = json.dumps([seen.body for seen in server.seen])
     assert "BIMODE_HOME" in sent
     assert [text for text in (DUMMY_KEY, "private-value", "pirate") if text in sent] == []
@@ -111,7 +112,7 @@ def test_codex_gets_no_tty_no_keys_and_none_of_the_users_instructions(slot, monk
     assert server.seen[0].headers["authorization"] == f"Bearer {DUMMY_KEY}"
 
 
-def test_codex_uses_the_users_login_and_keeps_it_out_of_the_record(slot, monkeypatch):
+def test_codex_uses_the_users_login_and_keeps_it_out_of_the_record(browser, monkeypatch):
     login, key = Path(os.environ["CODEX_HOME"]) / "auth.json", "dummy-login-0123456789"
     login.parent.mkdir()
     login.write_text(json.dumps({"auth_mode": "apikey", "OPENAI_API_KEY": key}))
@@ -123,23 +124,23 @@ def test_codex_uses_the_users_login_and_keeps_it_out_of_the_record(slot, monkeyp
             "requires_openai_auth": True,
         }
         config = {"model_provider": "x"} | {f"model_providers.x.{k}": value for k, value in provider.items()}
-        episode = run_episode(slot, {"agent": "codex", "model": "gpt-5.5", "options": {"config": config}})
+        episode = run_episode(browser, {"agent": "codex", "model": "gpt-5.5", "options": {"config": config}})
     assert server.seen[0].headers["authorization"] == f"Bearer {key}"
     assert episode.answer == "I was sent <key:codex-api_key>"
     assert login.is_file()
 
 
-def test_an_endless_codex_is_stopped_by_its_budget(slot):
+def test_an_endless_codex_is_stopped_by_its_budget(browser):
     with ModelServer(in_turn(command("true")), delay_s=0.2) as server:
-        episode = run_episode(slot, codex(server), budget=Budget(model_calls=2))
+        episode = run_episode(browser, codex(server), budget=Budget(model_calls=2))
     assert (episode.status, episode.reason, episode.success) == ("limit", "model_calls reached 2", 0)
 
 
-def test_a_wrong_key_stops_the_run_and_an_outage_is_an_error(slot):
+def test_a_wrong_key_stops_the_run_and_an_outage_is_an_error(browser):
     with ModelServer(in_turn(Failure(401, "Incorrect key"), Failure(500))) as server:
         with pytest.raises(BimodeError, match="Incorrect key"):
-            run_episode(slot, codex(server))
-        assert run_episode(slot, codex(server)).error_kind == "provider"
+            run_episode(browser, codex(server))
+        assert run_episode(browser, codex(server)).error_kind == "provider"
 
 
 def test_codex_without_a_login_is_refused(monkeypatch):

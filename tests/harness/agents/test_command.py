@@ -11,8 +11,9 @@ import psutil
 import pytest
 
 from bimode.harness.agents import make_agent
-from bimode.harness.config import Budget, Experiment, Player
 from bimode.harness.errors import BimodeError, UsageError
+from bimode.harness.experiment import Experiment
+from bimode.harness.experiment.settings import Budget, Player
 from bimode.modes.registry import MODES
 from tests.harness.agents.model_server import ModelServer, in_turn, solving
 from tests.harness.agents.playing import DUMMY_KEY, Errand, counts, run_episode, shell
@@ -45,9 +46,9 @@ def reporting(*lines):
     [(BY_MCP, "heredoc"), (BY_MCP, "repl"), (BY_HTTP, "repl")],
     ids=["mcp-heredoc", "mcp-repl", "example-repl"],
 )
-def test_a_program_finishes_a_core_task_with_the_counts_that_the_server_saw(slot, command, arm):
+def test_a_program_finishes_a_core_task_with_the_counts_that_the_server_saw(browser, command, arm):
     with ModelServer(solving("mortgage", 1, MODES[arm])) as server:
-        episode = run_episode(slot, program(command, server), arm, "mortgage")
+        episode = run_episode(browser, program(command, server), arm, "mortgage")
     assert (episode.status, episode.success, episode.rounds, episode.flags) == ("done", 1, 3, [])
     assert counts(episode, server) == server.counts()
     assert episode.cost_usd > 0
@@ -55,49 +56,53 @@ def test_a_program_finishes_a_core_task_with_the_counts_that_the_server_saw(slot
     assert offered == (["shell", "terminal"] if arm == "repl" else ["shell"])
 
 
-def test_the_brief_stays_data(slot, tmp_path):
+def test_the_brief_stays_data(browser, tmp_path):
     prompt = f"Say '\"; touch {tmp_path}/a; $(touch {tmp_path}/b) `touch {tmp_path}/c` {{scratch}} 住所"
-    episode = run_episode(slot, program("printf %s {brief}"), task=Errand(prompt))
+    episode = run_episode(browser, program("printf %s {brief}"), task=Errand(prompt))
     assert prompt in episode.answer
     assert list(tmp_path.iterdir()) == []
 
 
-def test_the_answer_file_wins_over_the_output(slot):
+def test_the_answer_file_wins_over_the_output(browser):
     written = r"""echo thinking; printf '\357\273\27742\r\n' > "$BIMODE_ANSWER_FILE" """
-    assert run_episode(slot, script(written)).success == 1
+    assert run_episode(browser, script(written)).success == 1
 
 
-def test_a_program_gets_only_the_keys_that_are_passed_and_none_is_stored(slot, monkeypatch):
+def test_a_program_gets_only_the_keys_that_are_passed_and_none_is_stored(browser, monkeypatch):
     monkeypatch.setenv("OTHER_API_KEY", "other-key-0123456789")
-    episode = run_episode(slot, script('echo "$OPENAI_API_KEY,$OTHER_API_KEY"', pass_env=["OTHER_API_KEY"]))
+    episode = run_episode(
+        browser, script('echo "$OPENAI_API_KEY,$OTHER_API_KEY"', pass_env=["OTHER_API_KEY"])
+    )
     assert episode.answer == ",<key:OTHER_API_KEY>"
     assert DUMMY_KEY not in episode.model_dump_json()
 
 
 @pytest.mark.parametrize(("amounts", "cumulative"), [((100, 200, 300), False), ((100, 300, 300, 600), True)])
-def test_usage_adds_up_whether_reported_singly_or_cumulatively(slot, amounts, cumulative):
+def test_usage_adds_up_whether_reported_singly_or_cumulatively(browser, amounts, cumulative):
     lines = [{"input_tokens": n, "output_tokens": 0, "cumulative": cumulative} for n in amounts]
-    episode = run_episode(slot, script(reporting(*lines)))
+    episode = run_episode(browser, script(reporting(*lines)))
     assert (episode.tokens, episode.model_calls, episode.cost_usd) == (600, 3, None)
 
 
-def test_usage_that_leaves_the_cache_out_of_input_is_refused(slot):
+def test_usage_that_leaves_the_cache_out_of_input_is_refused(browser):
     with pytest.raises(BimodeError, match="must include cached_tokens"):
-        run_episode(slot, script(reporting({"input_tokens": 9, "cached_tokens": 17_102, "output_tokens": 1})))
+        run_episode(
+            browser, script(reporting({"input_tokens": 9, "cached_tokens": 17_102, "output_tokens": 1}))
+        )
 
 
-def test_calls_through_a_programs_own_shell_are_unknown_not_zero(slot, capsys):
+def test_calls_through_a_programs_own_shell_are_unknown_not_zero(browser, capsys):
     own = script("echo '6 * 7' | bimode-browser python", own_tools=True)
-    episode = run_episode(slot, own, budget=Budget(tokens=1000))
+    episode = run_episode(browser, own, budget=Budget(tokens=1000))
     assert (episode.success, episode.rounds, episode.tool_calls, episode.tokens) == (1, 1, None, None)
     assert episode.flags == ["own-tools", "budget-unenforced"]
     assert "budget tokens is not being kept" in capsys.readouterr().err
 
 
-def test_a_program_that_overspends_is_ended_with_what_it_started(slot, tmp_path):
+def test_a_program_that_overspends_is_ended_with_what_it_started(browser, tmp_path):
     spent = reporting(*[{"input_tokens": 100, "output_tokens": 0}] * 2)
     episode = run_episode(
-        slot, script(f"sleep 600 & echo $! > {tmp_path}/pid; {spent}; wait"), budget=Budget(tokens=50)
+        browser, script(f"sleep 600 & echo $! > {tmp_path}/pid; {spent}; wait"), budget=Budget(tokens=50)
     )
     assert (episode.status, episode.reason) == ("limit", "tokens reached 50")
     with suppress(psutil.NoSuchProcess):
@@ -106,7 +111,7 @@ def test_a_program_that_overspends_is_ended_with_what_it_started(slot, tmp_path)
             time.sleep(0.05)
 
 
-def test_the_tool_server_refuses_a_wrong_address_and_a_call_that_is_not_json(slot):
+def test_the_tool_server_refuses_a_wrong_address_and_a_call_that_is_not_json(browser):
     code = """
 import os, urllib.request as r
 for url, data in ((os.environ["BIMODE_TOOLS_URL"] + "x", b'{"name": "shell"}'),
@@ -114,24 +119,26 @@ for url, data in ((os.environ["BIMODE_TOOLS_URL"] + "x", b'{"name": "shell"}'),
     try: r.urlopen(url, data)
     except r.HTTPError as error: print(error.code)
 """
-    episode = run_episode(slot, program(shlex.join([sys.executable, "-c", code])))
+    episode = run_episode(browser, program(shlex.join([sys.executable, "-c", code])))
     assert (episode.answer.split(), episode.tool_calls) == (["404", "400"], 0)
 
 
-def test_a_program_runs_out_of_tool_calls(slot):
+def test_a_program_runs_out_of_tool_calls(browser):
     with ModelServer(in_turn(shell("true"))) as server:
-        episode = run_episode(slot, program(BY_HTTP, server), budget=Budget(tool_calls=2))
+        episode = run_episode(browser, program(BY_HTTP, server), budget=Budget(tool_calls=2))
     assert (episode.status, episode.tool_calls, episode.success) == ("limit", 2, 0)
 
 
-def test_a_program_that_fails_before_playing_is_an_error_with_its_own_words(slot):
-    episode = run_episode(slot, script("echo Please log in >&2; exit 1"))
+def test_a_program_that_fails_before_playing_is_an_error_with_its_own_words(browser):
+    episode = run_episode(browser, script("echo Please log in >&2; exit 1"))
     assert (episode.error_kind, episode.success) == ("agent-start", None)
     assert "Please log in" in episode.reason
 
 
-def test_claude_codes_stream_gives_the_answer_and_the_usage(slot, outside_data):
-    episode = run_episode(slot, program(shlex.join(["cat", str(outside_data / "claude-code-stream.jsonl")])))
+def test_claude_codes_stream_gives_the_answer_and_the_usage(browser, outside_data):
+    episode = run_episode(
+        browser, program(shlex.join(["cat", str(outside_data / "claude-code-stream.jsonl")]))
+    )
     assert (episode.answer, episode.model_calls, episode.output_tokens) == ("(removed)", 28, 6241)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from bimode.harness.analysis.run import Run, make_table
 from bimode.harness.record import Call, CheckResult, Episode, Manifest, Round, TokenSplit
-from bimode.harness.store import RunFolder
+from bimode.harness.storage.folder import RunFolder
 
 TASKS = {"jobs": 6, "flights": 10, "shop": 14, "feed": 20}
 

@@ -7,7 +7,8 @@ from bimode.harness.analysis.comparison import Comparison, decide
 from bimode.harness.analysis.run import load_run
 from bimode.harness.analysis.summary import summarise
 from bimode.harness.record import CheckResult
-from bimode.harness.store import RunFolder, write_atomically
+from bimode.harness.storage.files import write_atomically
+from bimode.harness.storage.folder import RunFolder
 from tests.harness.analysis.synthetic import episode, rows, run_of, write_run
 
 

@@ -6,9 +6,9 @@ import subprocess
 
 import pytest
 
-from bimode.harness.counting import count
+from bimode.harness.episode.counting import count
 from bimode.harness.record import Call, Episode, Manifest, Usage
-from bimode.harness.store import RunFolder
+from bimode.harness.storage.folder import RunFolder
 
 
 @pytest.fixture(scope="module")

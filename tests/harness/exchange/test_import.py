@@ -7,7 +7,7 @@ import pytest
 
 from bimode.harness.errors import UsageError
 from bimode.harness.exchange.importer import import_logs, read_log, to_episode
-from bimode.harness.prices import Prices
+from bimode.harness.models.prices import Prices
 from bimode.harness.record import Key
 
 KEY = Key("task", None, 1, "repl")

@@ -12,6 +12,8 @@ from bimode.harness.report import publish, transcripts
 from bimode.runtime import chromium
 from tests.harness.analysis.synthetic import episode, rows, write_run
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><!-- $x^{"
 
 

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from bimode.harness.store import RunFolder
+from bimode.harness.storage.folder import RunFolder
 from tests.harness.running.study import PRICE, kill_with_workers, new_study
 from tests.runtime.processes import wait_until
 

@@ -1,6 +1,5 @@
 """A tiny study in a folder of its own, which tests run through the real `bimode run`."""
 
-import json
 import os
 import subprocess
 import sys
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from bimode.harness.store import RunFolder
+from bimode.harness.storage.folder import RunFolder
 from tests.runtime.processes import wait_until
 
 PRICE = 0.25
@@ -100,11 +99,8 @@ class Study:
         return list(RunFolder(self.folder / out).superseded(_refuse))
 
     def partials(self):
-        found = []
-        for path in self.out.glob("partial/[!.]*.json"):
-            with suppress(FileNotFoundError):
-                found.append(json.loads(path.read_text()))
-        return found
+        folder = RunFolder(self.out)
+        return list(filter(None, map(folder.partial, folder.manifest().plan))) if folder.exists() else []
 
     def bought(self):
         path = self.folder / "bought"
@@ -114,12 +110,12 @@ class Study:
         """Returns once seed 1 is finished, and an episode of seed 2 has been paid for and is not."""
         self.hold.touch()
         process = self.start("paid.toml", *words)
-        wait_until(lambda: process.poll() is not None or any(p["seed"] == 2 for p in self.partials()), 180)
+        wait_until(lambda: process.poll() is not None or any(p.seed == 2 for p in self.partials()), 180)
         assert process.poll() is None, process.communicate()[0]
         return process
 
     def leftovers(self):
-        """The folders of this study's slots, and the processes that name one."""
+        """The folders of this study's browsers, and the processes that name one."""
         found = list(self.temporary.glob("bimode-*"))
         for process in psutil.process_iter():
             with suppress(psutil.Error):

@@ -11,6 +11,8 @@ from tests.harness.running import two_nodes
 from tests.harness.running.study import ended
 from tests.runtime.processes import wait_until
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("ray")
 
 
@@ -37,7 +39,7 @@ def test_two_nodes_with_one_killed_midway_give_the_outcomes_and_counts_of_a_loca
     process = study.start(*words, "--ray", address, "--out", "run")
     wait_until(lambda: process.poll() is not None or (study.out / "manifest.json").exists(), 120)
     shutil.rmtree(study.folder / "suite")  # The nodes must not need our disk.
-    wait_until(lambda: process.poll() is not None or sum(p["seed"] > 2 for p in study.partials()) == 2, 180)
+    wait_until(lambda: process.poll() is not None or sum(p.seed > 2 for p in study.partials()) == 2, 180)
     print(file=cluster.stdin, flush=True)
     assert cluster.stdout.readline() == "killed\n"
     study.hold.unlink()

@@ -1,18 +1,19 @@
-"""How pairs are handed out and booked, with seats that answer at once and have no browser."""
+"""How pairs are handed out and booked, with workers that answer at once and have no browser."""
 
 import queue
 
 import pytest
 
 from bimode.harness.errors import BimodeError, UsageError
+from bimode.harness.experiment.reading import read_experiment
 from bimode.harness.record import Episode, Manifest, Usage
 from bimode.harness.running.coordinator import MAX_LOSSES, Coordinator
-from bimode.harness.running.ledger import Ledger
-from bimode.harness.running.plan import make_plan
-from bimode.harness.running.progress import Progress, printable
-from bimode.harness.running.request import read_file, read_flags
-from bimode.harness.running.resolve import resolve
-from bimode.harness.running.seat import Crashed, Finished, Gone, Ready, Refused, Stepped
+from bimode.harness.running.plan import Plan
+from bimode.harness.running.progress import Progress
+from bimode.harness.running.state import RunState
+from bimode.harness.running.worker import Crashed, Gone, Ready, Stepped
+from bimode.harness.storage.folder import RunFolder
+from bimode.harness.terminal import printable
 
 
 def episode(key, **changes):
@@ -21,31 +22,31 @@ def episode(key, **changes):
 
 
 def passing(key):
-    return [Finished(episode(key))]
+    return [episode(key)]
 
 
 class Run:
     def __init__(self, study, **flags):
-        experiment, _ = resolve(read_file(study.folder / "paid.toml"), read_flags(flags))
-        self.plan, self.out, self.said, self.sent = make_plan(experiment), study.out, [], []
+        experiment = read_experiment(study.folder / "paid.toml", flags)
+        self.plan, self.out, self.sent = Plan(experiment), study.out, []
         self.manifest = Manifest(
             created="",
             config=experiment.model_dump(mode="json"),
-            plan=self.plan.keys(),
+            plan=self.plan.keys,
             tasks={name: task.fingerprint() for name, task in self.plan.tasks.items()},
         )
 
-    def play(self, answer=passing, jobs=1, cap=None):
-        run, ledger = self, Ledger(self.out, self.said.append)
+    def play(self, answer=passing, jobs=1):
+        run, state = self, RunState(self.out)
 
-        class Seat:
+        class Worker:
             def __init__(self):
                 self.events = queue.SimpleQueue()
                 self.events.put(Ready())
                 self.receive = self.events.get
 
             def send(self, job):
-                beside = {key for key, _, _ in run.sent} - ledger.finished
+                beside = {key for key, _, _ in run.sent} - state.finished
                 run.sent.append((job.key, self, beside))
                 for event in answer(job.key):
                     self.events.put(event)
@@ -53,38 +54,38 @@ class Run:
             def dismiss(self):
                 self.events.put(Gone("dismissed"))
 
-        self.ledger = ledger
-        ledger.open(self.manifest)
-        Coordinator(self.plan, ledger, Progress(ledger, len(self.manifest.plan)), Seat, cap).run(jobs)
-        return ledger
+        self.state = state
+        state.open(self.manifest)
+        Coordinator(self.plan, state, Progress(state, len(self.manifest.plan)), Worker).run(jobs)
+        return state
 
 
-def test_a_pair_keeps_to_one_seat_and_an_exclusive_task_runs_alone(study):
+def test_a_pair_keeps_to_one_worker_and_an_exclusive_task_runs_alone(study):
     suite = study.folder / "suite/suite.toml"
     suite.write_text(suite.read_text() + "exclusive = true\n")
     run = Run(study, tasks="title,say", seeds="1-20")
     assert len(run.play(jobs=3).finished) == 80
-    assert len({(key[:3], seat) for key, seat, _ in run.sent}) == 40
+    assert len({(key[:3], worker) for key, worker, _ in run.sent}) == 40
     together = [{key.task, *(other.task for other in beside)} for key, _, beside in run.sent if beside]
     assert together and all(tasks == {"title"} for tasks in together)
 
 
 def test_errors_are_rerun_on_resume_and_what_they_cost_counts_against_the_cap(study):
     failing = {"status": "error", "error_kind": "provider"}
-    assert len(Run(study).play(lambda key: [Finished(episode(key, **failing))]).errors) == 4
-    ledger = Run(study).play(cap=7)
-    assert (len(ledger.finished), len(study.attempts()), ledger.spending.total) == (2, 2, 6)
+    assert len(Run(study).play(lambda key: [episode(key, **failing)]).errors) == 4
+    state = Run(study, max_cost=7).play()
+    assert (len(state.finished), len(study.attempts()), state.spending.total) == (2, 2, 6)
 
 
 def test_a_capped_run_stops_when_a_cost_turns_out_unknown(study):
-    ledger = Run(study).play(lambda key: [Finished(episode(key, requests=[], cost_usd=None))], cap=100)
-    assert len(ledger.finished) == 2 and ledger.spending.unpriced
+    state = Run(study, max_cost=100).play(lambda key: [episode(key, requests=[], cost_usd=None)])
+    assert len(state.finished) == 2 and state.spending.unpriced
 
 
 def test_a_wrong_key_stops_the_run_and_keeps_what_was_finished(study):
     run = Run(study, seeds="1-5")
     with pytest.raises(BimodeError, match="wrong key"):
-        run.play(lambda key: passing(key) if key.seed == 1 else [Refused(BimodeError("wrong key"))])
+        run.play(lambda key: passing(key) if key.seed == 1 else [BimodeError("wrong key")])
     assert len(run.sent) == 3 and [key.seed for key in study.episodes()] == [1, 1]
 
 
@@ -92,21 +93,21 @@ def test_an_episode_that_crashes_or_always_kills_its_worker_does_not_stop_the_re
     faults = {(1, "repl"): Gone("killed"), (2, "repl"): Crashed("KeyError")}
 
     def answer(key):
-        return [Stepped(episode(key)), faults.get((key.seed, key.arm), *passing(key))]
+        return [Stepped([episode(key).model_dump()]), faults.get((key.seed, key.arm), *passing(key))]
 
-    ledger = Run(study).play(answer)
-    assert {key.arm for key in ledger.finished} == {"heredoc"} and len(ledger.finished) == 2
-    assert sorted(ledger.errors.values()) == ["KeyError", "killed"]
-    assert ledger.spending.total == 3 + MAX_LOSSES
+    state = Run(study).play(answer)
+    assert {key.arm for key in state.finished} == {"heredoc"} and len(state.finished) == 2
+    assert sorted(state.errors.values()) == ["KeyError", "killed"]
+    assert state.spending.total == 3 + MAX_LOSSES
 
 
-def test_a_damaged_episode_is_named_kept_and_played_again(study):
+def test_a_damaged_episode_is_named_kept_and_played_again(study, capsys):
     Run(study).play()
     damaged = next(study.out.glob("episodes/*.json"))
     damaged.write_text("{")
     run = Run(study)
     assert len(run.play().finished) == 4 and len(run.sent) == 1
-    assert f"{damaged} is damaged" in run.said[0]
+    assert f"{damaged} is damaged" in capsys.readouterr().err
     assert [path.read_text() for path in study.out.glob("episodes/*.damaged")] == ["{"]
 
 
@@ -130,9 +131,24 @@ def test_a_resume_names_each_change_to_the_config_the_tasks_and_the_briefs(study
 
 def test_a_folder_in_which_nothing_was_played_takes_a_corrected_config(study):
     with pytest.raises(BimodeError):
-        Run(study, model="mistyped").play(lambda key: [Refused(BimodeError("no such model"))])
+        Run(study, model="mistyped").play(lambda key: [BimodeError("no such model")])
     assert len(Run(study).play().finished) == 4
 
 
 def test_text_from_a_page_cannot_steer_the_terminal():
     assert printable("a\x1b[2J\nb") == "a\\x1b[2J\nb"
+
+
+@pytest.mark.parametrize("release", ["first", "this"])
+def test_what_a_killed_run_had_paid_for_an_unfinished_episode_is_kept(study, release):
+    run = Run(study)
+    folder, key = RunFolder(study.out), run.plan.keys[0]
+    folder.write_manifest(run.manifest)
+    folder.append_events(key, [episode(key).model_dump()])
+    with folder.partial_path(key).open("a") as file:
+        file.write('[{"calls": [{"to')
+    if release == "first":
+        folder.partial_path(key).rename(path := folder.partial_path(key).with_suffix(".json"))
+        path.write_text(episode(key).model_dump_json())
+    assert run.play().spending.total == 5
+    assert [(each.error_kind, each.answer) for each in study.attempts()] == [("interrupted", "ok")]

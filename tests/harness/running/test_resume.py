@@ -1,12 +1,18 @@
 """A run that is stopped, killed or starved of disk loses nothing, and buys nothing twice."""
 
 import signal
+import time
 
 import psutil
+import pytest
 
+from tests.harness.agents.model_server import ModelServer
+from tests.harness.agents.playing import shell
 from tests.harness.running.kills import kill_repeatedly
 from tests.harness.running.study import PRICE, ended
 from tests.runtime.processes import wait_until
+
+pytestmark = pytest.mark.slow
 
 AT_THE_THIRD_EPISODE = """
 import errno, glob, os, signal
@@ -82,3 +88,44 @@ def test_the_cost_cap_starts_only_whole_pairs_and_a_resume_may_raise_it(study):
     assert "cost cap stopped the run at 2 of 6 episodes" in study.run(*words, "--max-cost", 0.9)
     assert sorted(study.bought()) == ["1 heredoc", "1 repl"]
     assert "cost cap stopped the run at 4 of 6 episodes" in study.run(*words, "--max-cost", 1)
+
+
+STUCK = """
+import os, signal
+from bimode.harness.running import worker_process
+from bimode.tasks.declared import checks
+
+def stuck(*arguments):
+    open(os.environ["STUCK_FILE"], "w").close()
+    return sum(range(10**12))  # C code that looks for no signal, and lets no other thread run.
+
+checks._holds, worker_process.CLEAN_UP_S = stuck, 1
+worker_process.main()
+"""
+
+
+def test_a_worker_that_is_stuck_in_a_check_does_not_outlive_a_killed_run(study):
+    study.env["STUCK_FILE"] = str(stuck := study.folder / "stuck")
+    prelude = f"from bimode.harness.running import worker; worker.PROGRAM = ['-c', {STUCK!r}]"
+    process = study.start("paid.toml", prelude=prelude)
+    wait_until(stuck.exists, 180)
+    (worker,) = psutil.Process(process.pid).children()
+    process.kill()
+    wait_until(lambda: not worker.is_running() or worker.status() == psutil.STATUS_ZOMBIE)
+    wait_until(lambda: not study.leftovers())
+
+
+def test_a_second_ctrl_c_during_a_request_drops_the_episode_without_a_traceback(study):
+    asked = []
+    with ModelServer(
+        lambda seen: asked.append(seen) or (time.sleep(200) if seen.outputs else shell("true"))
+    ) as server:
+        model = ("--agent", "llm", "--model", "scripted", "--base-url", server.url)
+        process = study.start("scripted.toml", *model, "--out", "run")
+        wait_until(lambda: any(seen.outputs for seen in asked), 180)
+        process.send_signal(signal.SIGINT)
+        assert any("Ctrl-C again" in line for line in iter(process.stdout.readline, ""))
+        process.send_signal(signal.SIGINT)
+        ended(process, 130)
+    (episode,) = study.episodes().values()
+    assert (episode.error_kind, episode.model_calls, episode.tool_calls) == ("interrupted", 1, 1)

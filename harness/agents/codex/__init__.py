@@ -1,0 +1,140 @@
+"""The real Codex, through its SDK. Its own tools drive bimode-browser, and its rollout is the transcript."""
+
+import json
+import re
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from pydantic import Field
+
+from ...episode.running import Agent, RunningEpisode
+from ...errors import BimodeError, EpisodeError, OutOfBudget, UsageError, require_extra
+from ...exchange.rollout import Rollout
+from ...experiment import Experiment
+from ...experiment.settings import Player, Settings
+from ...models.prices import Prices, split_model
+from ...storage.files import Tail
+from .launch import Launch
+
+if TYPE_CHECKING:
+    from openai_codex import TurnHandle
+    from openai_codex.generated.v2_all import Turn, TurnError
+
+POLL_S = 0.05
+_FOR_THE_USER = re.compile(r'unauthorized|modelNotFound|usageLimitExceeded|"httpStatusCode":40[134]')
+
+
+class CodexOptions(Settings):
+    api_key_env: str | None = None
+    config: dict[str, bool | int | float | str | list[str]] = Field(default_factory=dict)
+    """Codex's own settings by dotted name, such as `model_reasoning_effort`."""
+
+
+class Codex(Agent):
+    own_tools = True
+
+    def __init__(self, player: Player, experiment: Experiment) -> None:
+        require_extra("codex")
+        options = player.options_as(CodexOptions)
+        provider, name = split_model(player.model or "")
+        if provider == "anthropic":
+            raise UsageError("Codex speaks only OpenAI's Responses API. Use --agent llm for this model.")
+        self.model = name or None
+        self.launch = Launch(player.base_url, options.api_key_env, options.config)
+        self.prices = Prices(experiment.prices, player.base_url)
+        self.prices.require(self.model and f"openai:{self.model}", experiment.budget)
+
+    def has_known_cost(self) -> bool:
+        return self.prices.known(self.model and f"openai:{self.model}")
+
+    def play(self, episode: RunningEpisode) -> str | None:
+        import openai_codex as sdk
+
+        home, follower = episode.folder / "codex", None
+        episode.placeholders.keys |= self.launch.keys()
+        try:
+            with ThreadPoolExecutor(1) as pool, sdk.Codex(self.launch.config(episode, home)) as codex:
+                thread = codex.thread_start(
+                    model=self.model,
+                    cwd=str(episode.scratch),
+                    sandbox=sdk.Sandbox.full_access,  # Its sandbox would block the daemon's socket.
+                    approval_mode=sdk.ApprovalMode.deny_all,
+                )
+                with episode.clock:
+                    follower = _Follower(episode, home, self)
+                    turn = pool.submit(_ending, thread.turn(episode.brief), episode)
+                    while not wait([turn], POLL_S).done:
+                        follower.catch_up()
+                        follower.check_budget()
+                error = turn.result().error
+        except (sdk.CodexError, OSError) as failure:
+            if follower is None:
+                raise BimodeError(episode.placeholders.hide(f"Codex did not start: {failure}")) from None
+            raise EpisodeError("agent-start", f"Codex ended in the middle of its turn: {failure}") from None
+        finally:
+            if follower:
+                follower.finish()
+        if error:
+            self._fail(episode, error)
+        follower.check_budget(ended=True)
+        return follower.rollout.log.answer
+
+    def _fail(self, episode: RunningEpisode, error: "TurnError") -> NoReturn:
+        kind = error.codex_error_info.model_dump_json(by_alias=True) if error.codex_error_info else ""
+        cause = episode.placeholders.hide(error.message)
+        if "contextWindowExceeded" in kind:
+            raise OutOfBudget(f"the model's context window is full: {cause}")
+        if _FOR_THE_USER.search(kind) or (not episode.requests and "invalid_request_error" in cause):
+            raise BimodeError(
+                f"Codex cannot use {self.model or 'its default model'}: {cause}\n"
+                f"Check the model's name, the base URL, and Codex's login or {self.launch.key_variable}."
+            )
+        raise EpisodeError("provider", cause)
+
+
+def _ending(turn: "TurnHandle", episode: RunningEpisode) -> "Turn":
+    from openai_codex.generated.v2_all import ErrorNotification, TurnCompletedNotification
+
+    for event in turn.stream():
+        if isinstance(event.payload, TurnCompletedNotification):
+            return event.payload.turn
+        if isinstance(event.payload, ErrorNotification) and event.payload.will_retry:
+            episode.report(flags=["retried"])  # Codex waits by itself, so the wait is inside `time_s`.
+    raise OSError("its events ended early")
+
+
+class _Follower:
+    """Reports the rollout as it grows, so that budgets hold and a kill loses little."""
+
+    def __init__(self, episode: RunningEpisode, home: Path, codex: Codex) -> None:
+        self._episode, self._home, self._codex = episode, home, codex
+        self._tail: Tail | None = None
+        self.rollout = Rollout(episode.clock.began)
+
+    def catch_up(self, ended: bool = False) -> None:
+        episode, log, codex = self._episode, self.rollout.log, self._codex
+        self._tail = self._tail or next(map(Tail, self._home.glob("sessions/**/rollout-*.jsonl")), None)
+        for line in self._tail.new_lines() if self._tail else ():
+            with suppress(json.JSONDecodeError):
+                self.rollout.feed(json.loads(line))
+        # Codex may have refreshed its login since we last looked.
+        episode.placeholders.keys |= {f"{name}-now": key for name, key in codex.launch.keys().items()}
+        for usage in log.requests[len(episode.requests) :]:
+            episode.report(model=codex.model or log.model)
+            episode.report_request(codex.prices.priced(usage, f"openai:{codex.model or log.model}"))
+        for call in log.calls[len(episode.calls) :]:
+            if call.duration_s is None and not ended:
+                break
+            episode.clock.confine(call)
+            episode.report_call(call)
+
+    def check_budget(self, ended: bool = False) -> None:
+        episode = self._episode
+        if len(self.rollout.log.calls) > episode.budget.tool_calls:
+            raise OutOfBudget(f"tool_calls reached {episode.budget.tool_calls}")
+        episode.check_budget(for_last_request=ended or not self.rollout.wants_another_request())
+
+    def finish(self) -> None:
+        self.catch_up(ended=True)

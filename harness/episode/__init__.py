@@ -1,0 +1,1 @@
+"""Play one episode: its clock, tools, browser, fence, counts and grade."""

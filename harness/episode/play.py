@@ -1,0 +1,112 @@
+"""Play one episode from set-up to grade. Every run, local or on a cluster, and every relay uses this."""
+
+import json
+import os
+import socket
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+
+from bimode.runtime.home import Unavailable
+from bimode.tasks import Check, Instance, Outcome, SetupError, Task
+from bimode.tasks.deadline import deadline
+
+from ..errors import EpisodeError, OutOfBudget
+from ..experiment import Experiment, Job
+from ..experiment.settings import Budget
+from ..record import Episode
+from ..storage.hiding import Placeholders
+from .browser import Browser, refuse_unseen
+from .counting import count
+from .judge import Judge
+from .running import JOURNAL, SCRATCH, Agent, Events, RunningEpisode, Save
+
+
+def play(
+    job: Job, task: Task, agent: Agent, experiment: Experiment, browser: Browser, save: Save | None = None
+) -> Episode:
+    """`save` gets the new events after each step. A BimodeError means that the run must stop."""
+    events, definitions = Events(job.blank(), save), ""
+    events.add(
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        node=os.environ.get("BIMODE_NODE") or socket.gethostname(),
+    )
+    try:
+        with set_up(job, task, browser, events, experiment.budget, agent.own_tools) as episode:
+            definitions = json.dumps(episode.tool_definitions())
+            judge = Judge(experiment) if episode.instance.rubrics else None
+            _grade(episode, browser, _perform(episode, agent))
+            if judge:
+                judge.grade(episode, events.record())
+    except EpisodeError as error:
+        events.add(status="error", error_kind=error.kind, reason=str(error))
+    except (SetupError, Unavailable) as error:
+        kind = "task-setup" if isinstance(error, SetupError) else "runtime"
+        events.add(status="error", error_kind=kind, reason=str(error))
+    record = events.record()
+    count(record, definitions, journalled=job.arm.mode.has_rounds and record.time_s is not None)
+    return record
+
+
+@contextmanager
+def set_up(
+    job: Job, task: Task, browser: Browser, events: Events, budget: Budget, own_tools: bool = False
+) -> Iterator[RunningEpisode]:
+    """The task's site, a cleared browser, a scratch directory and the mode's tools."""
+    mode = job.arm.mode
+    with (
+        task.setup(job.key.seed) as instance,
+        tempfile.TemporaryDirectory(prefix="e", dir=browser.folder, ignore_cleanup_errors=True) as name,
+    ):
+        folder, scratch = Path(name), Path(name, SCRATCH)
+        # A suite file's served folder has a new port each time too, though its browser may go elsewhere.
+        paths = {"scratch": scratch, "home": browser.folder}
+        events.placeholders = Placeholders(instance.origin or instance.start_url, paths, instance.secrets)
+        brief = mode.brief(instance.prompt, own_tools)
+        events.add(data_hash=instance.data_hash, brief=brief)
+        browser.prepare(mode, instance, folder / JOURNAL, bool(job.recording and instance.origin))
+        scratch.mkdir()
+        for file, content in instance.files.items():
+            (scratch / file).write_bytes(content)
+        if mode.own_browser:
+            refuse_unseen(instance, scratch)
+        env, site = browser.env | dict(instance.secrets), urlsplit(instance.origin or "").netloc
+        with mode.open(scratch, env, browser.fence.url, site) as session:
+            yield RunningEpisode(job, brief, instance, session, folder, budget, events)
+
+
+def _perform(episode: RunningEpisode, agent: Agent) -> str | None:
+    before, answer = psutil.cpu_times(), None
+    if episode.job.player.source == "scripted":
+        episode.clock.borrow_thinking(None)
+    try:
+        with episode.clock:
+            answer = agent.play(episode)
+    except OutOfBudget as limit:
+        episode.report(status="limit", reason=str(limit))
+    finally:
+        after = psutil.cpu_times()
+        if total := sum(after) - sum(before):
+            episode.report(load=round(1 - (after.idle - before.idle) / total, 3))
+        episode.report(answer=answer, **episode.clock.read(episode.calls))
+    return answer
+
+
+def _grade(episode: RunningEpisode, browser: Browser, answer: str | None) -> None:
+    outcome, screenshot = browser.outcome(answer or "", episode.scratch)
+    if not episode.mode.own_browser:  # Else ours stood idle, and its blank tab is not the agent's.
+        episode.report(pages=[vars(page) for page in outcome.pages], screenshot=screenshot)
+    episode.report(journal=episode.clock.rounds())
+    if episode.instance.bypassed_browser():
+        episode.report(flags=["bypassed-browser"])
+    episode.report(checks=[vars(check) for check in run_checks(episode.instance, outcome)])
+
+
+def run_checks(instance: Instance, outcome: Outcome) -> Sequence[Check]:
+    with deadline(instance.check_timeout, f"The task's checks ran for over {instance.check_timeout:g} s."):
+        return list(instance.check(outcome))

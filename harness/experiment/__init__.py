@@ -1,0 +1,109 @@
+"""What to play: which tasks, arms and agents, how often, and within what budgets."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator
+
+from ..record import COMPARED, Episode, Key
+from .arms import Arm, ArmSettings, resolve_arm
+from .settings import Budget, JudgeSettings, Player, Price, Settings
+
+MAX_SEEDS = 100_000
+MAX_JOBS = 1024
+SUITE_SUFFIXES = (".toml", ".yaml", ".yml", ".json")
+
+
+def _names(value: object) -> list[str]:
+    names = value.split(",") if isinstance(value, str) else value
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise ValueError('must be a list of names, such as ["a", "b"]')
+    return list(dict.fromkeys(name.strip() for name in names if name.strip()))
+
+
+def _seeds(value: object) -> tuple[int, ...]:
+    """`1-5,9` as numbers."""
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    seeds: list[int] = []
+    for part in filter(None, text.replace("–", "-").replace(" ", "").split(",")):
+        first, dash, last = part.partition("-")
+        if not (first.isdecimal() and (last.isdecimal() and int(first) <= int(last) if dash else True)):
+            raise ValueError(f"Cannot read {part!r} as seeds. Write them as 3, 1-5 or 1,4,9")
+        if len(seeds) + int(last or first) - int(first) >= MAX_SEEDS:
+            raise ValueError(f"A run takes at most {MAX_SEEDS:,} seeds")
+        seeds += range(int(first), int(last or first) + 1)
+    if not seeds:
+        raise ValueError("No seeds were given. Write them as 3, 1-5 or 1,4,9")
+    return tuple(dict.fromkeys(seeds))
+
+
+def _metric(name: str) -> str:
+    if name not in COMPARED:
+        raise ValueError(f"no such metric. Choose from {', '.join(COMPARED)}")
+    return name
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+
+
+@dataclass(frozen=True)
+class Job:
+    """One episode to play, with everything about it resolved."""
+
+    key: Key
+    arm: Arm
+    player: Player
+    recording: Episode | None = None
+
+    def blank(self) -> Episode:
+        """Its record before anything has happened."""
+        player = self.player
+        return Episode(**self.key._asdict(), agent=player.agent, model=player.model, source=player.source)
+
+
+class Experiment(Settings):
+    suite: str = "core"
+    level: str | None = None
+    tasks: Names = ()
+    own_arms: dict[str, ArmSettings] = Field(default_factory=dict)
+    arms: Names = ("heredoc", "repl")
+    seeds: Annotated[tuple[int, ...], BeforeValidator(_seeds)] | None = None
+    """None is every recorded seed in a replay, and seed 1 otherwise."""
+    repeats: int = Field(default=1, gt=0)
+    order_seed: int = 0
+    """Fixes the order of play."""
+    players: tuple[Player, ...] = (Player(),)
+    budget: Budget = Budget()
+    prices: dict[str, Price] = Field(default_factory=dict)
+    judge: JudgeSettings | None = None
+    baseline: str | None = None
+    primary_metric: Annotated[str, AfterValidator(_metric)] = "rounds"
+
+    # Where and how fast it is played. The manifest leaves these out, so a resume may change them.
+    out: Path = Field(default=Path("results"), exclude=True)
+    jobs: int | None = Field(default=None, gt=0, le=MAX_JOBS, exclude=True)
+    max_cost: float | None = Field(default=None, gt=0, allow_inf_nan=False, exclude=True)
+    ray: str | None = Field(default=None, exclude=True)
+
+    _arms: dict[str, Arm] = PrivateAttr(default_factory=dict)
+
+    @field_validator("arms", "baseline")
+    @classmethod
+    def _as_spelt(cls, given: tuple[str, ...] | str | None, info: ValidationInfo) -> object:
+        """A bundled arm may be written in any letter case."""
+
+        def spelt(name: str) -> str:
+            return name if name in info.data.get("own_arms", ()) else name.lower()
+
+        return tuple(dict.fromkeys(map(spelt, given))) if isinstance(given, tuple) else given and spelt(given)
+
+    def arm(self, name: str) -> Arm:
+        """It is resolved once, and then travels with the experiment and with each job."""
+        if name not in self._arms:
+            self._arms[name] = resolve_arm(name, self.own_arms)
+        return self._arms[name]
+
+    def job(self, key: Key) -> Job:
+        arm, player = self.arm(key.arm), next(p for p in self.players if p.name == key.player)
+        return Job(key, arm, player.model_copy(update=arm.player_changes))

@@ -1,0 +1,208 @@
+"""Make one experiment from flags, a file and the run being replayed, in that order of precedence.
+
+The three are merged as plain data, and validated once. A mistake is traced back to its flag or its line.
+"""
+
+import itertools
+import os
+import shlex
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from bimode.tasks import SuiteError
+from bimode.tasks.declared.document import Document
+from bimode.tasks.validation import Keys, first_fault
+
+from ..errors import UsageError
+from ..storage.folder import RunFolder
+from . import SUITE_SUFFIXES, Experiment
+from .arms import BUNDLED
+from .settings import AGENTS, Player
+
+Data = dict[str, Any]
+
+_OF_A_PLAYER = ("agent", "model", "base_url", "command", "options")
+_KEYS = [*(key for key in Experiment.model_fields if key != "own_arms"), *_OF_A_PLAYER, "from"]
+_INHERITED = ("suite", "level", "arms", "own_arms", "budget", "baseline", "primary_metric")
+"""What a replay takes from the run that it replays. Not the judge, which costs money."""
+_BOTH_SPELLINGS = (
+    "To play bundled arms beside your own, drop `arms = [...]` and give each an empty table: [arms.heredoc]."
+)
+
+
+def read_experiment(path: Path | None, flags: Data) -> Experiment:
+    """`flags` has the experiment file's keys, with None for each flag that was not given."""
+    document = _open(path) if path else None
+    file = _in_the_file(document) if document else {}
+    flags = _anchored({key: value for key, value in flags.items() if value is not None}, Path.cwd())
+
+    def mistake(keys: Keys, cause: str) -> Exception:
+        flag, keys = flags.get(str(keys[0])), ["arms" if keys[0] == "own_arms" else keys[0], *keys[1:]]
+        if document and (
+            flag is None or (isinstance(flag, dict) and keys[-1] not in flag and keys[0] in file)
+        ):
+            return document.error(keys, cause)
+        name = "-".join(map(str, keys)).replace("_", "-").replace("judge-model", "judge")
+        return UsageError(f"--{name}: {cause}")
+
+    players = _players(file, flags)
+    try:
+        experiment = Experiment.model_validate(_merged(file, flags, players))
+    except ValidationError as error:
+        keys, cause = first_fault(error, Experiment, _KEYS)
+        if keys[0] == "players":  # Back to where it was written.
+            name, key = players[int(keys[1])]["name"], "from" if keys[2] == "recordings" else keys[2]
+            in_table = key not in flags and key in file.get("players", {}).get(name, {})
+            keys = ["players", name, key] if in_table else [key]
+        elif cause.startswith("unknown key. Choose") and len(keys) > 1 and keys[-1] in _KEYS:
+            cause = "this key belongs at the top of the file, above the first [table]."
+        raise mistake(keys, cause) from error
+    for key in ("tasks", "arms"):
+        if key in file | flags and not getattr(experiment, key):
+            raise mistake([key], "names nothing. Give at least one name, or leave it out.")
+    for name in dict.fromkeys([*file.get("own_arms", ()), *experiment.arms]):
+        try:
+            experiment.arm(name)
+        except UsageError as error:
+            raise mistake(
+                ["own_arms", name] if name in experiment.own_arms else ["arms"], str(error)
+            ) from error
+    if "baseline" not in file | flags and experiment.baseline not in experiment.arms:
+        experiment = experiment.model_copy(update={"baseline": None})  # The replayed run's is not played.
+    _refuse_contradictions(experiment)
+    return experiment
+
+
+def _merged(file: Data, flags: Data, players: list[Data]) -> Data:
+    merged: Data = {}
+    recordings, agent = players[0]["recordings"], str(players[0].get("agent", "replay"))
+    if isinstance(recordings, str) and agent.lower() == "replay":
+        config = RunFolder(Path(recordings)).manifest().config
+        merged = {key: config[key] for key in _INHERITED if config.get(key) is not None}
+        if "suite" in file | flags:
+            merged.pop("level", None)
+    for key, value in (*file.items(), *flags.items()):
+        if isinstance(value, dict) and isinstance(merged.get(key), dict):
+            # Another judge is not to be looked for on the first one's server.
+            value = value if key == "judge" and "model" in value else merged[key] | value
+        merged[key] = value
+    merged = {key: value for key, value in merged.items() if key not in (*_OF_A_PLAYER, "from")}
+    return merged | {"players": players, "out": merged.get("out") or _fresh_folder()}
+
+
+def _players(file: Data, flags: Data) -> list[Data]:
+    def said(table: Data) -> Data:
+        return {key: table[key] for key in _OF_A_PLAYER if key in table}
+
+    agent = AGENTS.get(flags.get("agent", "replay" if "from" in flags else "").lower())
+    shared, tables = said(file), file.get("players", {})
+    if agent and agent.source != "live":  # So that a paid experiment's file can be tried for nothing.
+        shared, tables = {}, {}
+    if "players" in flags or "model" in flags:
+        tables = flags.get("players", {})
+    recordings = flags.get("from") or (file.get("from") if not agent or "recordings" in agent.takes else None)
+    return [
+        shared | table | said(flags) | {"name": name, "recordings": recordings}
+        for name, table in (tables or {"": {}}).items()
+    ]
+
+
+def _refuse_contradictions(experiment: Experiment) -> None:
+    for player in experiment.players:
+        _refuse_idle_settings(player)
+    if len(experiment.players) > 1 and any(player.source == "replayed" for player in experiment.players):
+        raise UsageError("A replay takes its players from the recordings. Give every player another agent.")
+    if experiment.baseline and experiment.baseline not in experiment.arms:
+        arms = ", ".join(experiment.arms)
+        raise UsageError(f"The baseline {experiment.baseline!r} is not among this run's arms: {arms}.")
+
+
+def _refuse_idle_settings(player: Player) -> None:
+    who = f"Player {player.name}: " if player.name not in ("", player.model) else ""
+    takes, why = AGENTS[player.agent].takes, f"the agent is {player.agent}"
+    if player.recordings and "recordings" not in takes:
+        raise UsageError(f"{who}--from names a run to replay, and {why}. Leave one out.")
+    if "agent" not in player.model_fields_set:
+        why = "the default is to replay recordings"
+    elif "model" not in takes:
+        why = f"the {player.agent} agent calls no model"
+    for key in ("command", "model", "base_url"):
+        if getattr(player, key) is not None and key not in takes:
+            fits = " or ".join(name for name, kind in AGENTS.items() if kind.path and key in kind.takes)
+            raise UsageError(
+                f"{who}--{key.replace('_', '-')} needs --agent {fits} (`agent` in a file): {why}."
+            )
+
+
+def _fresh_folder() -> Path:
+    stamp = f"{datetime.now():%Y%m%d-%H%M%S}"
+    paths = (Path("results", stamp if number == 1 else f"{stamp}-{number}") for number in itertools.count(1))
+    return next(path for path in paths if not path.exists())
+
+
+def _open(path: Path) -> Document:
+    if path.suffix.lower() != ".toml":
+        hint = "A run folder goes after --out or --from" if path.is_dir() else "A suite goes after --suite"
+        raise UsageError(f"{path} is not an experiment file, whose name ends in .toml. {hint}.")
+    try:
+        return Document(path)
+    except SuiteError as error:
+        if "('arms'," in str(error):
+            raise UsageError(f"{error} {_BOTH_SPELLINGS}") from error
+        raise
+
+
+def _in_the_file(document: Document) -> Data:
+    """The file's settings, with its shorthands spelt out and its paths anchored."""
+    data, folder = dict(document.data), document.path.parent
+    if "own_arms" in data:
+        raise document.error(["own_arms"], "unknown key. Write each arm as an [arms.NAME] table.")
+    if isinstance(data.get("tasks"), list) and any(isinstance(task, dict) for task in data["tasks"]):
+        raise document.error(["tasks"], f"this is a suite file. Run it with --suite {document.path}.")
+    players = data.get("players", {})
+    if not isinstance(players, dict) or not all(isinstance(table, dict) for table in players.values()):
+        raise document.error(["players"], "must be a table, such as [players.NAME].")
+    if isinstance(data.get("judge"), str):
+        data["judge"] = {"model": data["judge"]}
+    if isinstance(tables := data.get("arms"), dict):
+        own = {name: table for name, table in tables.items() if table != {} or name not in BUNDLED}
+        # With no bundled arm beside them, they would have nothing to be compared with.
+        parents = [table.get("parent") for table in own.values() if isinstance(table, dict) and own == tables]
+        data |= {"arms": [*(name for name in parents if name in list(BUNDLED)), *tables], "own_arms": own}
+    for table in (data, *players.values(), *data.get("own_arms", {}).values()):
+        if isinstance(table, dict):
+            _anchor_programs(table, folder)
+    return _anchored(data, folder)
+
+
+def _anchored(data: Data, folder: Path) -> Data:
+    """With its paths starting at `folder`."""
+    for key in ("suite", "from", "out"):
+        path = data.get(key)
+        if path and isinstance(path, str) and (key != "suite" or path.lower().endswith(SUITE_SUFFIXES)):
+            whole = (folder / Path(path).expanduser()).resolve()
+            near = key == "out" and whole.is_relative_to(Path.cwd())  # It is only shown, so keep it short.
+            data[key] = str(whole.relative_to(Path.cwd()) if near else whole)
+    return data
+
+
+def _anchor_programs(table: Data, folder: Path) -> None:
+    """A word of a command, or a product's file, is taken for a path if it is found beside the file."""
+
+    def anchored(word: str) -> str:
+        is_path = ("/" in word or Path(word).suffix) and os.path.exists(folder / word)
+        return os.path.abspath(folder / word) if is_path else word
+
+    if isinstance(command := table.get("command"), str):
+        with suppress(ValueError):  # The agent says what is wrong with its command.
+            words = shlex.split(command)
+            if (found := [anchored(word) for word in words]) != words:
+                table["command"] = shlex.join(found)
+    if isinstance(product := table.get("product"), dict):
+        for key in ("executable", "manual"):
+            if isinstance(product.get(key), str):
+                product[key] = anchored(product[key])

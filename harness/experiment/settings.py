@@ -1,0 +1,110 @@
+"""The parts of an experiment: budgets, prices, players and the judge."""
+
+import re
+from typing import Annotated, Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from bimode.tasks.validation import first_fault
+
+from ..errors import UsageError
+from ..record import Source
+
+
+class AgentKind(NamedTuple):
+    path: str
+    """Its class under bimode.harness. It is imported only when it plays, since some need an extra."""
+    source: Source
+    takes: tuple[str, ...] = ()
+    """The settings of a player that it can use."""
+    own_calls: bool = False
+    """Its transcript has calls of its own tools, which a replay must translate into ours."""
+
+
+AGENTS = {
+    "replay": AgentKind("replay.agent:Replay", "replayed", ("recordings",)),
+    "reference": AgentKind("agents.reference:Reference", "scripted"),
+    "llm": AgentKind("agents.llm:Llm", "live", ("model", "base_url")),
+    "codex": AgentKind("agents.codex:Codex", "live", ("model", "base_url"), own_calls=True),
+    "command": AgentKind("agents.command:Command", "live", ("model", "base_url", "command")),
+    "relay": AgentKind("", "live", ("model",)),  # `bimode episode` plays it, and no run does.
+}
+
+
+def _agent(name: str) -> str:
+    if name.lower() not in AGENTS:
+        raise ValueError(f"There is no agent {name!r}. Choose from {', '.join(AGENTS)}")
+    return name.lower()
+
+
+def _base_url(url: str) -> str:
+    """It is stored in the manifest, so it may not carry a key."""
+    if not re.fullmatch(r"https?://[^\s/]+(/\S*)?", url, re.I):
+        raise ValueError("must look like http://127.0.0.1:8080/v1")
+    parts = urlsplit(url)
+    _ = parts.port  # Raises if it is no number.
+    if parts.username or parts.password or parts.query:
+        raise ValueError("may hold no login or query. Put the key in an environment variable")
+    return url
+
+
+BaseUrl = Annotated[str, AfterValidator(_base_url)]
+AgentName = Annotated[str, AfterValidator(_agent)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+Options = TypeVar("Options", bound=Settings)
+
+
+class Budget(Settings):
+    """What one episode may use. One that runs out has the status `limit`, and has failed."""
+
+    tool_calls: int = Field(default=100, gt=0)
+    model_calls: int | None = Field(default=None, gt=0)
+    tokens: int | None = Field(default=None, gt=0)
+    time_s: float = Field(default=1800, gt=0)
+    cost_usd: float | None = Field(default=None, gt=0)
+
+
+class Price(Settings):
+    """US dollars a million tokens. Cache reads and writes cost the same as input unless they are given."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(default=None, ge=0)
+    cache_write: float | None = Field(default=None, ge=0)
+
+
+class Player(Settings):
+    """An agent with its model. Each player's arms are compared with each other, never with another's."""
+
+    name: str = ""
+    agent: AgentName = "replay"
+    model: str | None = None
+    base_url: BaseUrl | None = None
+    command: str | None = None
+    recordings: str | None = None
+    """The run folder to replay, in place of the bundled recordings."""
+    options: dict[str, Any] = Field(default_factory=dict)
+    """Settings that only this kind of agent understands."""
+
+    @property
+    def source(self) -> Source:
+        return AGENTS[self.agent].source
+
+    def options_as(self, kind: type[Options]) -> Options:
+        try:
+            return kind.model_validate(self.options)
+        except ValidationError as error:
+            raise UsageError(f"The {self.agent} agent's option {first_fault(error, kind)}") from error
+
+
+class JudgeSettings(Settings):
+    """The model that grades rubrics."""
+
+    model: str
+    base_url: BaseUrl | None = None

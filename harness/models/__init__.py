@@ -1,0 +1,1 @@
+"""Ask a model, and price a request."""

@@ -1,0 +1,1 @@
+"""Plan, play and verify a replay of recorded episodes."""

@@ -1,0 +1,150 @@
+"""Decide which recordings a replay plays, and say afterwards whether they came out the same."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby, product
+from pathlib import Path
+
+from bimode import tasks as bundled
+
+from ..errors import UsageError
+from ..experiment import Experiment, Job
+from ..record import Episode, Key
+from ..running.plan import Plan, check_size
+from ..running.progress import outcome
+from ..storage.folder import RunFolder
+from ..terminal import printable, some
+
+BUNDLED = Path(bundled.__file__).with_name("recordings")
+BUNDLED_JOBS = 4
+"""The recorded model mostly waits for pages, so its replays need less than a core each."""
+
+
+class ReplayPlan(Plan):
+    def __init__(self, experiment: Experiment) -> None:
+        self._own = experiment.players[0].recordings
+        self._folder = RunFolder(Path(self._own) if self._own else BUNDLED / experiment.suite)
+        self._recorded_as: dict[Key, Key] = {}
+        self.default_jobs = 1 if self._own else BUNDLED_JOBS
+        super().__init__(experiment)
+
+    def _choose(self) -> Iterable[Key]:
+        experiment, recorded = self.experiment, self._recorded()
+        in_suite = [key for key in recorded if key.task in self.tasks]
+        chosen = [
+            key
+            for key in in_suite
+            if key.arm in experiment.arms and (not experiment.seeds or key.seed in (None, *experiment.seeds))
+        ]
+        if not chosen:
+            there = _listed(in_suite or recorded) if recorded else " nothing."
+            raise UsageError(
+                "Nothing has been recorded for these tasks, arms and seeds. To play them, choose an --agent. "
+                f"Recorded:{there}"
+            )
+        check_size(len(chosen) * experiment.repeats)
+        stride, played = max(key.repeat for key in chosen), {key.task for key in chosen}
+        for key, again in product(chosen, range(experiment.repeats)):
+            self._recorded_as[key._replace(repeat=key.repeat + again * stride)] = key
+        # Another run's suite may have many tasks that it never set out to play.
+        asked = [name for name in self.tasks if name in played or experiment.tasks or not self._own]
+        if missing := self._not_recorded(asked, chosen):
+            self.notes.append(f"Asked for but not recorded, so left out:{_listed(missing)}")
+        self.tasks = {name: task for name, task in self.tasks.items() if name in played}
+        if experiment.repeats > 1:
+            self.notes.append(
+                "Repeats of a recording repeat its decisions: they add evidence on tool time only."
+            )
+        briefs, arms = (
+            self._folder.manifest().briefs,
+            map(experiment.arm, sorted({key.arm for key in chosen})),
+        )
+        if changed := [arm.name for arm in arms if briefs.get(arm.name, arm.brief_hash) != arm.brief_hash]:
+            self.notes.append(
+                f"The brief of {', '.join(changed)} has changed since the recording: the model saw another."
+            )
+        return self._recorded_as
+
+    def _recorded(self) -> list[Key]:
+        """An error has no outcome to reproduce, and an import no site to meet."""
+
+        def refuse(problem: str) -> None:
+            raise UsageError(f"{problem}\nMove that file away to replay the rest.")
+
+        episodes = self._folder.episodes(refuse)
+        return [each.key for each in episodes if each.status != "error" and each.source != "imported"]
+
+    def _not_recorded(self, asked: Sequence[str], chosen: Sequence[Key]) -> list[Key]:
+        have = {key._replace(repeat=1) for key in chosen}
+        seeds: dict[str, set[int | None]] = defaultdict(set)
+        for key in chosen:
+            seeds[key.task].add(key.seed)
+        wanted = (
+            Key(name, seed, 1, arm, player)
+            for name, player in product(asked, sorted({key.player for key in chosen}))
+            for seed in (self.tasks[name].seeded and self.experiment.seeds) or seeds[name] or [None]
+            for arm in self.experiment.arms
+        )
+        return [key for key in wanted if key not in have]
+
+    def job(self, key: Key) -> Job:
+        recording = self._folder.episode(self._recorded_as[key])
+        return Job(key, self.experiment.arm(key.arm), self.experiment.players[0], recording)
+
+    def check_agents(self, dry: bool) -> None:
+        """The recordings stand in for them."""
+
+    def brief(self, key: Key) -> str:
+        return self._folder.episode(self._recorded_as[key]).brief
+
+    def verify(self, folder: RunFolder) -> bool:
+        reproduced, diverged = 0, []
+        others: list[str] = []
+        for episode in folder.episodes(lambda problem: others.append(f"  {problem}")):
+            if episode.key not in self._recorded_as:
+                continue
+            recording = self._folder.episode(self._recorded_as[episode.key])
+            if _same_outcome(recording, episode):
+                reproduced += 1
+            else:
+                others.append(f"  {episode.key.label}: recorded {outcome(recording)}, now {outcome(episode)}")
+            for first in episode.divergences[:1]:
+                diverged.append(
+                    f"  {episode.key.label}, call {first.call + 1}:\n"
+                    f"    recorded: {first.recorded}\n    replayed: {first.replayed}"
+                )
+        lines = [f"\nReproduced {reproduced} of {len(self._recorded_as)} recorded outcomes."]
+        if others:
+            lines += ["Not reproduced:", *others]
+        if diverged:
+            lines += [f"In {len(diverged)}, an output was not what the model saw. The first differences:"]
+        print(printable("\n".join(lines + diverged)), flush=True)
+        return reproduced >= len(self._recorded_as)
+
+
+def _same_outcome(*both: Episode) -> bool:
+    """The same checks must fail. A judge's grades are compared only if both were judged."""
+    judged = all(any(check.judged_by for check in each.checks) for each in both)
+    before, now = (
+        (each.status, {c.name for c in each.checks if not c.passed and (judged or not c.judged_by)})
+        for each in both
+    )
+    return before == now
+
+
+def _listed(keys: Sequence[Key]) -> str:
+    """A line for each arm and set of seeds, with the tasks that share them."""
+    seeds: dict[tuple[str, str], set[int]] = defaultdict(set)
+    for key in keys:
+        arm = f"{key.arm} ({key.player})" if key.player else key.arm
+        seeds[arm, key.task].update([] if key.seed is None else [key.seed])
+    tasks = defaultdict(list)
+    for (arm, task), numbers in sorted(seeds.items()):
+        tasks[f"{arm}, seeds {','.join(_ranges(numbers))}" if numbers else arm].append(task)
+    return "\n  " + some([f"{what}: {', '.join(names)}" for what, names in tasks.items()], "\n  ")
+
+
+def _ranges(numbers: Iterable[int]) -> Iterator[str]:
+    for _, members in groupby(enumerate(sorted(numbers)), lambda item: item[1] - item[0]):
+        first, *rest = (number for _, number in members)
+        yield f"{first}-{rest[-1]}" if rest else str(first)

@@ -1,0 +1,188 @@
+"""The state of a run: what is finished, what was spent, and what a crash left behind.
+
+A key has a partial file only while it has no episode file. So a partial file beside an episode file is
+one that a crash kept from being deleted, and every attempt is counted once.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..episode.counting import count
+from ..errors import BimodeError, UsageError
+from ..record import Episode, ErrorKind, Event, Key, Manifest
+from ..storage.folder import RunFolder
+from ..storage.manifest import changed_hashes, changed_settings
+from ..terminal import note, some
+
+_OURS = ("episodes", "attempts", "partial", "episodes.csv", "summary.json", "summary.md", "report.html")
+
+
+class RunState:
+    """Keeps counts and keys, never transcripts."""
+
+    def __init__(self, path: Path) -> None:
+        self.folder = RunFolder(path)
+        self.spending = Spending()
+        self.finished: set[Key] = set()
+        self.errors: dict[Key, str] = {}
+        self.failed = 0
+
+    def earlier(self, manifest: Manifest) -> Manifest | None:
+        """The manifest of the run that this one resumes. Refuses a folder that holds anything else."""
+        path = self.folder.path
+        if not self.folder.exists():
+            if taken := [name for name in _OURS if (path / name).exists()]:
+                raise UsageError(f"{path} has {taken[0]} but no manifest.json. Choose another --out.")
+            return None
+        before = self.folder.manifest()
+        if not any(path.glob("*/*.json*")):  # Nothing was played, as after a mistyped model's name.
+            return None
+        if not before.plan:
+            raise UsageError(f"{path} holds imported or relayed episodes, not a plan. Choose another --out.")
+        settings = changed_settings(before.config, manifest.config)
+        differences = [f"{place} was {_shown(was)}, and is now {_shown(now)}" for place, was, now in settings]
+        differences += changed_hashes(before, manifest)
+        if not differences and (odd := {key.task for key in set(before.plan) ^ set(manifest.plan)}):
+            differences = [f"the suite or the recordings now give other episodes of: {some(sorted(odd))}"]
+        if differences:
+            lines = "".join(f"\n  {line}" for line in differences[:20])
+            raise UsageError(
+                f"{path} holds a different experiment:{lines}\n"
+                "Restore that to resume it, or choose another --out."
+            )
+        return before
+
+    def read(self) -> None:
+        """Take stock of the folder without changing it."""
+        for episode in self.folder.episodes(note):
+            self._enter(episode)
+        for attempt in self.folder.superseded(note):
+            self.spending.add(attempt)
+
+    def open(self, manifest: Manifest) -> None:
+        """Begin or resume. The caller holds the folder's locks."""
+        if before := self.earlier(manifest):
+            for name, now in manifest.versions.items():
+                if (was := before.versions.get(name, now)) != now:
+                    note(f"The run was begun with {name} {was}, and goes on with {now}.")
+            manifest = before.model_copy(update={"jobs": max(before.jobs, manifest.jobs)})
+        for draft in self.folder.path.glob("*/.*.json.*.tmp"):
+            draft.unlink()
+        for whole in self.folder.path.glob("partial/*.json"):  # As the first release named them.
+            whole.rename(whole.with_suffix(".jsonl"))
+        self.folder.write_manifest(manifest)
+        self.read()
+        for key in manifest.plan:
+            if key not in self.finished and key not in self.errors:
+                self._recover(key)
+            self.folder.partial_path(key).unlink(missing_ok=True)
+
+    def _recover(self, key: Key) -> None:
+        if (path := self.folder.episode_path(key)).exists():
+            aside = path.rename(path.with_suffix(f".{path.stat().st_mtime_ns}.damaged"))
+            note(f"{path} is kept as {aside.name}, and its episode is played again.")
+        self.abandon(key, "interrupted", "The run was killed during this episode.")
+
+    def _enter(self, episode: Episode) -> None:
+        self.spending.add(episode)
+        if episode.status == "error":
+            self.errors[episode.key] = episode.reason
+        else:
+            self.finished.add(episode.key)
+            self.failed += episode.success == 0
+
+    def begin(self, key: Key) -> None:
+        if key in self.errors:
+            try:
+                self.folder.supersede(key)
+            except OSError as error:
+                raise BimodeError(
+                    f"Cannot write in {self.folder.path}: {error.strerror}. Earlier files are intact."
+                ) from error
+            del self.errors[key]
+
+    def step(self, key: Key, events: Sequence[Event]) -> None:
+        self.folder.append_events(key, events)
+        self.spending.note(key, events)
+
+    def finish(self, episode: Episode) -> None:
+        self.folder.write_episode(episode)
+        self._enter(episode)
+        self.folder.partial_path(episode.key).unlink(missing_ok=True)
+
+    def abandon(self, key: Key, kind: ErrorKind, reason: str, blank: Episode | None = None) -> Episode | None:
+        """Store an unfinished episode as an error, with its cost. `blank` stands in if it took no step."""
+        try:
+            episode = self.folder.partial(key) or blank
+        except UsageError as error:
+            episode = blank
+            note(f"{error}\nWhat that attempt cost is not counted.")
+        if episode:
+            episode.status, episode.error_kind, episode.reason = "error", kind, reason
+            count(episode, journalled=False)
+            self.finish(episode)
+        return episode
+
+
+def _shown(value: object) -> str:
+    text = "not set" if value in (None, []) else repr(value)
+    return text if len(text) <= 200 else f"{text[:100]} ... {text[-100:]}"
+
+
+def _paid(episode: Episode) -> float:
+    """As much as is known: one request with no price does not hide the others."""
+    agent = episode.cost_usd or sum(usage.cost_usd or 0 for usage in episode.requests)
+    return agent + (episode.judge_cost_usd or 0)
+
+
+class Spending:
+    """What a run has spent, and whether one more pair fits under its cap."""
+
+    def __init__(self) -> None:
+        self.unpriced: Key | None = None
+        """A live episode whose cost is not known, if there was one."""
+        self._settled = 0.0
+        self._running: dict[Key, float] = {}
+        self._sums: dict[tuple[str, ...], float] = defaultdict(float)
+        self._counts: Counter[tuple[str, ...]] = Counter()
+
+    @property
+    def total(self) -> float:
+        """Of finished, superseded and running episodes, with what judging them cost."""
+        return self._settled + sum(self._running.values())
+
+    def note(self, key: Key, events: Sequence[Event]) -> None:
+        paid = sum(usage["cost_usd"] or 0 for event in events for usage in event.get("requests", ()))
+        self._running[key] = self._running.get(key, 0) + paid
+
+    def add(self, episode: Episode) -> None:
+        self._running.pop(episode.key, None)
+        self._settled += _paid(episode)
+        if episode.status == "error":
+            return
+        if episode.source == "live" and episode.cost_usd is None and (episode.calls or episode.answer):
+            self.unpriced = episode.key
+        if episode.judge_cost_usd is None and any(check.judged_by for check in episode.checks):
+            self.unpriced = episode.key
+        for group in _groups(episode.key):
+            self._sums[group] += _paid(episode)
+            self._counts[group] += 1
+
+    def allows(self, cap: float, pair: Sequence[Key], committed: Sequence[Key]) -> bool:
+        """Whether `pair` is expected to fit, beside the episodes of the pairs that have been started."""
+        if self.unpriced or self.total >= cap:
+            return False
+        if not self._counts:  # With nothing to go by, risk one pair and no more.
+            return not committed
+        expected = sum(max(self._mean(key), self._running.get(key, 0)) for key in (*committed, *pair))
+        return self._settled + expected <= cap
+
+    def _mean(self, key: Key) -> float:
+        group = next(group for group in _groups(key) if self._counts[group])
+        return self._sums[group] / self._counts[group]
+
+
+def _groups(key: Key) -> list[tuple[str, ...]]:
+    """The episodes that are most like this one come first."""
+    return [(key.player, key.task, key.arm), (key.player, key.task), (key.player,), ()]

@@ -1,0 +1,1 @@
+"""The run folder, and what is kept out of it."""

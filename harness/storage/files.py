@@ -1,0 +1,54 @@
+"""Write files so that a crash loses nothing earlier, and follow one that another program is writing."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from ..errors import BimodeError
+
+
+@contextmanager
+def _durably(path: Path, mode: str, shown: Path) -> Iterator[IO[bytes]]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open(mode) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        path.replace(shown)
+    except OSError as error:
+        if path != shown and path.exists():
+            path.unlink()
+        raise BimodeError(f"Cannot write {shown}: {error.strerror}. Earlier files are intact.") from error
+
+
+def write_atomically(path: Path, data: str | bytes) -> None:
+    """Replace `path` so that a crash or a full disk leaves the old content or the new, never a part."""
+    with _durably(path.with_name(f".{path.name}.{os.getpid()}.tmp"), "wb", path) as file:
+        file.write(data.encode(errors="replace") if isinstance(data, str) else data)
+
+
+def append_durably(path: Path, text: str) -> None:
+    with _durably(path, "ab", path) as file:
+        file.write(text.encode())
+
+
+class Tail:
+    """The lines of a file that another program is still writing."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._offset = path, 0
+
+    def new_lines(self, ended: bool = False) -> list[str]:
+        """Whole lines only, until the writer has `ended`."""
+        try:
+            with self._path.open("rb") as file:
+                file.seek(self._offset)
+                data = file.read()
+        except FileNotFoundError:
+            return []
+        whole = data if ended else data[: data.rfind(b"\n") + 1]
+        self._offset += len(whole)
+        return [line for line in whole.decode("utf-8-sig", "replace").split("\n") if line.strip()]

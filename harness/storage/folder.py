@@ -1,0 +1,139 @@
+"""A run folder on disk: its manifest, a file for each episode, and the events of those still running."""
+
+import fcntl
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from bimode.tasks.validation import first_fault
+
+from ..errors import UsageError
+from ..record import FORMAT, Episode, Event, Key, Manifest, from_events
+from .files import append_durably, write_atomically
+from .upgrade import upgraded
+
+Record = TypeVar("Record", bound=BaseModel)
+
+
+@contextmanager
+def _reading(path: Path, kind: type[BaseModel]) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise UsageError(f"{path} is damaged: {first_fault(error, kind)}") from error
+    except (OSError, ValueError, AttributeError) as error:
+        raise UsageError(f"{path} is damaged: {error}") from error
+
+
+def read_record(path: Path, kind: type[Record]) -> Record:
+    with _reading(path, kind):
+        data = json.loads(path.read_bytes())
+        version = data.get("format") if isinstance(data, dict) else None
+        if isinstance(version, int) and version > FORMAT:
+            raise UsageError(f"{path} has format {version}; this bimode reads up to {FORMAT}. Upgrade it.")
+        return kind.model_validate(data)
+
+
+def file_stem(key: Key) -> str:
+    """A readable name that is safe on every file system, and distinct for distinct keys."""
+    seed = "" if key.seed is None else f"s{key.seed}"
+    words = [word for word in (key.task, seed, f"r{key.repeat}", key.arm, key.player) if word]
+    safe = [re.sub(r"[^a-z0-9-]", "-", word.lower())[:60] for word in words]
+    if safe != words:
+        safe.append(hashlib.sha256(repr(tuple(key)).encode()).hexdigest()[:8])
+    return "_".join(safe)
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def exists(self) -> bool:
+        return (self.path / "manifest.json").is_file()
+
+    def manifest(self) -> Manifest:
+        if not self.exists():
+            raise UsageError(f"{self.path} is not a run folder: it has no manifest.json.")
+        return read_record(self.path / "manifest.json", Manifest)
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_atomically(self.path / "manifest.json", manifest.model_dump_json(indent=1))
+
+    def episode_path(self, key: Key) -> Path:
+        return self.path / "episodes" / f"{file_stem(key)}.json"
+
+    def write_episode(self, episode: Episode) -> None:
+        write_atomically(self.episode_path(episode.key), episode.model_dump_json(indent=1))
+
+    def episode(self, key: Key) -> Episode:
+        return read_record(self.episode_path(key), Episode)
+
+    def add_episode(self, episode: Episode) -> None:
+        """Store it as the first repeat, from its own, that is free. Nothing that is there is lost."""
+        while self.episode_path(episode.key).exists():
+            episode.repeat += 1
+        self.write_episode(episode)
+
+    @contextmanager
+    def locked(self, name: str = ".lock", wait: bool = True) -> Iterator[int]:
+        """Be the only holder of one of the folder's locks. Yields its descriptor, to be inherited."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = (self.path / name).open("a")
+        except OSError as error:
+            raise UsageError(f"Cannot use {self.path}: {error.strerror}. Choose another --out.") from error
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                advice = "Wait for it, or choose another --out."
+                raise UsageError(f"Another run is writing {self.path}. {advice}") from None
+            yield lock.fileno()
+
+    def partial_path(self, key: Key) -> Path:
+        return self.path / "partial" / f"{file_stem(key)}.jsonl"
+
+    def append_events(self, key: Key, events: Sequence[Event]) -> None:
+        """One line for each step, so that a crash cuts off a step and never half of one."""
+        append_durably(self.partial_path(key), json.dumps(events) + "\n")
+
+    def partial(self, key: Key) -> Episode | None:
+        """As much as was saved of an episode that has not ended."""
+        path = self.partial_path(key)
+        with _reading(path, Episode), suppress(FileNotFoundError):
+            data = path.read_bytes()
+            if data.startswith(b"{"):  # The first release saved the whole episode again at each step.
+                return from_events([json.loads(data)])
+            events = [event for line in data.split(b"\n")[:-1] for event in json.loads(line)]
+            return from_events(events) if events else None
+        return None
+
+    def supersede(self, key: Key) -> None:
+        """Move an episode aside so that it can be played again."""
+        attempts = self.path / "attempts"
+        attempts.mkdir(exist_ok=True)
+        names = (attempts / f"{file_stem(key)}.{number}.json" for number in itertools.count(1))
+        self.episode_path(key).rename(next(name for name in names if not name.exists()))
+
+    def episodes(self, on_damage: Callable[[str], None]) -> Iterator[Episode]:
+        """Each episode in turn. A damaged file is named to `on_damage`, and the rest still open."""
+        return self._read_all("episodes", on_damage)
+
+    def superseded(self, on_damage: Callable[[str], None]) -> Iterator[Episode]:
+        """Attempts that ended in an error and were rerun. They are not scored, but their cost was paid."""
+        return self._read_all("attempts", on_damage)
+
+    def _read_all(self, folder: str, on_damage: Callable[[str], None]) -> Iterator[Episode]:
+        config = self.manifest().config if self.exists() else {}
+        for path in sorted((self.path / folder).glob("[!.]*.json")):
+            try:
+                yield upgraded(read_record(path, Episode), config)
+            except UsageError as error:
+                on_damage(str(error))

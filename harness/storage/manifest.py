@@ -1,0 +1,24 @@
+"""Say how two runs' manifests differ."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..record import Manifest
+
+
+def changed_hashes(before: Manifest, now: Manifest) -> Iterator[str]:
+    """The tasks and briefs that both have, and that are not the same."""
+    for what, old, new in (("task", before.tasks, now.tasks), ("the brief of", before.briefs, now.briefs)):
+        yield from (f"{what} {name} has changed" for name in old if new.get(name, old[name]) != old[name])
+
+
+def changed_settings(was: Any, now: Any, place: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """Each place that differs, with both values."""
+    if place == "players" and was and now and len(was) == len(now):
+        for index, (old, new) in enumerate(zip(was, now, strict=True)):
+            yield from changed_settings(old, new, f"players[{index + 1}]" if len(was) > 1 else "")
+    elif isinstance(was, dict) and isinstance(now, dict):
+        for key in was | now:
+            yield from changed_settings(was.get(key), now.get(key), f"{place}.{key}".lstrip("."))
+    elif was != now:
+        yield place, was, now

@@ -1,0 +1,85 @@
+"""`bimode tasks` lists, opens and checks suites."""
+
+import json
+import os
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from urllib.request import urlopen
+
+import pexpect
+import pytest
+
+BIMODE = str(Path(sys.executable).with_name("bimode"))
+EXAMPLE = str(Path(__file__).parents[3] / "examples" / "shop" / "suite.yaml")
+
+
+def bimode_tasks(*arguments):
+    return subprocess.run([BIMODE, "tasks", *arguments], capture_output=True, text=True)
+
+
+def test_with_no_suite_it_lists_the_suites_and_the_default_tasks():
+    listed = {line.split()[0] for line in bimode_tasks().stdout.splitlines() if line.startswith("  ")}
+    assert {"core", "stateful", "miniwob", "live", "timeline"} <= listed
+
+
+def test_json_is_a_list_with_one_object_a_task():
+    tasks = json.loads(bimode_tasks("stateful", "--json").stdout)
+    assert [(task["name"], task["seeded"]) for task in tasks] == [("ledger", True), ("incident", True)]
+
+
+def test_a_suite_that_does_not_load_is_wrong_usage(tmp_path):
+    result = bimode_tasks(str(tmp_path / "gone.toml"))
+    assert result.returncode == 2
+    assert "gone.toml: cannot be read" in result.stderr
+
+
+def test_open_serves_the_site_and_its_files_until_interrupted():
+    arguments = ["tasks", EXAMPLE, "--open", "upload-order"]
+    child = pexpect.spawn(BIMODE, arguments, env=os.environ | {"BROWSER": "echo browser %s"}, timeout=90)
+    child.expect(rb"File: (\S+)\r\n")
+    assert Path(child.match[1].decode()).read_text().startswith("Sencha")
+    child.expect(rb"browser (\S+)\r\n")
+    with urlopen(child.match[1].decode()) as response:
+        assert b"Example tea shop" in response.read()
+    child.sendintr()
+    child.expect(pexpect.EOF)
+    assert child.wait() == 0
+
+
+@pytest.mark.slow
+def test_the_example_suite_passes_its_check():
+    result = bimode_tasks(EXAMPLE, "--check")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.stdout.count("ok    solution") == 2
+
+
+@pytest.mark.slow
+def test_check_names_what_is_wrong_with_each_task(tmp_path):
+    (tmp_path / "index.html").write_text("<body><script>document.write('Hello ' + document.cookie)</script>")
+    cookie = {"name": "user", "value": "ann", "domain": "127.0.0.1", "path": "/"}
+    (tmp_path / "login.json").write_text(json.dumps({"cookies": [cookie], "origins": []}))
+    faults = {
+        "set-up": {"setup": "false"},
+        "start-url": {"start_url": "/gone.html"},
+        # This text shows only if the login has reached the browser.
+        "checks": {"login": "login.json", "checks": [{"text": "Hello user=ann"}]},
+        "solution": {"solution": "print('wrong')"},
+        "tear-down": {"teardown": "false"},
+    }
+    defaults = {"serve": ".", "start_url": "/", "prompt": "Do it.", "checks": [{"answer": "right"}]}
+    suite = {"defaults": defaults, "tasks": [{"name": name, **keys} for name, keys in faults.items()]}
+    (tmp_path / "suite.yaml").write_text(json.dumps(suite))
+    result = bimode_tasks(str(tmp_path / "suite.yaml"), "--check", "--json")
+    failed = {
+        report["name"]: [finding["name"] for finding in report["findings"] if not finding["passed"]]
+        for report in json.loads(result.stdout)
+    }
+    assert failed == {name: [name] for name in faults}
+    assert result.returncode == 1
+
+
+def test_the_version_is_the_packages():
+    said = subprocess.run([BIMODE, "--version"], capture_output=True, text=True, check=True).stdout
+    assert said == f"bimode {version('bimode')}\n"

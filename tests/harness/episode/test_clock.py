@@ -1,0 +1,109 @@
+"""Every second of an episode is in exactly one part, and our own work is in none."""
+
+import time
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from bimode.harness.record import Call, Round, from_events
+from bimode.harness.storage.hiding import Placeholders
+from bimode.harness.timing import split_tool_time
+from bimode.modes.registry import MODES
+from bimode.modes.tools import timed
+from tests.harness.agents.model_server import ModelServer, in_turn
+from tests.harness.agents.playing import Errand, acted, llm, replay, run_episode, shell
+
+PARTS = ("model_s", "exec_s", "overhead_s", "wait_s")
+SECONDS = 40
+spans = st.tuples(st.integers(0, SECONDS // 2), st.integers(0, SECONDS // 2))
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.tuples(spans, st.booleans()), max_size=5), st.lists(spans, max_size=5))
+def test_the_parts_are_what_a_count_of_single_seconds_gives(made, ran):
+    calls = [Call(tool="t", at_s=at, duration_s=length, timer=timer) for (at, length), timer in made]
+    parts = split_tool_time(calls, [Round(code="", at_s=at, exec_s=length) for at, length in ran])
+
+    def seconds(spans):
+        return {second for at, length in spans for second in range(at, at + length)}
+
+    in_calls, in_timers = seconds(span for span, _ in made), seconds(span for span, timer in made if timer)
+    assert (parts["tool_s"], parts["exec_s"]) == (len(in_calls), len(in_calls & seconds(ran)))
+    assert parts["exec_s"] + parts["overhead_s"] + parts["wait_s"] == parts["tool_s"]
+    assert 0 <= parts["wait_s"] <= len(in_timers - seconds(ran))
+    assert ran or parts["wait_s"] == len(in_timers)
+
+
+@pytest.fixture
+def short_timers(monkeypatch):
+    monkeypatch.setattr(timed, "START_S", 1)
+    monkeypatch.setattr(timed, "POLL_S", 0.3)
+
+
+def send(episode, *steps):
+    for tool, arguments in episode.mode.script(steps):
+        output = episode.call(tool, arguments).output
+        while timed.needs_poll(episode.tools[tool], output):
+            output = episode.call(tool, {"action": "poll"}).output
+
+
+@pytest.mark.parametrize("arm", MODES)
+def test_the_parts_add_up_in_every_mode_and_in_its_replay(browser, short_timers, arm):
+    steps = {"python": ["1", "1/0"], "javascript": ["1", "null.x"], "commands": ["bimode-browser url"]}
+
+    def act(episode):
+        send(episode, *steps[episode.mode.solution_kind])
+        episode.call("shell", "{malformed")
+        time.sleep(0.05)
+
+    live = acted(browser, act, arm)
+    for episode in (live, replay(browser, live, Errand())):
+        assert sum(getattr(episode, part) for part in PARTS) == pytest.approx(episode.time_s)
+        assert episode.model_s + episode.tool_s == pytest.approx(episode.time_s)
+        assert episode.model_s >= 0.05 and episode.exec_s > 0 and episode.overhead_s > 0
+        assert (episode.wait_s > 0) == (arm == "repl-timer")
+
+
+def test_the_clock_does_not_stop_while_code_runs_on_behind_a_timer(browser, short_timers):
+    waits = []
+    task = Errand(parts={"wait_idle": lambda: waits.append(time.sleep(0.4))})
+    episode = acted(browser, lambda e: send(e, "import asyncio; await asyncio.sleep(2)"), "repl-timer", task)
+    assert episode.time_s >= timed.START_S + 2
+    assert 2 <= len(waits) < episode.tool_calls
+
+
+def test_saving_and_the_client_librarys_work_are_not_the_models_time(browser, monkeypatch):
+    """Each takes an hour here, on a clock that we move by hand."""
+    from pydantic_ai.models.openai import OpenAIChatModel
+
+    hours, now, mapped = [], time.time, OpenAIChatModel._map_messages
+    monkeypatch.setattr(time, "time", lambda: now() + 3600 * len(hours))
+    monkeypatch.setattr(
+        OpenAIChatModel, "_map_messages", lambda *given, **more: hours.append(1) or mapped(*given, **more)
+    )
+    with ModelServer(in_turn(shell("true"), "42"), delay_s=0.1) as server:
+        episode = run_episode(browser, llm(server), save=hours.append)
+    assert (episode.success, len(hours)) == (1, 2 + 3)
+    assert 0.2 <= episode.model_s < episode.time_s < 3600
+
+
+def test_each_step_is_hidden_once_and_saved_once_and_the_steps_give_the_transcript(browser, monkeypatch):
+    hidden, hide, saved = [], Placeholders.hide, []
+    monkeypatch.setattr(Placeholders, "hide", lambda self, data: hidden.append(data) or hide(self, data))
+    with ModelServer(in_turn(*(shell(f"echo step$(({n} * 11))") for n in (1, 2, 3)), "42")) as server:
+        episode = run_episode(browser, llm(server), save=saved.append)
+    assert hidden.count("step11\n") == str(saved).count("step11") == 1
+    partial = from_events(event for step in saved for event in step)
+    assert (partial.brief, partial.calls, partial.requests) == (
+        episode.brief,
+        episode.calls,
+        episode.requests,
+    )
+
+
+def test_checks_that_never_end_are_stopped_and_the_episode_is_an_error(browser):
+    endless = Errand(parts={"check": lambda outcome: time.sleep(600), "check_timeout": 0.1})
+    episode = acted(browser, lambda episode: "42", task=endless)
+    assert (episode.error_kind, episode.answer) == ("task-setup", "42")
+    assert "checks ran for over 0.1 s" in episode.reason

@@ -1,0 +1,26 @@
+"""A replay acts on the controls that the model meant, whatever their numbers are now."""
+
+from bimode.harness.replay.refs import Refs
+
+
+def carried(code, *outputs):
+    refs = Refs()
+    for recorded, replayed in outputs:
+        refs.learn(recorded, replayed)
+    return refs.carry_over({"input": code, "timeout": 3})["input"]
+
+
+def test_controls_with_one_name_are_told_apart_by_their_order():
+    recorded = 'link "A" [e1]\nbutton "Buy" [e2]\nlink "B" [e3]\nbutton "Buy" [e4] [disabled]'
+    replayed = 'link "New" [e1]\nlink "A" [e2]\nbutton "Buy" [e3]\nlink "B" [e4]\nbutton "Buy" [e5]'
+    assert carried("f('e2', \"e4\", 'aria-ref=e3')", (recorded, replayed)) == "f('e3', \"e5\", 'aria-ref=e4')"
+
+
+def test_a_control_that_the_replay_met_earlier_is_found():
+    outputs = [("Loading", 'button "Next" [f1e40]'), ('-Loading\n+button "Next" [f1e9]', "(no change)")]
+    assert carried("f('f1e9')", *outputs) == "f('f1e40')"
+
+
+def test_other_text_and_controls_that_are_gone_are_left_alone():
+    outputs = ('button "A" [e1]\nbutton "Gone" [e2]', 'button "A" [e7]')
+    assert carried("e1 = 1e1; f('e2', 'e10', 'e1x')", outputs) == "e1 = 1e1; f('e2', 'e10', 'e1x')"

@@ -1,0 +1,56 @@
+"""A replay grades afresh, so it can fail."""
+
+import pytest
+
+from bimode.harness.record import Key
+from bimode.harness.replay.plan import BUNDLED
+from bimode.harness.storage.folder import RunFolder
+from bimode.tasks.site import SiteTask
+from bimode.tasks.suites import load_suite
+from tests.harness.agents import playing
+
+TASKS = {task.name: task for suite in ("core", "stateful") for task in load_suite(suite)}
+
+
+def replay(browser, arm="heredoc", task=TASKS["mortgage"]):
+    return playing.replay(browser, RunFolder(BUNDLED / "core").episode(Key(task.name, 1, 1, arm)), task)
+
+
+@pytest.mark.parametrize("arm", ["heredoc", "repl"])
+def test_a_bundled_recording_passes_again(browser, arm):
+    episode = replay(browser, arm)
+    assert (episode.success, episode.source, episode.token_source) == (1, "replayed", "estimated")
+    assert "relayed" in episode.flags
+    assert episode.time_s == pytest.approx(episode.model_s + sum(call.duration_s for call in episode.calls))
+    assert 0 < episode.exec_s < episode.time_s
+
+
+def test_it_fails_when_the_sites_data_have_changed(browser):
+    site = TASKS["mortgage"].site
+    shifted = {"__init__": lambda self, seed: site.__init__(self, seed + 1), "folder": site.folder}
+    episode = replay(browser, task=SiteTask(type("Shifted", (site,), shifted)))
+    assert episode.success == 0
+    assert "diverged" in episode.flags
+    assert "same-data" in [check.name for check in episode.checks if not check.passed]
+
+
+def test_it_fails_on_a_runtime_that_executes_nothing(browser, tmp_path, monkeypatch):
+    (tmp_path / "bimode-browser").write_text("#!/bin/sh\ncat >/dev/null\n")
+    (tmp_path / "bimode-browser").chmod(0o755)
+    monkeypatch.setitem(browser.env, "PATH", f"{tmp_path}:{browser.env['PATH']}")
+    episode = replay(browser)
+    assert (episode.success, episode.rounds) == (0, 0)
+    assert episode.divergences[0].call == 0
+
+
+@pytest.mark.parametrize("suite", ["core", "stateful"])
+def test_the_recordings_were_made_with_todays_tasks_and_data(suite):
+    """If this fails, a task has changed, and the recordings must be made again."""
+    folder = RunFolder(BUNDLED / suite)
+    manifest = folder.manifest()
+    assert manifest.tasks == {task.name: task.fingerprint() for task in load_suite(suite)}
+    assert sorted(each.key for each in folder.episodes(pytest.fail)) == sorted(manifest.plan)
+    for recording in folder.episodes(pytest.fail):
+        assert (recording.source, recording.agent) == ("live", "relay")
+        with TASKS[recording.task].setup(recording.seed) as instance:
+            assert instance.data_hash == recording.data_hash
