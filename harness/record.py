@@ -16,6 +16,10 @@ OWN_TOOLS = "own-tools"
 """A flag: the agent reached the browser through tools of its own, whose calls were not seen."""
 UNJUDGED = "unjudged"
 """A flag: the task has rubrics, and no judge graded them."""
+REFUSED = "refused-calls"
+"""A flag: the runtime refused code that came through another front end than the arm's."""
+NO_ROUNDS = "no-rounds"
+"""A flag: the agent ran no browser code."""
 
 
 class Metric(NamedTuple):
@@ -158,6 +162,8 @@ class Episode(BaseModel):
     repeat: int = 1
     arm: str
     player: str = ""
+    replay_of: int | None = None
+    """In a replay, the repeat of the recording that it plays. Copies of one recording share it."""
     agent: str
     model: str | None = None
     source: Source
@@ -216,7 +222,7 @@ class Episode(BaseModel):
 
 IDENTITY = ("task", "seed", "repeat", "arm", "agent", "model", "source", "flags", "status")
 METRICS = tuple(name for name in Episode.model_fields if name in (*COMPARED, "token_source"))
-COLUMNS = IDENTITY + METRICS
+COLUMNS = (*IDENTITY, *METRICS, "player", "replay_of")
 """The columns of episodes.csv."""
 
 Event = dict[str, Any]

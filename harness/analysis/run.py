@@ -18,7 +18,7 @@ from .sheet import read_csv
 SPLIT_COLUMNS = tuple(f"{part}_tokens" for part in TokenSplit.model_fields)
 _NUMBERS = (*LABELS, *SPLIT_COLUMNS, *SHAPE_COLUMNS, "parsed", "journaled", "load")
 _NUMBERS += ("rubric_score", "judge_cost_usd")
-_EXTRAS = ("player", "error_kind", "reason", "judged_by")
+_EXTRAS = ("error_kind", "reason", "judged_by")
 
 
 @dataclass
@@ -44,7 +44,7 @@ def make_table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
     columns: dict[str, Any] = {}
     for name in dict.fromkeys((*COLUMNS, *_EXTRAS, *_NUMBERS)):
         values = [record.get(name) for record in records]
-        if name in ("seed", "repeat"):
+        if name in ("seed", "repeat", "replay_of"):
             columns[name] = pd.Series(values, dtype="Int64")
         elif name in _NUMBERS:
             columns[name] = pd.Series(values, dtype=float)
@@ -91,7 +91,7 @@ def load_run(
 
 def _row(episode: Episode) -> dict[str, Any]:
     row = episode.row()
-    row |= {name: getattr(episode, name) for name in ("player", "error_kind", "reason", "load")}
+    row |= {name: getattr(episode, name) for name in ("error_kind", "reason", "load")}
     if episode.token_split:
         row |= {f"{part}_tokens": value for part, value in episode.token_split}
     if rubric := [check for check in episode.checks if check.judged_by]:

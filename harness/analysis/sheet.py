@@ -22,7 +22,7 @@ from .metrics import COUNTS, LABELS, RATES
 
 MAX_BYTES = 100 * 2**20
 _HEADER_WITHIN = 100
-_KEYS = ("seed", "repeat")
+_KEYS = ("seed", "repeat", "replay_of")
 _CHOICES = {"source": get_args(Source), "status": get_args(Status), "token_source": ("provider", "estimated")}
 # A spreadsheet that is set to split on semicolons or tabs starts a new cell after one.
 _CELL_START, _FORMULA = r"(?:^|(?<=[;\t\r\n]))", r"(?=['\" ]*[=+\-@＝＋－＠\t\r])"

@@ -22,6 +22,7 @@ class Replay(Agent):
         translated = OWN_TOOLS in recording.flags or bool(kind and kind.own_calls)
         calls = _translate(recording, episode.mode) if translated else recording.calls
         episode.report(
+            replay_of=recording.replay_of or recording.repeat,
             model=recording.model,
             brief=recording.brief,
             source="scripted" if recording.source == "scripted" else "replayed",
