@@ -1,6 +1,7 @@
 """Every error and warning that crosses a folder. Each reaches the user as a message, never as a traceback."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 
@@ -9,6 +10,8 @@ from .terminal import note
 
 EXTRAS = {
     "llm": ("pydantic_ai", "--agent llm and the judge"),
+    "google": ("google.genai", "--model google:NAME"),
+    "bedrock": ("boto3", "--model bedrock:NAME"),
     "codex": ("openai_codex", "--agent codex"),
     "mcp": ("mcp", "the MCP server of --agent command"),
     "miniwob": ("miniwob", "--suite miniwob"),
@@ -33,6 +36,14 @@ class OutOfBudget(Exception):
     """The episode ends here, and is scored as a failure."""
 
 
+class Declined(Exception):
+    """The model gave no answer. The episode ends here, is flagged with how, and is scored as it stands."""
+
+    def __init__(self, flag: str, reason: str) -> None:
+        super().__init__(reason)
+        self.flag = flag
+
+
 class EpisodeError(Exception):
     """The episode ends here through no fault of the agent's. It is counted and rerun, not scored."""
 
@@ -50,6 +61,12 @@ def warn_once(message: str) -> None:
     warning_sinks[-1](message)
 
 
+def has_extra(extra: str) -> bool:
+    with suppress(ModuleNotFoundError):  # Of the package above the module.
+        return find_spec(EXTRAS[extra][0]) is not None
+    return False
+
+
 def require_extra(extra: str) -> None:
-    if find_spec(EXTRAS[extra][0]) is None:
+    if not has_extra(extra):
         raise UsageError(f"This needs the {extra} extra. In bimode's checkout, run: pip install '.[{extra}]'")

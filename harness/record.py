@@ -20,6 +20,8 @@ REFUSED = "refused-calls"
 """A flag: the runtime refused code that came through another front end than the arm's."""
 NO_ROUNDS = "no-rounds"
 """A flag: the agent ran no browser code."""
+OTHER_BROWSER = "other-browser"
+"""A flag: the agent used neither our tools nor our browser, so nothing that it did was seen."""
 
 
 class Metric(NamedTuple):
@@ -137,6 +139,16 @@ class CheckResult(BaseModel):
     """The model that graded it, if it is a rubric."""
 
 
+class Ungraded(BaseModel):
+    """What a judge still needs, so that an episode can be graded without being played again."""
+
+    task: str
+    rubrics: list[dict[str, str]]
+    """Each with its `name`, `requirement` and `verification`."""
+    reason: str = ""
+    """Why the judge has not graded them."""
+
+
 class Page(BaseModel):
     """A tab as the agent left it."""
 
@@ -205,6 +217,7 @@ class Episode(BaseModel):
     token_split: TokenSplit | None = None
     answer: str | None = None
     checks: list[CheckResult] = Field(default_factory=list)
+    ungraded: Ungraded | None = None
     judge_cost_usd: float | None = None
     divergences: list[Divergence] = Field(default_factory=list)
     pages: list[Page] = Field(default_factory=list)
@@ -253,6 +266,8 @@ class Manifest(BaseModel):
     """A hash of each arm's brief."""
     tasks: dict[str, str] = Field(default_factory=dict)
     """Each task's fingerprint."""
+    files: dict[str, str] = Field(default_factory=dict)
+    """A hash of each file that an agent's command names, such as its prompt."""
     plan: list[Key] = Field(default_factory=list)
     """Every planned episode, in order. Empty for a folder that grows by import or relay."""
     confounded: list[str] = Field(default_factory=list)

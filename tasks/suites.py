@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
-from .task import SuiteError, Task
+from .task import Instance, SuiteError, Task
 from .validation import suggest
 
 ENTRY_POINT_GROUP = "bimode.suites"
@@ -61,12 +62,9 @@ def select(tasks: Sequence[Task], names: Iterable[str] | None) -> list[Task]:
     return [by_name[name] for name in wanted or by_name]
 
 
-def preview_prompt(task: Task, seed: int | None) -> str:
-    """A task whose set-up may change a real system has a `preview`, which runs none of it."""
-    if preview := getattr(task, "preview", None):
-        return str(preview(seed))
-    with task.setup(seed) as instance:
-        return instance.prompt
+def rehearse(task: Task, seed: int | None) -> AbstractContextManager[Instance]:
+    """An instance to look at. A task whose set-up may change a real system has a `rehearse` that does not."""
+    return getattr(task, "rehearse", task.setup)(seed)
 
 
 def _load_entry_point(entry_point: EntryPoint) -> list[Task]:

@@ -5,9 +5,12 @@ from typing import Any
 from pydantic import Field
 
 from ..episode.running import Agent, RunningEpisode
-from ..errors import BimodeError, UsageError, require_extra
+from ..errors import BimodeError, OutOfBudget, UsageError, require_extra
 from ..experiment import Experiment
 from ..experiment.settings import Player, Settings
+
+MOST_COMMENTS = 10
+"""Replies in a row that neither call a tool nor answer."""
 
 
 class LlmOptions(Settings):
@@ -25,34 +28,41 @@ class Llm(Agent):
 
         options = player.options_as(LlmOptions)
         self._provider = Provider(
-            player.model, player.base_url, experiment.prices, options.api_key_env, options.settings
+            player.model, player.base_url, options.api_key_env, experiment, options.settings
         )
         self._provider.prices.require(player.model, experiment.budget)
+        self.destination = self._provider.destination
 
     def has_known_cost(self) -> bool:
         return self._provider.prices.known(self._provider.model)
 
+    def try_out(self) -> float | None:
+        return self._provider.try_out()
+
     def play(self, episode: RunningEpisode) -> str | None:
         from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, UserPromptPart
 
-        provider, clock, budget = self._provider, episode.clock, episode.budget
-        episode.placeholders.keys[provider.key_variable] = provider.key
+        clock, budget, comments = episode.clock, episode.budget, 0
+        episode.placeholders.keys |= self._provider.keys
         messages: list[ModelMessage] = [ModelRequest([UserPromptPart(episode.brief)])]
-        with provider.connect(episode.tool_definitions()) as model, clock:
-            while True:
+        with self._provider.connect(episode.tool_definitions()) as model, clock:
+            while comments < MOST_COMMENTS:
                 episode.check_budget()
-                response = model.ask(messages, budget.time_s - clock.elapsed_s(), clock.leave_out)
+                reply = model.ask(messages, clock.leave_out)
                 with clock.stopped():
-                    request = episode.report_request(provider.usage(response))
+                    request = episode.report_request(reply.usage)
                 if request is None and (budget.tokens or budget.cost_usd):
                     raise BimodeError(
                         "The server reports no usage, so a budget in tokens or dollars cannot be kept."
                     )
-                said, results = response.text or "", []
-                if not response.tool_calls:
-                    return said
-                for asked in response.tool_calls:
+                episode.check_budget(for_last_request=True)
+                if (answer := reply.answer()) is not None:
+                    return answer
+                said, results = "\n\n".join(text for text, _ in reply.messages()), []
+                for asked in reply.response.tool_calls:
                     call = episode.call(asked.tool_name, asked.args or {}, said=said, request=request)
                     results.append(ToolReturnPart(asked.tool_name, call.output, asked.tool_call_id))
                     said = ""
-                messages += [response, ModelRequest(results)]
+                messages += [reply.response, ModelRequest(results)]
+                comments = 0 if results else comments + 1
+        raise OutOfBudget(f"the model only commented, {MOST_COMMENTS} times in a row")

@@ -3,7 +3,7 @@
 from bimode.modes.repl.screen import PROMPT
 from bimode.modes.tools.timed import needs_poll
 
-from ..episode.running import Agent, RunningEpisode
+from ..episode.running import NO_OUTPUT, Agent, RunningEpisode
 from ..errors import EpisodeError
 
 
@@ -17,4 +17,4 @@ class Reference(Agent):
             output = episode.call(tool, arguments).output
             while needs_poll(episode.tools[tool], output):
                 output += episode.call(tool, {"action": "poll"}).output
-        return output.removesuffix(PROMPT).rstrip().rpartition("\n")[2]
+        return output.replace(NO_OUTPUT, "").removesuffix(PROMPT).rstrip().rpartition("\n")[2]

@@ -3,7 +3,6 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from importlib.util import find_spec
 from typing import Literal
 
 import typer
@@ -11,7 +10,7 @@ import typer
 from bimode.runtime import chromium, client, lifecycle
 from bimode.runtime.home import Home, Unavailable
 
-from ..errors import EXTRAS
+from ..errors import EXTRAS, has_extra
 
 Finding = tuple[Literal["ok", "absent", "BROKEN"], str]
 
@@ -60,8 +59,8 @@ def _daemon() -> Iterator[Finding]:
 
 
 def _extras() -> Iterator[Finding]:
-    for extra, (module, use) in EXTRAS.items():
-        if find_spec(module):
+    for extra, (_, use) in EXTRAS.items():
+        if has_extra(extra):
             yield "ok", f"Extra {extra}, for {use}"
         else:
             yield "absent", f"Extra {extra}, for {use}. In bimode's checkout, run: pip install '.[{extra}]'"

@@ -37,6 +37,7 @@ def run(
     ] = None,
     judge: Annotated[str | None, _flag("MODEL", "The model that grades rubrics.")] = None,
     judge_base_url: Annotated[str | None, _flag("URL", "The judge's server.")] = None,
+    judge_api_key_env: Annotated[str | None, _flag("NAME", "The variable with the judge's key.")] = None,
     budget_tool_calls: Annotated[int | None, _flag("N", "Tool calls an episode. Default: 100.")] = None,
     budget_model_calls: Annotated[int | None, _flag("N", "Requests to the model an episode.")] = None,
     budget_tokens: Annotated[int | None, _flag("N", "Tokens an episode.")] = None,

@@ -123,7 +123,7 @@ class _UnseenPages(tuple[FinalPage, ...]):
     __iter__ = __len__ = __getitem__ = _refuse
 
 
-def refuse_unseen(instance: Instance, scratch: Path) -> None:
+def refuse_unseen(instance: Instance, scratch: Path | None = None) -> None:
     """Raises SetupError, before anything is spent, if the task cannot be graded in another's browser."""
     if instance.storage_state:
         raise SetupError("The task starts from a saved login, which cannot be given to a product.")
@@ -145,6 +145,7 @@ def _agent_environment(folder: Path, browser: str) -> dict[str, str]:
         "PYTHONUSERBASE": site.getuserbase(),
         "BIMODE_HOME": str(folder),
         "BIMODE_CHROMIUM": browser,
+        "BIMODE_IN_EPISODE": "1",  # bimode.tasks then refuses to be imported.
         "LANG": "C.UTF-8",
         "TERM": "dumb",
         "TZ": "UTC",

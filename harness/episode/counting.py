@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from typing import TypeVar
 
-from ..record import OWN_TOOLS, UNJUDGED, Call, Episode, Round, TokenSplit
+from ..record import NO_ROUNDS, OTHER_BROWSER, OWN_TOOLS, UNJUDGED, Call, Episode, Round, TokenSplit
 from ..timing import covered_s, round_spans, split_tool_time
 
 BYTES_PER_TOKEN = 4
@@ -14,12 +14,16 @@ Number = TypeVar("Number", int, float)
 
 def count(episode: Episode, tool_definitions: str = "", journalled: bool = True) -> None:
     """Fill in all but the clock's `time_s` and `model_s`. Without a journal, rounds are unknown."""
-    if journalled:
+    if journalled and OTHER_BROWSER not in episode.flags:
         for each in episode.journal:
             each.call = _call_during(each, episode.calls)
         episode.rounds = len(episode.journal)
+        episode.flags += [NO_ROUNDS] * (episode.status != "error" and not episode.journal)
     if OWN_TOOLS in episode.flags:  # Its calls were not seen, and so neither was its thinking.
-        episode.model_s, episode.exec_s = None, covered_s(round_spans(episode.journal))
+        episode.model_s, episode.exec_s = (
+            None,
+            covered_s(round_spans(episode.journal)) if episode.journal else None,
+        )
     else:
         episode.tool_calls = len(episode.calls)
         episode.control_calls = sum(call.control for call in episode.calls)
@@ -28,6 +32,12 @@ def count(episode: Episode, tool_definitions: str = "", journalled: bool = True)
                 episode.calls, episode.journal if journalled else None
             ).items():
                 setattr(episode, part, seconds)
+    score(episode)
+    if episode.requests or OWN_TOOLS not in episode.flags:
+        _count_tokens(episode, tool_definitions)
+
+
+def score(episode: Episode) -> None:
     if episode.checks and episode.status != "error":
         episode.success = int(episode.status == "done" and all(check.passed for check in episode.checks))
         episode.score = sum(check.passed for check in episode.checks) / len(episode.checks)
@@ -35,8 +45,6 @@ def count(episode: Episode, tool_definitions: str = "", journalled: bool = True)
         episode.success = 0
     if UNJUDGED in episode.flags:  # A failed check settles it; passed ones do not.
         episode.success, episode.score = 0 if episode.success == 0 else None, None
-    if episode.requests or OWN_TOOLS not in episode.flags:
-        _count_tokens(episode, tool_definitions)
 
 
 def estimate_tokens(text: str) -> int:

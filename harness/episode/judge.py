@@ -5,16 +5,20 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import jinja2
 
 from bimode.modes.tools.tool import ESCAPES
-from bimode.tasks import Rubric
 
-from ..errors import EpisodeError, OutOfBudget, require_extra, warn_once
+from ..errors import BimodeError, Declined, EpisodeError, OutOfBudget, require_extra
 from ..experiment import Experiment
 from ..record import UNJUDGED, CheckResult, Episode
-from .running import RunningEpisode
+from .counting import score
+from .running import NO_OUTPUT
+
+if TYPE_CHECKING:
+    from ..models.connection import Connection
 
 MAX_PART_CHARS = 80_000
 TRIES = 2
@@ -28,51 +32,58 @@ _MODE_WORDS = re.compile(r"\b(?:here-?docs?|REPLs?)\b|bimode-browser(?: (?:repl|
 
 
 class Judge:
-    """Made before the episode is played, so that wrong settings cost nothing."""
+    """It needs only the stored episode, so a grading that fails is done again without a new episode."""
 
     def __init__(self, experiment: Experiment) -> None:
-        self._provider = None
-        if experiment.judge is None:
-            warn_once(
-                "Some tasks have rubrics and the config names no judge, so their episodes are unscored."
-            )
-            return
         require_extra("llm")
         from ..models.provider import Provider
 
-        self._provider = Provider(experiment.judge.model, experiment.judge.base_url, experiment.prices)
+        settings = experiment.judge
+        assert settings
+        self._provider = Provider(settings.model, settings.base_url, settings.api_key_env, experiment, {})
+        self.model, self.destination, self.try_out = (
+            settings.model,
+            self._provider.destination,
+            self._provider.try_out,
+        )
 
-    def grade(self, episode: RunningEpisode, record: Episode) -> None:
-        """One request a rubric. Its cost goes to `judge_cost_usd`, never to the agent's."""
-        provider = self._provider
-        if provider is None:
-            episode.report(flags=[UNJUDGED])
-            return
-        from pydantic_ai.messages import ModelRequest, UserPromptPart
+    def has_known_cost(self) -> bool:
+        return self._provider.prices.known(self.model)
 
-        shown = evidence(record, episode.placeholders.hide(episode.instance.prompt))
-        spent: float | None = 0.0
-        with provider.connect() as model:
-            for rubric in episode.instance.rubrics:
-                question = [ModelRequest([UserPromptPart(_prompt(shown, rubric))])]
-                for _ in range(TRIES):
-                    try:
-                        response = model.ask(question)
-                    except (EpisodeError, OutOfBudget) as error:
-                        raise EpisodeError("judge", f"The judge failed: {error}") from error
-                    usage = provider.usage(response)
-                    cost = usage.cost_usd if usage else None
-                    spent = None if cost is None or spent is None else spent + cost
-                    episode.report(judge_cost_usd=spent)
-                    if grade := _read_grade(response.text or ""):
-                        break
-                else:
-                    raise EpisodeError(
-                        "judge", f"The judge gave no grade for {rubric.name}: {response.text!r:.300}"
-                    )
-                passed, reason = grade
-                check = CheckResult(name=rubric.name, passed=passed, detail=reason, judged_by=provider.model)
-                episode.report(checks=[check])
+    def grade(self, episode: Episode) -> None:
+        """One request for each ungraded rubric. The cost goes to `judge_cost_usd`, never to the agent's."""
+        left = episode.ungraded
+        assert left
+        shown = _prompt("evidence", evidence=evidence(episode, left.task))
+        if not any(check.judged_by for check in episode.checks):
+            episode.judge_cost_usd = episode.judge_cost_usd or 0.0
+        with self._provider.connect() as model:
+            for rubric in list(left.rubrics):
+                try:
+                    passed, reason = self._ask(model, episode, shown, _prompt("question", rubric=rubric))
+                except (BimodeError, EpisodeError, OutOfBudget, Declined) as error:
+                    left.reason = f"The judge gave no grade for {rubric['name']}: {error}"
+                    continue
+                left.rubrics.remove(rubric)
+                episode.checks.append(
+                    CheckResult(name=rubric["name"], passed=passed, detail=reason, judged_by=self.model)
+                )
+        if not left.rubrics:
+            episode.ungraded = None
+            episode.flags.remove(UNJUDGED)
+        score(episode)
+
+    def _ask(self, model: "Connection", episode: Episode, shown: str, question: str) -> tuple[bool, str]:
+        from pydantic_ai.messages import CachePoint, ModelRequest, UserPromptPart
+
+        for _ in range(TRIES):
+            # The evidence comes first and is the same for every rubric, so a provider can cache it.
+            reply = model.ask([ModelRequest([UserPromptPart([shown, CachePoint(), question])])])
+            cost, spent = reply.usage.cost_usd if reply.usage else None, episode.judge_cost_usd
+            episode.judge_cost_usd = None if cost is None or spent is None else spent + cost
+            if grade := _read_grade(said := self._provider.hide(reply.answer() or "")):
+                return grade
+        raise EpisodeError("judge", f"it replied {said!r:.300}")
 
 
 def evidence(episode: Episode, task: str) -> str:
@@ -82,7 +93,7 @@ def evidence(episode: Episode, task: str) -> str:
     printed = [
         line
         for call in episode.calls
-        for line in _plain_lines(call.output)
+        for line in _plain_lines(call.output.removeprefix(NO_OUTPUT))
         if line.strip() and line.strip() not in echoes and not _PLUMBING.match(line) and not call.malformed
     ]
     answer = episode.answer or ""
@@ -118,10 +129,10 @@ def _clip(lines: Sequence[str], limit: int) -> str:
     )
 
 
-def _prompt(shown: str, rubric: Rubric) -> str:
+def _prompt(part: str, **values: object) -> str:
     source = Path(__file__).with_name("judge.md").read_text(encoding="utf-8")
     template: jinja2.Template = jinja2.Template(source, trim_blocks=True)
-    return template.render(evidence=shown, rubric=rubric)
+    return "".join(template.blocks[part](template.new_context(values)))
 
 
 def _read_grade(reply: str) -> tuple[bool, str] | None:

@@ -16,14 +16,14 @@ from bimode.runtime.home import Unavailable
 from bimode.tasks import Check, Instance, Outcome, SetupError, Task
 from bimode.tasks.deadline import deadline
 
-from ..errors import EpisodeError, OutOfBudget
+from ..errors import Declined, EpisodeError, OutOfBudget
 from ..experiment import Experiment, Job
 from ..experiment.settings import Budget
-from ..record import Episode
+from ..record import UNJUDGED, Episode, Ungraded
 from ..storage.hiding import Placeholders
 from .browser import Browser, refuse_unseen
+from .conduct import report_conduct
 from .counting import count
-from .judge import Judge
 from .running import JOURNAL, SCRATCH, Agent, Events, RunningEpisode, Save
 
 
@@ -37,12 +37,10 @@ def play(
         node=os.environ.get("BIMODE_NODE") or socket.gethostname(),
     )
     try:
-        with set_up(job, task, browser, events, experiment.budget, agent.own_tools) as episode:
+        with set_up(job, task, browser, events, experiment.budget) as episode:
             definitions = json.dumps(episode.tool_definitions())
-            judge = Judge(experiment) if episode.instance.rubrics else None
             _grade(episode, browser, _perform(episode, agent))
-            if judge:
-                judge.grade(episode, events.record())
+            report_conduct(episode, experiment)
     except EpisodeError as error:
         events.add(status="error", error_kind=error.kind, reason=str(error))
     except (SetupError, Unavailable) as error:
@@ -55,7 +53,7 @@ def play(
 
 @contextmanager
 def set_up(
-    job: Job, task: Task, browser: Browser, events: Events, budget: Budget, own_tools: bool = False
+    job: Job, task: Task, browser: Browser, events: Events, budget: Budget
 ) -> Iterator[RunningEpisode]:
     """The task's site, a cleared browser, a scratch directory and the mode's tools."""
     mode = job.arm.mode
@@ -67,7 +65,7 @@ def set_up(
         # A suite file's served folder has a new port each time too, though its browser may go elsewhere.
         paths = {"scratch": scratch, "home": browser.folder}
         events.placeholders = Placeholders(instance.origin or instance.start_url, paths, instance.secrets)
-        brief = mode.brief(instance.prompt, own_tools)
+        brief = mode.brief(instance.prompt, job.player.own_tools)
         events.add(data_hash=instance.data_hash, brief=brief)
         browser.prepare(mode, instance, folder / JOURNAL, bool(job.recording and instance.origin))
         scratch.mkdir()
@@ -89,6 +87,8 @@ def _perform(episode: RunningEpisode, agent: Agent) -> str | None:
             answer = agent.play(episode)
     except OutOfBudget as limit:
         episode.report(status="limit", reason=str(limit))
+    except Declined as declined:
+        episode.report(flags=[declined.flag], reason=str(declined))
     finally:
         after = psutil.cpu_times()
         if total := sum(after) - sum(before):
@@ -105,6 +105,8 @@ def _grade(episode: RunningEpisode, browser: Browser, answer: str | None) -> Non
     if episode.instance.bypassed_browser():
         episode.report(flags=["bypassed-browser"])
     episode.report(checks=[vars(check) for check in run_checks(episode.instance, outcome)])
+    if rubrics := [vars(rubric) for rubric in episode.instance.rubrics]:
+        episode.report(flags=[UNJUDGED], ungraded=Ungraded(task=episode.instance.prompt, rubrics=rubrics))
 
 
 def run_checks(instance: Instance, outcome: Outcome) -> Sequence[Check]:

@@ -2,13 +2,14 @@
 
 import json
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 from pydantic import BaseModel, ValidationError
 
 from bimode.modes.mode import Session
+from bimode.modes.repl.screen import PROMPT
 from bimode.modes.tools.tool import LONGEST_WAIT_S, Result, schema
 from bimode.tasks import Instance
 from bimode.tasks.validation import first_fault
@@ -21,6 +22,8 @@ from ..storage.hiding import Placeholders
 from .clock import Clock
 
 JOURNAL, SCRATCH = "journal.jsonl", "work"
+NO_OUTPUT = "[no output]\n"
+"""Some providers refuse an empty result, and a model cannot tell one from a lost one."""
 Save = Callable[[list[Event]], None]
 
 
@@ -33,8 +36,7 @@ class Events:
 
     def add(self, **fields: Any) -> None:
         """Fields of the record. A list is added to what is there."""
-        plain = {name: list(map(_plain, v)) if isinstance(v, list) else v for name, v in fields.items()}
-        self._events.append(self.placeholders.hide_event(plain))
+        self._events.append(self.placeholders.hide_event({name: _plain(v) for name, v in fields.items()}))
 
     def save(self) -> None:
         """Hand over what is new, so that it outlives a crash."""
@@ -47,6 +49,8 @@ class Events:
 
 
 def _plain(part: object) -> object:
+    if isinstance(part, list):
+        return list(map(_plain, part))
     return part.model_dump() if isinstance(part, BaseModel) else part
 
 
@@ -127,6 +131,8 @@ class RunningEpisode:
             call = Call(tool=tool, **known)
             with self.clock.timing(call):
                 call.output, call.control = self._dispatch(call, arguments)
+            if not (call.output if call.control else call.output.removesuffix(PROMPT)).strip():
+                call.output = NO_OUTPUT + call.output
             with self.clock.stopped():
                 self.report_call(call)
                 if not self.clock.code_is_running():
@@ -164,8 +170,10 @@ class RunningEpisode:
 class Agent(Protocol):
     """A brief and tools go in, and an answer comes out. It keeps nothing from one episode to the next."""
 
-    own_tools: bool = False
-    """Its brief speaks of a shell and a tty in general, not of bimode's tools."""
+    destination: str = ""
+    """Which of the user's keys it sends to which host."""
+    files: Sequence[Path] = ()
+    """The user's files that it is made of. A change to one is a change to the experiment."""
 
     def __init__(self, player: Player, experiment: Experiment) -> None:
         """Raises UsageError if the settings cannot work."""
@@ -174,5 +182,9 @@ class Agent(Protocol):
         """Whether what it spends will be known, so that a cap on it can be kept."""
         return True
 
+    def try_out(self) -> float | None:
+        """Ask its model for a word, and return the cost. Raises BimodeError if the model cannot be used."""
+        return None
+
     def play(self, episode: RunningEpisode) -> str | None:
-        """Act through `episode` and return the answer. May raise OutOfBudget or EpisodeError."""
+        """Act through `episode` and return the answer. May raise OutOfBudget, Declined or EpisodeError."""

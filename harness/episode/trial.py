@@ -1,9 +1,13 @@
 """Try tasks in the real browser without a model: set-up, start page, checks, solution and tear-down."""
 
 import json
+import re
 import subprocess
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+from urllib.parse import urlsplit
 
 from bimode.tasks import Check, Instance, Outcome, SetupError, Task
 from bimode.tasks.declared import TeardownWarning
@@ -14,7 +18,15 @@ from .browser import Browser
 from .play import run_checks, set_up
 from .running import Events, RunningEpisode
 
-_VISIT = "response = await page.goto({url!r})\nprint(response.status)"
+_VISIT = """
+import json
+response = await page.goto(url)
+await page.snapshot()  # It waits for a page that sends us on by script.
+fields = [await field.get_attribute("type") for field in await page.locator("input:visible").all()]
+print(json.dumps({"status": response.status if response else 200, "url": page.url, "fields": fields}))
+"""
+_LOG_OUT = 'await page.context.clear_cookies(); await page.evaluate("localStorage.clear()")'
+_LOGIN_PLACE = re.compile(r"log[_-]?[io]n|sign[_-]?[io]n|\b(sso|o?auth\w*|sessions?/new)\b", re.I)
 
 
 def try_task(task: Task, seed: int | None, browser: Browser) -> list[Check]:
@@ -32,22 +44,59 @@ def try_task(task: Task, seed: int | None, browser: Browser) -> list[Check]:
     return [*findings, Check("tear-down", not problems, "; ".join(problems) or "done")]
 
 
-def _steps(task: Task, seed: int | None, browser: Browser) -> Iterator[Check]:
+def login_problem(task: Task, seed: int | None, browser: Browser) -> str:
+    """Why the task's saved login does not work, if it does not."""
+    try:
+        with _set_up(task, seed, browser) as episode:
+            return _login_problem(episode, _visit(episode))
+    except SetupError as error:
+        return str(error)
+
+
+def _set_up(task: Task, seed: int | None, browser: Browser) -> AbstractContextManager[RunningEpisode]:
     experiment = Experiment()
     job = experiment.job(Key(task.name, seed, 1, "heredoc"))
-    with set_up(job, task, browser, Events(job.blank(), None), experiment.budget) as episode:
+    return set_up(job, task, browser, Events(job.blank(), None), experiment.budget)
+
+
+def _visit(episode: RunningEpisode, first: str = "") -> dict[str, Any]:
+    code = f"{first}\nurl = {episode.instance.start_url!r}\n{_VISIT}"
+    return dict(json.loads(_run(episode, [code])))
+
+
+def _login_problem(episode: RunningEpisode, landed: dict[str, Any]) -> str:
+    """A page may ask a user for a password too. It is a login page if a stranger gets the same one."""
+    start, end = (urlsplit(url)[1:3] for url in (episode.instance.start_url, landed["url"]))
+    sent_to_log_in = start != end and _LOGIN_PLACE.search("".join(end))
+    if not (landed["status"] in (401, 403) or "password" in landed["fields"] or sent_to_log_in):
+        return ""
+    stranger = _visit(episode, _LOG_OUT)
+    if (stranger["status"], urlsplit(stranger["url"])[1:3], stranger["fields"]) != (
+        landed["status"],
+        end,
+        landed["fields"],
+    ):
+        return ""
+    login, url = episode.instance.storage_state, episode.placeholders.hide(landed["url"].partition("?")[0])
+    return f"the saved login {login} lands on a login page, {url} (HTTP {landed['status']}). Save it again."
+
+
+def _steps(task: Task, seed: int | None, browser: Browser) -> Iterator[Check]:
+    with _set_up(task, seed, browser) as episode:
         instance = episode.instance
         parts = [f"file {name}" for name in instance.files] + [f"secret {name}" for name in instance.secrets]
         yield Check(
             "set-up", True, ", ".join(["done", *parts, *["saved login"] * bool(instance.storage_state)])
         )
-        status = int(_run(episode, [_VISIT.format(url=instance.start_url)]))
+        landed = _visit(episode)
         outcome, _ = browser.outcome("", episode.scratch)
-        # Where it ended shows a login that has expired.
-        yield Check("start-url", status < 400, f"HTTP {status} at {outcome.pages[0].url}")
-        yield _judge_untouched(instance, outcome)
+        untouched = _judge_untouched(instance, outcome)
+        problem = _login_problem(episode, landed) if instance.storage_state else ""
+        where = problem or f"HTTP {landed['status']} at {landed['url']}"
+        yield Check("start-url", landed["status"] < 400 and not problem, where)
+        yield untouched
     if "python" in instance.solutions:
-        with set_up(job, task, browser, Events(job.blank(), None), experiment.budget) as episode:
+        with _set_up(task, seed, browser) as episode:
             answer, hide = _run(episode, episode.instance.solutions["python"]), episode.placeholders.hide
             checks = run_checks(episode.instance, browser.outcome(answer, episode.scratch)[0])
             wrong = [hide(f"{check.name} failed ({check.detail})") for check in checks if not check.passed]

@@ -30,6 +30,12 @@ class ClaudeCodeStream:
         match event.get("type"):
             case "system" if event.get("subtype") == "init":
                 self.log.model = event.get("model")
+            case "system" if event.get("subtype") == "api_retry":
+                self.log.retried, self.log.error_status = True, event.get("error_status")
+            case "stream_event":  # With --include-partial-messages, which gives each request's true output.
+                part, request = event["event"], self._requests.get(event.get("api_message_id", ""))
+                if part["type"] == "message_delta" and request is not None:
+                    self.log.requests[request].output_tokens = part["usage"]["output_tokens"]
             case "assistant" if event["message"].get("model") != "<synthetic>":  # Its own error notices.
                 self._delegated |= bool(event.get("parent_tool_use_id"))
                 self._assistant(event["message"])
@@ -83,6 +89,7 @@ class ClaudeCodeStream:
             log.output_tokens = sum(totals) if totals else None
         elif "usage" in event:
             log.output_tokens = (log.output_tokens or 0) + event["usage"]["output_tokens"]
+        log.error_status, log.refused = event.get("api_error_status"), event.get("stop_reason") == "refusal"
         subtype = event.get("subtype", "")
         if subtype.startswith("error_max"):
             log.limit = subtype

@@ -28,6 +28,10 @@ class Log:
     finished: bool = False
     limit: str | None = None
     error: str | None = None
+    error_status: int | None = None
+    """The HTTP status of the last request, if that failed."""
+    refused: bool = False
+    retried: bool = False
     output_tokens: int | None = None
     """Like `cost_usd`, a total from a log that does not give it request by request."""
     cost_usd: float | None = None

@@ -18,15 +18,15 @@ class AgentKind(NamedTuple):
     source: Source
     takes: tuple[str, ...] = ()
     """The settings of a player that it can use."""
-    own_calls: bool = False
-    """Its transcript has calls of its own tools, which a replay must translate into ours."""
+    own_tools: bool = False
+    """It brings its own tools, whose calls a replay must translate into ours."""
 
 
 AGENTS = {
     "replay": AgentKind("replay.agent:Replay", "replayed", ("recordings",)),
     "reference": AgentKind("agents.reference:Reference", "scripted"),
     "llm": AgentKind("agents.llm:Llm", "live", ("model", "base_url")),
-    "codex": AgentKind("agents.codex:Codex", "live", ("model", "base_url"), own_calls=True),
+    "codex": AgentKind("agents.codex:Codex", "live", ("model", "base_url"), own_tools=True),
     "command": AgentKind("agents.command:Command", "live", ("model", "base_url", "command")),
     "relay": AgentKind("", "live", ("model",)),  # `bimode episode` plays it, and no run does.
 }
@@ -96,6 +96,11 @@ class Player(Settings):
     def source(self) -> Source:
         return AGENTS[self.agent].source
 
+    @property
+    def own_tools(self) -> bool:
+        """Its brief speaks of a shell and a tty in general, not of bimode's tools."""
+        return AGENTS[self.agent].own_tools or bool(self.options.get("own_tools"))
+
     def options_as(self, kind: type[Options]) -> Options:
         try:
             return kind.model_validate(self.options)
@@ -108,3 +113,4 @@ class JudgeSettings(Settings):
 
     model: str
     base_url: BaseUrl | None = None
+    api_key_env: str | None = None

@@ -7,20 +7,7 @@ from importlib.util import find_spec
 from ..errors import UsageError, warn_once
 from ..experiment.settings import Budget, Price
 from ..record import Usage
-
-LISTED_AS = {
-    "openai": "openai",
-    "openai-chat": "openai",
-    "openai-responses": "openai",
-    "anthropic": "anthropic",
-}
-"""The prefixes of a model's name, and whose price list each one means."""
-
-
-def split_model(model: str) -> tuple[str | None, str]:
-    """The provider, if one is named, and the model's own name, which may hold a colon too (`qwen3:8b`)."""
-    prefix, colon, name = model.partition(":")
-    return (prefix.lower(), name) if colon and prefix.lower() in LISTED_AS else (None, model)
+from .services import SERVICES, split_model
 
 
 class Prices:
@@ -79,7 +66,8 @@ class Prices:
                 )
             if provider is None:  # The user's own server does not charge what a host of the same model does.
                 return None
-        with suppress(LookupError, ValueError):
-            listed = LISTED_AS.get(provider or "")
-            return float(genai_prices.calc_price(tokens, name, provider_id=listed).total_price)
+        listed = SERVICES[provider].price_list if provider else None
+        if listed or not provider:
+            with suppress(LookupError, ValueError):
+                return float(genai_prices.calc_price(tokens, name, provider_id=listed).total_price)
         return None

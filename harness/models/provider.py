@@ -1,198 +1,113 @@
-"""Ask a model through its provider's own client library, and say whose fault a failure is."""
+"""A model behind its provider's own client library, with settings that the provider knows."""
 
 import asyncio
-import itertools
 import os
-import random
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, cast
 
 import httpx2
-from pydantic_ai import exceptions as failures
-from pydantic_ai.direct import model_request
-from pydantic_ai.messages import ModelMessage, ModelResponse
-from pydantic_ai.models import Model, ModelRequestParameters, create_async_httpx2_client
+from pydantic_ai.exceptions import UserError
+from pydantic_ai.messages import ModelRequest, UserPromptPart
+from pydantic_ai.models import Model, create_async_httpx2_client, infer_model
+from pydantic_ai.providers import infer_provider_class
 from pydantic_ai.settings import ModelSettings
-from pydantic_ai.tools import ToolDefinition
 
-from ..errors import BimodeError, EpisodeError, OutOfBudget, UsageError
-from ..experiment.settings import Price
-from ..record import Usage
+from bimode.tasks.validation import suggest
+
+from ..errors import BimodeError, Declined, EpisodeError, OutOfBudget, UsageError, require_extra
+from ..experiment import Experiment
 from ..storage.hiding import Placeholders
-from .prices import Prices, split_model
+from .connection import Connection, Wire
+from .prices import Prices
+from .services import SERVICES, destination, find_route
 
-BACKOFF_S: Sequence[float] = (1, 2, 4, 8, 16, 32, 60)
-LONGEST_BACKOFF_S = 300
-TRIES_TO_CONNECT = 3
-_FOR_THE_USER = (
-    failures.ModelAuthenticationError,
-    failures.ModelNotFoundError,
-    failures.ModelQuotaExceededError,
-)
+REQUEST_TIMEOUT_S = 600
+# These cache only when asked to, and Anthropic needs a cap on each reply.
+_DEFAULTS: dict[str, dict[str, object]] = {
+    "anthropic": {"cache": True, "max_tokens": 16_000},
+    "bedrock": {"cache": True},
+    "openrouter": {"cache": True},
+}
 
 
 class Provider:
-    """A model and the way to it. Raises UsageError if the settings cannot work."""
+    """Raises UsageError if the settings cannot work. It makes no request until it is asked to."""
 
     def __init__(
         self,
         model: str,
         base_url: str | None,
-        prices: Mapping[str, Price],
-        key_variable: str | None = None,
-        settings: Mapping[str, Any] | None = None,
+        key_variable: str | None,
+        experiment: Experiment,
+        settings: Mapping[str, Any],
     ) -> None:
-        prefix, self._name = split_model(model)
-        if not self._name or not (prefix or base_url):
-            raise UsageError(
-                f"Cannot tell who serves the model {model!r}. Write openai:NAME or anthropic:NAME, "
-                "or give the base URL of an OpenAI-compatible server."
-            )
-        if prefix in (None, "openai"):  # Nearly every other server speaks Chat Completions alone.
-            prefix = "openai-chat" if base_url else "openai-responses"
-        self._api, self._base_url = prefix, base_url
-        self.model, self.prices = model, Prices(prices, base_url)
-        self.key_variable = key_variable or (
-            "ANTHROPIC_API_KEY" if prefix == "anthropic" else "OPENAI_API_KEY"
-        )
-        self.key = os.environ.get(self.key_variable, "").strip()
-        if not self.key and (key_variable or not base_url):
-            raise UsageError(f"{model} needs a key. Set {self.key_variable}.")
-        if not (self.key.isascii() and self.key.isprintable()):
-            raise UsageError(f"{self.key_variable} holds a character that no key has. Copy the key again.")
-        # Anthropic caches only when asked to, and needs a cap on each reply.
-        defaults = {"anthropic_cache": True, "max_tokens": 16_000} if prefix == "anthropic" else {}
-        self.settings = cast(ModelSettings, defaults | dict(settings or {}))
+        self.model, self.route = model, find_route(model, base_url, key_variable)
+        require_extra(SERVICES[self.route.prefix].extra)
+        self.prices = Prices(experiment.prices, base_url)
+        try:
+            built = self._build(create_async_httpx2_client(), Wire())
+        except UserError as error:
+            raise UsageError(f"{model} cannot be used: {error}") from error
+        self._refuse_unknown(settings, built)
+        if self.route.problem:
+            raise UsageError(self.route.problem)
+        ours = {"request_timeout": min(REQUEST_TIMEOUT_S, experiment.budget.time_s)}
+        if "max_retries" not in built.unsupported_settings:
+            ours["max_retries"] = 0  # The client's own waits would count as the model's time.
+        self.settings = cast(ModelSettings, _DEFAULTS.get(self.route.prefix, {}) | ours | dict(settings))
+        self.keys = {self.route.key_variable: self.route.key, **settings.get("extra_headers", {})}
+        """What must stay out of the record."""
+        sent = self.route.key_variable if self.route.key else None
+        if self.route.prefix == "bedrock" and not sent:
+            sent = "AWS's usual login"
+        self.destination = f"{model}: {destination(sent, str(built.base_url))}"
         self.reached = False
-        """Whether it has ever answered. Until it has, a refusal means wrong settings."""
+        """Whether it has ever answered. Until it has, a rejection means wrong settings."""
+
+    def _refuse_unknown(self, settings: Mapping[str, Any], built: Model) -> None:
+        """Pydantic AI passes over a setting that it does not know."""
+        module, name = SERVICES[self.route.prefix].settings.split(".")
+        listed = getattr(import_module(f"pydantic_ai.models.{module}"), name).__optional_keys__
+        known = sorted(listed - built.unsupported_settings)
+        for setting in settings:
+            if setting not in known:
+                raise UsageError(f"{self.model} has no setting {setting}. {suggest(setting, known)}")
+
+    def _build(self, http: httpx2.AsyncClient, wire: Wire) -> Model:
+        prefix, name, url, _, key, _ = self.route
+        given: dict[str, Any] = {"api_key": key or "none", "http_client": http}
+        if prefix == "bedrock":  # It is asked through boto3, which has its own HTTP client and retries.
+            os.environ["AWS_MAX_ATTEMPTS"] = "1"
+            given = {"api_key": key or None, "region_name": os.environ.get("AWS_REGION")}
+        if url and prefix == "anthropic":
+            url = url.rstrip("/").removesuffix("/v1")
+        given["azure_endpoint" if prefix.startswith("azure") else "base_url"] = url
+        provider = infer_provider_class(prefix)(**given)
+        if prefix == "bedrock":
+            wire.watch_boto(provider.client)
+        else:
+            wire.watch_httpx(http)
+        return infer_model(f"{prefix}:{name}", lambda _: provider)
 
     @contextmanager
-    def connect(self, tools: Sequence[Mapping[str, Any]] = ()) -> Iterator["Connection"]:
-        # The clients' own retries are off, since their waits would count as the model's time.
-        key, http = self.key or "none", create_async_httpx2_client()
-        model: Model
-        if self._api == "anthropic":
-            from anthropic import AsyncAnthropic
-            from pydantic_ai.models.anthropic import AnthropicModel
-            from pydantic_ai.providers.anthropic import AnthropicProvider
-
-            root = self._base_url and self._base_url.rstrip("/").removesuffix("/v1")
-            anthropic = AsyncAnthropic(api_key=key, base_url=root, max_retries=0, http_client=http)
-            model = AnthropicModel(self._name, provider=AnthropicProvider(anthropic_client=anthropic))
-            close, _ = anthropic.close, anthropic.beta.messages  # Loaded on first use, which takes seconds.
-        else:
-            from openai import AsyncOpenAI
-            from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
-            from pydantic_ai.providers.openai import OpenAIProvider
-
-            openai = AsyncOpenAI(api_key=key, base_url=self._base_url, max_retries=0, http_client=http)
-            kind = OpenAIChatModel if self._api == "openai-chat" else OpenAIResponsesModel
-            model = kind(self._name, provider=OpenAIProvider(openai_client=openai))
-            close, _ = openai.close, (openai.chat.completions, openai.responses)
+    def connect(self, tools: Sequence[Mapping[str, Any]] = ()) -> Iterator[Connection]:
+        http, wire = create_async_httpx2_client(), Wire()
         with asyncio.Runner() as runner:
             try:
-                yield Connection(self, model, tools, runner, http)
+                yield Connection(self, self._build(http, wire), tools, runner, wire)
             finally:
-                runner.run(close())
+                runner.run(http.aclose())
 
-    def usage(self, response: ModelResponse) -> Usage | None:
-        """None if the server reported none."""
-        used = response.usage
-        if not used.input_tokens:
-            return None
-        usage = Usage(
-            input_tokens=used.input_tokens,
-            output_tokens=used.output_tokens,
-            cached_tokens=used.cache_read_tokens,
-            cache_write_tokens=used.cache_write_tokens,
-            model=response.model_name,
-        )
-        return self.prices.priced(usage, self.model)
+    def try_out(self) -> float | None:
+        """Ask for one word, and return what that cost. Raises BimodeError if the model cannot be used."""
+        try:
+            with self.connect() as model:
+                usage = model.ask([ModelRequest([UserPromptPart("Reply with the word OK.")])]).usage
+        except (EpisodeError, OutOfBudget, Declined) as error:
+            raise BimodeError(f"{self.model} cannot be used: {error}") from None
+        return usage.cost_usd if usage else None
 
-
-class Connection:
-    def __init__(
-        self,
-        provider: Provider,
-        model: Model,
-        tools: Sequence[Mapping[str, Any]],
-        runner: asyncio.Runner,
-        http: httpx2.AsyncClient,
-    ) -> None:
-        self._provider, self._model, self._runner = provider, model, runner
-        self._tools = [
-            ToolDefinition(
-                name=t["name"],
-                description=t["description"],
-                parameters_json_schema=t["parameters"],
-                strict=False,
-            )
-            for t in tools
-        ]
-        self._sent = self._received = 0.0
-        http.event_hooks["request"].append(self._on_request)
-        http.event_hooks["response"].append(self._on_response)
-
-    async def _on_request(self, request: httpx2.Request) -> None:
-        self._sent = time.time()
-
-    async def _on_response(self, response: httpx2.Response) -> None:
-        await response.aread()
-        self._received = time.time()
-
-    def ask(
-        self,
-        messages: Sequence[ModelMessage],
-        within_s: float | None = None,
-        leave_out: Callable[[float, float], None] = lambda since, until: None,
-    ) -> ModelResponse:
-        """Rate limits and server errors are retried.
-
-        Only the request that is answered is the model's time. `leave_out` is told the rest: failed tries,
-        their pauses, and the client library's work on a conversation that grows with every call.
-        """
-        parameters, began = ModelRequestParameters(function_tools=self._tools), time.time()
-        for tries in itertools.count(1):
-            request = model_request(
-                self._model,
-                messages,
-                model_settings=self._provider.settings,
-                model_request_parameters=parameters,
-                instrument=False,
-            )
-            try:
-                response = self._runner.run(asyncio.wait_for(request, within_s))
-            except (failures.AgentRunError, failures.UserError) as error:
-                self._raise_unless_passing(error, tries)
-                asked_s = getattr(error, "retry_after", None)
-                pause_s = BACKOFF_S[tries - 1] * random.uniform(0.75, 1) if asked_s is None else asked_s
-                time.sleep(min(max(pause_s, 0), LONGEST_BACKOFF_S))
-            except TimeoutError:
-                raise OutOfBudget("time_s ran out while the model was answering") from None
-            else:
-                break
-            finally:
-                leave_out(began, max(began, self._sent))
-                began = max(began, self._sent)
-        leave_out(self._received, time.time())
-        self._provider.reached = True
-        return response
-
-    def _raise_unless_passing(self, error: Exception, tries: int) -> None:
-        provider, placeholders = self._provider, Placeholders()
-        placeholders.keys[provider.key_variable] = provider.key
-        cause = placeholders.hide(str(error))[:1000]
-        # Pydantic AI does not know llama.cpp's name for it.
-        if isinstance(error, failures.ModelContextWindowExceededError) or "exceed_context_size" in cause:
-            raise OutOfBudget(f"the model's context window is full: {cause}") from None
-        rejected = isinstance(error, failures.ModelRequestRejectedError | failures.UserError)
-        unreachable = isinstance(error, failures.ModelConnectionError) and tries >= TRIES_TO_CONNECT
-        if isinstance(error, _FOR_THE_USER) or ((rejected or unreachable) and not provider.reached):
-            raise BimodeError(
-                f"{provider.model} cannot be used: {cause}\n"
-                f"Check the model's name, the base URL, {provider.key_variable} and the account's credit."
-            ) from None
-        if rejected or tries > len(BACKOFF_S):
-            raise EpisodeError("provider", f"{provider.model} failed on try {tries}: {cause}") from None
+    def hide(self, text: str) -> str:
+        return Placeholders(keys=self.keys).hide(text)

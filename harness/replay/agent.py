@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from bimode.modes.mode import Mode
 
-from ..episode.running import Agent, RunningEpisode
+from ..episode.running import NO_OUTPUT, Agent, RunningEpisode
 from ..errors import OutOfBudget
 from ..experiment.settings import AGENTS
 from ..record import OWN_TOOLS, Call, CheckResult, Divergence, Episode
@@ -19,7 +19,7 @@ class Replay(Agent):
         recording, placeholders = episode.job.recording, episode.placeholders
         assert recording, "A replay's plan gives each job its recording."
         kind = AGENTS.get(recording.agent)
-        translated = OWN_TOOLS in recording.flags or bool(kind and kind.own_calls)
+        translated = OWN_TOOLS in recording.flags or bool(kind and kind.own_tools)
         calls = _translate(recording, episode.mode) if translated else recording.calls
         episode.report(
             replay_of=recording.replay_of or recording.repeat,
@@ -59,7 +59,8 @@ def _let_code_run(episode: RunningEpisode, thought_s: float) -> None:
 
 
 def _first_difference(call: int, recorded: str, replayed: str) -> Divergence | None:
-    for before, now in zip_longest(recorded.split("\n"), replayed.split("\n"), fillvalue="(no more output)"):
+    lines = (output.removeprefix(NO_OUTPUT).split("\n") for output in (recorded, replayed))
+    for before, now in zip_longest(*lines, fillvalue="(no more output)"):
         if before != now:
             at = next(index for index, (a, b) in enumerate(zip_longest(before, now)) if a != b)
             excerpt = slice(start := max(0, at - EXCERPT_CHARS // 3), start + EXCERPT_CHARS)

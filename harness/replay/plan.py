@@ -91,10 +91,7 @@ class ReplayPlan(Plan):
         recording = self._folder.episode(self._recorded_as[key])
         return Job(key, self.experiment.arm(key.arm), self.experiment.players[0], recording)
 
-    def check_agents(self, dry: bool) -> None:
-        """The recordings stand in for them."""
-
-    def brief(self, key: Key) -> str:
+    def brief(self, key: Key, own_tools: bool) -> str:
         return self._folder.episode(self._recorded_as[key]).brief
 
     def verify(self, folder: RunFolder) -> bool:

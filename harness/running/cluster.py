@@ -13,6 +13,7 @@ from ray.exceptions import RayError
 
 from ..errors import UsageError
 from ..experiment import Job
+from ..record import Episode
 from .archive import pack_suite
 from .worker import Gone, LocalWorker, Message, Terms, Worker
 
@@ -62,7 +63,7 @@ class RayWorker:
         self._actor: Any = actor.remote(terms)
         self._placed = False
 
-    def send(self, job: Job) -> None:
+    def send(self, job: Job | Episode) -> None:
         self._actor.send.remote(job)
 
     def receive(self) -> Message:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from ..errors import BimodeError, warn_once
-from ..record import Episode, ErrorKind, Key
+from ..record import NO_ROUNDS, OTHER_BROWSER, REFUSED, Episode, ErrorKind, Key
 from ..terminal import note
 from .plan import Pair, Plan
 from .progress import Progress
@@ -18,6 +18,7 @@ from .worker import Crashed, Gone, Message, Ready, Stepped, Warned, Worker
 
 MAX_LOSSES = 3
 """How often one episode may lose its worker before it is left as an error."""
+MOST_IDLE_EPISODES = 3
 NO_WORKER_S = 600
 LEAVING_S = 40
 
@@ -30,7 +31,9 @@ class Coordinator:
     ) -> None:
         self._plan, self._state, self._progress = plan, state, progress
         self._new_worker, self._cap = new_worker, plan.experiment.max_cost
-        left = ([key for key in pair if key not in state.finished] for pair in plan.pairs)
+        self._graded: set[Key] = set()
+        """Those that the judge has been sent since this start."""
+        left = ([key for key in pair if self._is_open(key)] for pair in plan.pairs)
         self.waiting = deque(filter(None, left))
         self.signals: list[int] = []
         self._workers: set[Worker] = set()
@@ -41,6 +44,13 @@ class Coordinator:
         self._losses: Counter[Key] = Counter()
         self._false_starts = 0
         self._leaving = False
+        self._browsing = {(key.player, key.arm) for key in state.finished}
+        """Arms that have run browser code, or that the user has chosen to resume."""
+        self._idle_episodes: Counter[tuple[str, str]] = Counter()
+
+    def _is_open(self, key: Key) -> bool:
+        to_grade = key in self._state.ungraded and key not in self._graded and self._plan.experiment.judge
+        return key not in self._state.finished or bool(to_grade)
 
     def run(self, jobs: int) -> None:
         with self._noting_signals():
@@ -110,10 +120,14 @@ class Coordinator:
 
     def _play_next(self, worker: Worker, pair: Pair) -> None:
         if pair and not self.signals and not self._leaving:
-            job = self._plan.job(pair[0])
-            self._state.begin(job.key)
-            self._playing[worker] = pair
-            worker.send(job)
+            key, self._playing[worker] = pair[0], pair
+            if key in self._state.ungraded:
+                self._graded.add(key)
+                worker.send(self._state.folder.episode(key))
+            else:
+                job = self._plan.job(key)
+                self._state.begin(key)
+                worker.send(job)
         else:
             self._idle.append(worker)
 
@@ -132,8 +146,12 @@ class Coordinator:
             case Episode() as episode:
                 pair = self._playing.pop(worker)
                 self._state.finish(episode)
-                self._progress.ended(episode)
-                self._play_next(worker, pair[1:])
+                if episode.key in self._state.ungraded and self._is_open(episode.key):
+                    self._play_next(worker, pair)  # It is safely stored, and now goes to the judge.
+                else:
+                    self._progress.ended(episode)
+                    self._stop_if_never_browsing(episode)
+                    self._play_next(worker, pair[1:])
             case Crashed(reason):
                 pair = self._playing.pop(worker)
                 self._fail(pair[0], "runtime", reason)
@@ -146,6 +164,24 @@ class Coordinator:
                 self._workers.remove(worker)
                 if not self._leaving:
                     self._replace(worker, reason)
+
+    def _stop_if_never_browsing(self, episode: Episode) -> None:
+        arm, unseen = (episode.player, episode.arm), OTHER_BROWSER in episode.flags
+        if (
+            episode.source != "live"
+            or arm in self._browsing
+            or episode.error_kind not in (None, "agent-start")
+        ):
+            return
+        if not (NO_ROUNDS in episode.flags or episode.error_kind or (unseen and not episode.success)):
+            self._browsing.add(arm)
+            return
+        self._idle_episodes[arm] += 1
+        if self._idle_episodes[arm] >= MOST_IDLE_EPISODES and self.waiting:
+            raise BimodeError(
+                f"The first {MOST_IDLE_EPISODES} episodes of {episode.arm} ran no browser code, so the rest "
+                f"would say nothing about it. In the last, {episode.key.label}, {_why_idle(episode)}"
+            )
 
     def _fail(self, key: Key, kind: ErrorKind, reason: str) -> None:
         blank = self._plan.job(key).blank()
@@ -177,3 +213,15 @@ class Coordinator:
         for pair in self._playing.values():
             with suppress(BimodeError):  # The partial file is still there for a resume.
                 self._state.abandon(pair[0], "interrupted", "The run was stopped during this episode.")
+
+
+def _why_idle(episode: Episode) -> str:
+    if REFUSED in episode.flags:
+        return (
+            "the agent sent code through the other mode, which is refused. Does its own prompt ask for that?"
+        )
+    if episode.reason:
+        return f"it ended so: {episode.reason[:500]}"
+    if episode.calls:
+        return f"its last tool call gave: {episode.calls[-1].output[:500]}"
+    return f"the agent used none of bimode's tools, and answered: {episode.answer!r:.500}"

@@ -14,9 +14,8 @@ from itertools import product, zip_longest
 from bimode.runtime import VERSION, chromium
 from bimode.runtime.home import Unavailable
 from bimode.tasks import SetupError
-from bimode.tasks.suites import load_suite, preview_prompt, select
+from bimode.tasks.suites import load_suite, rehearse, select
 
-from ..agents import make_agent
 from ..errors import UsageError
 from ..experiment import Experiment, Job
 from ..record import Key, Manifest
@@ -66,30 +65,12 @@ class Plan:
         """Whether an episode that is dropped halfway may have cost money."""
         return any(player.source == "live" for player in self.experiment.players)
 
-    def check_agents(self, dry: bool) -> None:
-        """Making an agent tries its settings, and costs nothing."""
-        cap = self.experiment.max_cost
-        for key in {(key.player, key.arm): key for key in self.keys}.values():
-            player = self.job(key).player
-            if player.source == "replayed":
-                raise UsageError(f"Arm {key.arm} cannot be replayed beside arms that are played. Use --from.")
-            try:
-                agent = make_agent(player, self.experiment)
-            except UsageError as error:
-                if not dry or cap:
-                    raise
-                # The plan can still be read on a machine that has no key.
-                self.notes.append(f"A real run would stop here: {error}")
-                continue
-            if cap and not agent.has_known_cost():
-                raise uncapped(" ".join(filter(None, (player.agent, player.model))))
-
-    def brief(self, key: Key) -> str:
+    def brief(self, key: Key, own_tools: bool) -> str:
         try:
-            prompt = preview_prompt(self.tasks[key.task], key.seed)
+            with rehearse(self.tasks[key.task], key.seed) as instance:
+                return self.experiment.arm(key.arm).mode.brief(instance.prompt, own_tools)
         except SetupError as error:
-            prompt = f"(The task could not be set up: {error})"
-        return self.experiment.arm(key.arm).mode.brief(prompt)
+            return f"(The task could not be set up: {error})"
 
     def verify(self, folder: RunFolder) -> bool:
         """Whether the run came out as it had to. It says so itself."""
@@ -97,9 +78,11 @@ class Plan:
 
     def manifest(self) -> Manifest:
         arms = list(map(self.experiment.arm, self.experiment.arms))
+        names = {name for task in self.tasks.values() for name in getattr(task, "secrets", ())}
+        secrets = {name: os.environ.get(name, "") for name in names}
         return Manifest(
             created=datetime.now(UTC).isoformat(timespec="seconds"),
-            config=Placeholders().hide(self.experiment.model_dump(mode="json")),
+            config=Placeholders(secrets=secrets).hide_config(self.experiment.model_dump(mode="json")),
             versions=_versions(),
             briefs={arm.name: arm.brief_hash for arm in arms},
             tasks={name: task.fingerprint() for name, task in self.tasks.items()},
@@ -126,17 +109,13 @@ class Plan:
         order = [", then ".join([first.label, *(key.arm for key in rest)]) for first, *rest in self.pairs]
         yield "  " + some(order, "\n  ", MAX_PAIRS_SHOWN)
         yield "\nThe briefs, at each task's first seed. A local site's port differs in every episode."
-        firsts = {(key.task, key.arm): key for key in reversed(self.keys)}
-        for key in filter(None, map(firsts.get, product(self.tasks, self.experiment.arms))):
-            yield f"\n===== {key.label} =====\n{self.brief(key)}"
-
-
-def uncapped(who: str) -> UsageError:
-    return UsageError(
-        f"--max-cost cannot be kept, because what {who} costs is not known. Give the model's price in the "
-        'experiment file, under [prices."MODEL"]; a command must also report its usage. '
-        "Or limit the run by its seeds and budgets."
-    )
+        firsts, shown = {(key.task, key.arm, key.player): key for key in reversed(self.keys)}, set()
+        for where in product(self.tasks, self.experiment.arms, sorted({key.player for key in self.keys})):
+            if key := firsts.get(where):
+                own_tools = self.job(key).player.own_tools
+                if (key.task, key.arm, own_tools) not in shown:
+                    shown.add((key.task, key.arm, own_tools))
+                    yield f"\n===== {key.label} =====\n{self.brief(key, own_tools)}"
 
 
 def check_size(episodes: int) -> None:

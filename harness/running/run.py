@@ -1,5 +1,6 @@
 """A whole run, from its plan to its report and exit status."""
 
+import hashlib
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -7,12 +8,11 @@ from functools import partial
 from bimode.runtime import chromium
 
 from ..analysis.metrics import show_value
-from ..episode.judge import Judge
-from ..errors import BimodeError, require_extra
-from ..models.prices import Prices
+from ..errors import BimodeError, UsageError, require_extra
 from ..terminal import note, plural, printable, some
 from .coordinator import Coordinator
-from .plan import Plan, uncapped
+from .plan import Plan
+from .preflight import Preflight
 from .progress import Progress
 from .state import RunState
 from .worker import LocalWorker, Terms, Worker
@@ -21,17 +21,19 @@ from .worker import LocalWorker, Terms, Worker
 def run(plan: Plan, dry: bool = False) -> int:
     """Returns the exit status."""
     experiment, out = plan.experiment, plan.experiment.out
-    if judge := experiment.judge:
-        if experiment.max_cost and not Prices(experiment.prices, judge.base_url).known(judge.model):
-            raise uncapped(f"the judge {judge.model}")
-        if not dry:
-            Judge(experiment)
-    plan.check_agents(dry)
+    preflight = Preflight(plan)
+    if preflight.problems and not dry:
+        raise UsageError(preflight.problems[0])
     manifest, state = plan.manifest(), RunState(out)
+    files = (path for agent in preflight.agents.values() for path in agent.files)
+    manifest.files = {str(path): hashlib.sha256(path.read_bytes()).hexdigest()[:16] for path in files}
     resuming = state.earlier(manifest) is not None
-    for text in dict.fromkeys(plan.notes):
+    for text in [*plan.notes, *preflight.destinations()]:
         note(text)
     if dry:
+        # The plan can still be read on a machine that has no key.
+        for problem in dict.fromkeys([*preflight.problems, *preflight.unplayable()]):
+            note(f"A real run would {'stop here' if plan.is_paid() else 'meet this'}: {problem}")
         print(f"Dry run: {plan.headline()}")
         if resuming:
             state.read()
@@ -55,6 +57,8 @@ def run(plan: Plan, dry: bool = False) -> int:
         # A killed run's workers may still be tearing a task down, which must not meet our set-up.
         held = stack.enter_context(state.folder.locked(".workers"))
         state.open(manifest)
+        if len(state.finished) < len(plan.keys) or (state.ungraded and experiment.judge):
+            state.spending.settled += preflight.try_out()
         note(f"{plan.headline()}; {plural(manifest.jobs, 'job')}; folder: {out}")
         if resuming:
             note(f"Resuming: {len(state.finished)} finished, {len(state.errors)} in error to play again.")
@@ -93,4 +97,10 @@ def _conclude(plan: Plan, state: RunState, capped: bool, again: str) -> int:
         note(f"{plural(len(state.errors), 'episode')} ended in an error. {again} to play them again.")
         errors = [f"{key.label}: {' '.join(reason.split())[:300]}" for key, reason in state.errors.items()]
         note("  " + some(errors, "\n  "))
+    if state.ungraded and not plan.experiment.judge:
+        note("Some tasks have rubrics and the config names no judge, so their episodes are unscored.")
+    elif state.ungraded:
+        note(f"The judge left {plural(len(state.ungraded), 'episode')} ungraded. {again} to grade them.")
+        note("  " + some([f"{key.label}: {why[:300]}" for key, why in state.ungraded.items()], "\n  "))
+        fine = False
     return 0 if fine else 1

@@ -12,6 +12,7 @@ from ..episode.counting import count
 from ..errors import BimodeError, UsageError
 from ..record import Episode, ErrorKind, Event, Key, Manifest
 from ..storage.folder import RunFolder
+from ..storage.hiding import Placeholders
 from ..storage.manifest import changed_hashes, changed_settings
 from ..terminal import note, some
 
@@ -26,6 +27,8 @@ class RunState:
         self.spending = Spending()
         self.finished: set[Key] = set()
         self.errors: dict[Key, str] = {}
+        self.ungraded: dict[Key, str] = {}
+        """Finished episodes that a judge has yet to grade, and why."""
         self.failed = 0
 
     def earlier(self, manifest: Manifest) -> Manifest | None:
@@ -40,6 +43,7 @@ class RunState:
             return None
         if not before.plan:
             raise UsageError(f"{path} holds imported or relayed episodes, not a plan. Choose another --out.")
+        before.config = Placeholders().hide_config(before.config)  # The first release hid less.
         settings = changed_settings(before.config, manifest.config)
         differences = [f"{place} was {_shown(was)}, and is now {_shown(now)}" for place, was, now in settings]
         differences += changed_hashes(before, manifest)
@@ -91,6 +95,8 @@ class RunState:
         else:
             self.finished.add(episode.key)
             self.failed += episode.success == 0
+            if episode.ungraded:
+                self.ungraded[episode.key] = episode.ungraded.reason
 
     def begin(self, key: Key) -> None:
         if key in self.errors:
@@ -107,12 +113,19 @@ class RunState:
         self.spending.note(key, events)
 
     def finish(self, episode: Episode) -> None:
+        before = self.folder.episode(episode.key) if episode.key in self.ungraded else None
         self.folder.write_episode(episode)
+        if before:  # The judge has been at it.
+            del self.ungraded[before.key]
+            self.failed -= before.success == 0
+            self.spending.add(before, times=-1)
         self._enter(episode)
         self.folder.partial_path(episode.key).unlink(missing_ok=True)
 
     def abandon(self, key: Key, kind: ErrorKind, reason: str, blank: Episode | None = None) -> Episode | None:
         """Store an unfinished episode as an error, with its cost. `blank` stands in if it took no step."""
+        if key in self.finished:  # Only its grading was cut short.
+            return None
         try:
             episode = self.folder.partial(key) or blank
         except UsageError as error:
@@ -142,7 +155,7 @@ class Spending:
     def __init__(self) -> None:
         self.unpriced: Key | None = None
         """A live episode whose cost is not known, if there was one."""
-        self._settled = 0.0
+        self.settled = 0.0
         self._running: dict[Key, float] = {}
         self._sums: dict[tuple[str, ...], float] = defaultdict(float)
         self._counts: Counter[tuple[str, ...]] = Counter()
@@ -150,15 +163,15 @@ class Spending:
     @property
     def total(self) -> float:
         """Of finished, superseded and running episodes, with what judging them cost."""
-        return self._settled + sum(self._running.values())
+        return self.settled + sum(self._running.values())
 
     def note(self, key: Key, events: Sequence[Event]) -> None:
         paid = sum(usage["cost_usd"] or 0 for event in events for usage in event.get("requests", ()))
         self._running[key] = self._running.get(key, 0) + paid
 
-    def add(self, episode: Episode) -> None:
+    def add(self, episode: Episode, times: int = 1) -> None:
         self._running.pop(episode.key, None)
-        self._settled += _paid(episode)
+        self.settled += times * _paid(episode)
         if episode.status == "error":
             return
         if episode.source == "live" and episode.cost_usd is None and (episode.calls or episode.answer):
@@ -166,8 +179,8 @@ class Spending:
         if episode.judge_cost_usd is None and any(check.judged_by for check in episode.checks):
             self.unpriced = episode.key
         for group in _groups(episode.key):
-            self._sums[group] += _paid(episode)
-            self._counts[group] += 1
+            self._sums[group] += times * _paid(episode)
+            self._counts[group] += times
 
     def allows(self, cap: float, pair: Sequence[Key], committed: Sequence[Key]) -> bool:
         """Whether `pair` is expected to fit, beside the episodes of the pairs that have been started."""
@@ -176,7 +189,7 @@ class Spending:
         if not self._counts:  # With nothing to go by, risk one pair and no more.
             return not committed
         expected = sum(max(self._mean(key), self._running.get(key, 0)) for key in (*committed, *pair))
-        return self._settled + expected <= cap
+        return self.settled + expected <= cap
 
     def _mean(self, key: Key) -> float:
         group = next(group for group in _groups(key) if self._counts[group])

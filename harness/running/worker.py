@@ -52,7 +52,8 @@ Message = Ready | Stepped | Episode | Warned | Crashed | Exception | Gone
 
 
 class Worker(Protocol):
-    def send(self, job: Job) -> None: ...
+    def send(self, job: Job | Episode) -> None:
+        """A job is to be played, and an episode to be judged."""
 
     def receive(self) -> Message:
         """Wait for the next message. Called from a thread of its own."""
@@ -83,7 +84,7 @@ class LocalWorker:
         self._connection = Connection(ours.detach())
         self.send(terms)
 
-    def send(self, job: Job | Terms) -> None:
+    def send(self, job: Job | Episode | Terms) -> None:
         with suppress(OSError):  # `receive` reports a worker that has gone.
             self._connection.send(job)
 

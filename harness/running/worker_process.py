@@ -18,12 +18,14 @@ from bimode.tasks.suites import load_suite, select
 
 from ..agents import make_agent
 from ..episode.browser import Browser
+from ..episode.judge import Judge
 from ..episode.play import play
 from ..episode.running import Agent
 from ..errors import BimodeError, warning_sinks
 from ..experiment import Job
 from ..experiment.arms import brief_hash
 from ..record import Episode
+from ..terminal import note
 from .archive import unpack_suite
 from .worker import Crashed, Message, Ready, Stepped, Terms, Warned
 
@@ -45,7 +47,7 @@ class _Worker:
                 tasks = _load(terms, browser)
                 self._tell(Ready())
                 while not self.dismissed:
-                    job: Job = self._connection.recv()
+                    job: Job | Episode = self._connection.recv()
                     result = self._play(job, tasks[job.key.task], terms, browser)
                     # Libraries turn an interrupt into errors of their own, which are no cause to report.
                     if not self.dismissed or (isinstance(result, Episode) and result.status != "error"):
@@ -65,8 +67,11 @@ class _Worker:
         with self._sending, suppress(OSError):  # The watch deals with a coordinator that has gone.
             self._connection.send(message)
 
-    def _play(self, job: Job, task: Task, terms: Terms, browser: Browser) -> Message:
+    def _play(self, job: Job | Episode, task: Task, terms: Terms, browser: Browser) -> Message:
         try:
+            if isinstance(job, Episode):
+                Judge(terms.experiment).grade(job)
+                return job
             if (who := (job.key.player, job.key.arm)) not in self._agents:
                 self._agents[who] = make_agent(job.player, terms.experiment)
             agent = self._agents[who]
@@ -75,7 +80,7 @@ class _Worker:
             full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
             if full or self.dismissed or isinstance(error, BimodeError):
                 raise
-            traceback.print_exc()
+            note(traceback.format_exc())
             return Crashed(f"{type(error).__name__}: {error}")
 
 

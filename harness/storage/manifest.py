@@ -7,8 +7,12 @@ from ..record import Manifest
 
 
 def changed_hashes(before: Manifest, now: Manifest) -> Iterator[str]:
-    """The tasks and briefs that both have, and that are not the same."""
-    for what, old, new in (("task", before.tasks, now.tasks), ("the brief of", before.briefs, now.briefs)):
+    """The tasks, briefs and files that both have, and that are not the same."""
+    for what, old, new in (
+        ("task", before.tasks, now.tasks),
+        ("the brief of", before.briefs, now.briefs),
+        ("the agent's file", before.files, now.files),
+    ):
         yield from (f"{what} {name} has changed" for name in old if new.get(name, old[name]) != old[name])
 
 

@@ -101,6 +101,10 @@ class Pty:
             return f"[the REPL exited with status {self.exit_status}]"
         return _STATES[self._state[0]] if self._state and self._state[1] >= self._sent else None
 
+    def wait_until_ready(self, timeout: float) -> None:
+        with self._changed:
+            self._changed.wait_for(self._prompt, timeout)
+
     def collect(self, timeout: float) -> str:
         """The output so far, once the REPL has dealt with all that was sent."""
         with self._changed:
@@ -134,18 +138,22 @@ class Terminal:
 
     def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
         given = TerminalArguments.model_validate(arguments)
-        control = given.action != "write" or given.input.strip() in (*LEAVING, "")
-        if given.action == "start":
-            if self._pty and self._pty.exit_status is None:
-                return Result("The REPL is running already.", control)
+        writes = given.action == "write" or bool(given.input)  # Code is never dropped, whatever the action.
+        control = not writes or given.input.strip() in (*LEAVING, "")
+        running = self._pty is not None and self._pty.exit_status is None
+        if given.action == "start" and not running:
             self._cwd.mkdir(parents=True, exist_ok=True)
             self._pty = self.pty(self._command, self._cwd, self._env)
-        elif self._pty is None:
+        elif given.action == "start" and not writes:
+            return Result("The REPL is running already.", control)
+        if self._pty is None:
             return Result('No REPL is running. Use the action "start" first.', control)
-        elif given.action == "write":
-            self._pty.send(as_paste(given.input))
-        elif given.action == "interrupt":
+        if given.action == "interrupt":
             self._pty.send(INTERRUPT)
+        if writes:
+            if given.action == "interrupt" or not running:
+                self._pty.wait_until_ready(longest_s)
+            self._pty.send(as_paste(given.input))
         return Result(self._pty.collect(min(given.timeout, longest_s)), control)
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ import json
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -38,6 +38,8 @@ class DeclaredTask:
         self.needs_network = not is_local if spec.needs_network is None else spec.needs_network
         self._spec = spec
         self._folder = folder
+        self._login_comes_later = False
+        self.secrets = spec.secrets
         self._checks = {check.name or f"{check.kind}-{n}": check for n, check in enumerate(spec.checks, 1)}
 
     def fingerprint(self) -> str:
@@ -89,10 +91,11 @@ class DeclaredTask:
                 )
             yield instance
 
-    def preview(self, seed: int | None) -> str:
-        """The prompt, without running any command."""
-        origin, seed_text = "http://127.0.0.1:PORT" if self._spec.serve else "", str(seed or 0)
-        return self._prompt(origin + self._spec.start_url.replace("{seed}", seed_text), seed_text)
+    def rehearse(self, seed: int | None) -> AbstractContextManager[Instance]:
+        """Without running a command. Set-up may be what logs in, so the saved login need not exist yet."""
+        quiet = DeclaredTask(self._spec.model_copy(update={"setup": [], "teardown": []}), self._folder)
+        quiet._login_comes_later = bool(self._spec.setup)
+        return quiet.setup(seed)
 
     def _prompt(self, start_url: str, seed: str) -> str:
         spec = self._spec
@@ -123,8 +126,8 @@ class DeclaredTask:
 
     def _login(self) -> Path | None:
         """Read after set-up, which may be what logs in."""
-        if (path := self._spec.login) is None:
-            return None
+        if (path := self._spec.login) is None or self._login_comes_later:
+            return path
         advice = f"Save one with: playwright open --save-storage={path.name} URL"
         try:
             state = json.loads(path.read_text(encoding="utf-8"))

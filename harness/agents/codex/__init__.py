@@ -1,29 +1,38 @@
 """The real Codex, through its SDK. Its own tools drive bimode-browser, and its rollout is the transcript."""
 
 import json
+import os
 import re
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from pydantic import Field
 
 from ...episode.running import Agent, RunningEpisode
-from ...errors import BimodeError, EpisodeError, OutOfBudget, UsageError, require_extra
+from ...errors import BimodeError, Declined, EpisodeError, OutOfBudget, UsageError, require_extra
 from ...exchange.rollout import Rollout
 from ...experiment import Experiment
 from ...experiment.settings import Player, Settings
-from ...models.prices import Prices, split_model
+from ...models.endings import raise_if_the_agents
+from ...models.prices import Prices
+from ...models.services import split_model
 from ...storage.files import Tail
+from ...storage.hiding import Placeholders
 from .launch import Launch
 
 if TYPE_CHECKING:
-    from openai_codex import TurnHandle
+    from openai_codex import Thread, TurnHandle
     from openai_codex.generated.v2_all import Turn, TurnError
 
 POLL_S = 0.05
 _FOR_THE_USER = re.compile(r'unauthorized|modelNotFound|usageLimitExceeded|"httpStatusCode":40[134]')
+_PASSING = re.compile(r'rateLimit|Overloaded|Unavailable|internalServerError|"httpStatusCode":(408|429|5)')
+"""Any other failure means wrong settings, until the model has answered once."""
 
 
 class CodexOptions(Settings):
@@ -33,75 +42,104 @@ class CodexOptions(Settings):
 
 
 class Codex(Agent):
-    own_tools = True
-
     def __init__(self, player: Player, experiment: Experiment) -> None:
         require_extra("codex")
         options = player.options_as(CodexOptions)
         provider, name = split_model(player.model or "")
-        if provider == "anthropic":
+        if provider and not provider.startswith("openai"):
             raise UsageError("Codex speaks only OpenAI's Responses API. Use --agent llm for this model.")
         self.model = name or None
         self.launch = Launch(player.base_url, options.api_key_env, options.config)
+        self.destination, self._reached = self.launch.destination, False
         self.prices = Prices(experiment.prices, player.base_url)
         self.prices.require(self.model and f"openai:{self.model}", experiment.budget)
 
     def has_known_cost(self) -> bool:
         return self.prices.known(self.model and f"openai:{self.model}")
 
-    def play(self, episode: RunningEpisode) -> str | None:
+    @contextmanager
+    def _thread(self, home: Path, cwd: Path, env: Mapping[str, str], tty: bool) -> Iterator["Thread"]:
         import openai_codex as sdk
 
-        home, follower = episode.folder / "codex", None
+        with sdk.Codex(self.launch.config(home, cwd, env, tty)) as codex:
+            yield codex.thread_start(
+                model=self.model,
+                cwd=str(cwd),
+                sandbox=sdk.Sandbox.full_access,  # Its sandbox would block the daemon's socket.
+                approval_mode=sdk.ApprovalMode.deny_all,
+            )
+
+    def try_out(self) -> None:
+        from openai_codex import CodexError
+
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+            try:
+                with self._thread(Path(name, "codex"), Path(name), {"PATH": os.defpath}, False) as thread:
+                    if error := _ending(
+                        thread.turn("Reply with the word OK. Use no tool."), lambda: None
+                    ).error:
+                        self._fail(error)
+            except (CodexError, OSError, EpisodeError, OutOfBudget, Declined) as failure:
+                raise BimodeError(self._hide(f"Codex cannot be used: {failure}")) from None
+
+    def play(self, episode: RunningEpisode) -> str | None:
+        from openai_codex import CodexError
+
+        home, follower, tty = episode.folder / "codex", None, episode.mode.front_end == "repl"
         episode.placeholders.keys |= self.launch.keys()
+        # Codex waits by itself, so the wait is inside `time_s`.
+        on_retry = partial(episode.report, flags=["retried"])
         try:
-            with ThreadPoolExecutor(1) as pool, sdk.Codex(self.launch.config(episode, home)) as codex:
-                thread = codex.thread_start(
-                    model=self.model,
-                    cwd=str(episode.scratch),
-                    sandbox=sdk.Sandbox.full_access,  # Its sandbox would block the daemon's socket.
-                    approval_mode=sdk.ApprovalMode.deny_all,
-                )
+            with (
+                ThreadPoolExecutor(1) as pool,
+                self._thread(home, episode.scratch, episode.env, tty) as thread,
+            ):
                 with episode.clock:
                     follower = _Follower(episode, home, self)
-                    turn = pool.submit(_ending, thread.turn(episode.brief), episode)
+                    turn = pool.submit(_ending, thread.turn(episode.brief), on_retry)
                     while not wait([turn], POLL_S).done:
                         follower.catch_up()
                         follower.check_budget()
                 error = turn.result().error
-        except (sdk.CodexError, OSError) as failure:
+        except (CodexError, OSError) as failure:
             if follower is None:
-                raise BimodeError(episode.placeholders.hide(f"Codex did not start: {failure}")) from None
+                raise BimodeError(self._hide(f"Codex did not start: {failure}")) from None
             raise EpisodeError("agent-start", f"Codex ended in the middle of its turn: {failure}") from None
         finally:
             if follower:
                 follower.finish()
+        self._reached |= bool(episode.requests)
         if error:
-            self._fail(episode, error)
+            self._fail(error)
         follower.check_budget(ended=True)
-        return follower.rollout.log.answer
+        if not (answer := follower.rollout.log.answer):
+            raise Declined("empty-reply", "Codex ended its turn without a final message.")
+        return answer
 
-    def _fail(self, episode: RunningEpisode, error: "TurnError") -> NoReturn:
+    def _fail(self, error: "TurnError") -> NoReturn:
         kind = error.codex_error_info.model_dump_json(by_alias=True) if error.codex_error_info else ""
-        cause = episode.placeholders.hide(error.message)
-        if "contextWindowExceeded" in kind:
-            raise OutOfBudget(f"the model's context window is full: {cause}")
-        if _FOR_THE_USER.search(kind) or (not episode.requests and "invalid_request_error" in cause):
+        cause = self._hide(f"{error.message} ({kind})" if kind else error.message)
+        if "usageLimitExceeded" not in kind:
+            raise_if_the_agents(cause)
+        if _FOR_THE_USER.search(kind) or not (self._reached or _PASSING.search(kind)):
             raise BimodeError(
                 f"Codex cannot use {self.model or 'its default model'}: {cause}\n"
                 f"Check the model's name, the base URL, and Codex's login or {self.launch.key_variable}."
             )
         raise EpisodeError("provider", cause)
 
+    def _hide(self, text: str) -> str:
+        return Placeholders(keys=self.launch.keys()).hide(text)
 
-def _ending(turn: "TurnHandle", episode: RunningEpisode) -> "Turn":
+
+def _ending(turn: "TurnHandle", on_retry: Callable[[], None]) -> "Turn":
     from openai_codex.generated.v2_all import ErrorNotification, TurnCompletedNotification
 
     for event in turn.stream():
         if isinstance(event.payload, TurnCompletedNotification):
             return event.payload.turn
         if isinstance(event.payload, ErrorNotification) and event.payload.will_retry:
-            episode.report(flags=["retried"])  # Codex waits by itself, so the wait is inside `time_s`.
+            on_retry()
     raise OSError("its events ended early")
 
 

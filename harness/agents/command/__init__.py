@@ -17,14 +17,13 @@ from bimode.tasks.text import decode
 from ...episode.running import Agent, RunningEpisode
 from ...episode.tool_server import ToolServer
 from ...errors import EpisodeError, OutOfBudget, UsageError, require_extra, warn_once
-from ...exchange.importer import read_log
 from ...experiment import Experiment
 from ...experiment.settings import Player, Settings
 from ...models.prices import Prices
-from ...record import OWN_TOOLS
+from ...record import OTHER_BROWSER, OWN_TOOLS, Usage
 from ...timing import call_spans
 from .line import CommandLine
-from .usage_file import UsageFile
+from .usage import ClaudeCodeOutput, UsageFile
 
 POLL_S = 0.05
 MAX_OUTPUT_BYTES = 256 * 2**20
@@ -50,7 +49,6 @@ class Command(Agent):
     def __init__(self, player: Player, experiment: Experiment) -> None:
         self.model, self._base_url = player.model, player.base_url
         self._options = player.options_as(CommandOptions)
-        self.own_tools = self._options.own_tools
         self._prices = Prices(experiment.prices, player.base_url)
         text = player.command or ""
         self._line = CommandLine(text)
@@ -63,30 +61,53 @@ class Command(Agent):
         if unset := [name for name in names if name not in os.environ]:
             raise UsageError(f"{unset[0]} is to be passed to the agent's command, but it is not set.")
         self._passed = {name: os.environ[name] for name in names}
+        self.files = self._line.files()
+        if names:
+            self.destination = f"{Path(self._line.program).name} is given {', '.join(names)}"
 
     def has_known_cost(self) -> bool:
         return self._options.reports_usage and self._prices.known(self.model)
 
     def play(self, episode: RunningEpisode) -> str | None:
+        output = ClaudeCodeOutput(episode.folder / "stdout", self.model)
         try:
             with ToolServer(episode) as tools:
-                status = self._run(episode, tools)
+                status = self._run(episode, tools, output)
         finally:
-            unseen = _used_own_tools(episode)
-            episode.report(flags=[OWN_TOOLS] * unseen)
-        answer = self._answer(episode)
+            episode.report(flags=(unseen := _unseen(episode, output)))
+            self._report_log(episode, output)
+        output.raise_if_it_failed()
+        written = episode.folder / _FILES["answer_file"]
+        if output.found and not written.is_file():
+            answer = output.log.answer or ""
+        else:
+            answer = _read(written if written.is_file() else episode.folder / "stdout")
+        answer = answer.strip()[-MAX_ANSWER_CHARS:]
         self._check_enforcement(episode)
         episode.check_budget(for_last_request=True)
         if status:
             said = _read(episode.folder / "stderr")[-1000:].strip() or answer[-1000:]
             reason = f"The agent's command ended with status {status}: {said}"
-            if not (episode.calls or episode.requests or unseen):
+            if not (episode.calls or episode.requests or unseen == [OWN_TOOLS]):
                 raise EpisodeError("agent-start", reason)
             # It had begun to play, so the fault is its own, and is scored.
             episode.report(reason=reason, flags=["agent-crashed"])
         return answer
 
-    def _run(self, episode: RunningEpisode, tools: ToolServer) -> int:
+    def _report_log(self, episode: RunningEpisode, output: ClaudeCodeOutput) -> None:
+        """What only the end of Claude Code's log tells. A program that was stopped keeps what it had used."""
+        log = output.log
+        if output.found and not (episode.folder / _FILES["usage_file"]).exists():
+            self._report_requests(episode, output.new_requests(ended=True))
+            episode.report(model=self.model or log.model, flags=["retried"] * log.retried)
+            if any(request.cost_usd is None for request in episode.requests):
+                episode.report(output_tokens=log.output_tokens, cost_usd=log.cost_usd)
+
+    def _report_requests(self, episode: RunningEpisode, requests: list[Usage]) -> None:
+        for request in requests:
+            episode.report_request(self._prices.priced(request, request.model or self.model))
+
+    def _run(self, episode: RunningEpisode, tools: ToolServer, output: ClaudeCodeOutput) -> int:
         files = {field: episode.folder / name for field, name in _FILES.items()}
         fields = {field: str(path) for field, path in files.items()}
         fields |= {"scratch": str(episode.scratch), "model": self.model or ""}
@@ -124,8 +145,8 @@ class Command(Agent):
                 while True:
                     waiter.join(POLL_S)
                     ended = not waiter.is_alive()
-                    for request in usage.new_requests(ended):
-                        episode.report_request(self._prices.priced(request, request.model or self.model))
+                    logged = output.new_requests(ended)
+                    self._report_requests(episode, usage.new_requests(ended) if usage.exists() else logged)
                     if tools.failure:
                         raise tools.failure
                     if ended:
@@ -135,24 +156,6 @@ class Command(Agent):
                         raise OutOfBudget(f"the command printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
             finally:
                 _end(process)
-
-    def _answer(self, episode: RunningEpisode) -> str:
-        """The answer file, or else the output. Claude Code's stream-json also gives the usage."""
-        output = _read(episode.folder / "stdout")
-        with suppress(UsageError):
-            log = read_log(output, "the output")
-            output = log.answer or ""
-            episode.report(model=self.model or log.model)
-            if not episode.requests:
-                episode.report(output_tokens=log.output_tokens, cost_usd=log.cost_usd)
-                for request in log.requests:
-                    episode.report_request(request)
-            if log.limit:
-                raise OutOfBudget(log.limit)
-            if log.error:
-                raise EpisodeError("provider", log.error)
-        written = episode.folder / _FILES["answer_file"]
-        return (_read(written) if written.is_file() else output).strip()[-MAX_ANSWER_CHARS:]
 
     def _check_enforcement(self, episode: RunningEpisode) -> None:
         requests, budget = episode.requests, episode.budget
@@ -188,15 +191,15 @@ def _end(process: "subprocess.Popen[bytes]") -> None:
     process.wait()
 
 
-def _used_own_tools(episode: RunningEpisode) -> bool:
-    """A round that began before any call of ours, or between two, came from a tool that we cannot see."""
-    spans, has_repl = call_spans(episode.calls), any(call.tool == "terminal" for call in episode.calls)
-    return any(
-        not any(start <= (each.at_s or 0) <= end for start, end in spans)
-        for each in episode.clock.rounds()
-        # A write that was not waited for may begin after its call has returned.
-        if not (has_repl and each.front_end == "repl")
-    )
+def _unseen(episode: RunningEpisode, output: ClaudeCodeOutput) -> list[str]:
+    """The flags for what the program did with tools of its own, whose calls are unknown."""
+    rounds, spans = episode.clock.rounds(), call_spans(episode.calls)
+    if not (rounds or spans):  # Unless its log says that it did nothing.
+        return [] if output.found and not output.log.calls else [OWN_TOOLS, OTHER_BROWSER]
+    # A write that was not waited for may begin after its call has returned.
+    has_repl = any(call.tool == "terminal" for call in episode.calls)
+    begun = [each.at_s or 0 for each in rounds if not (has_repl and each.front_end == "repl")]
+    return [OWN_TOOLS] * any(not any(start <= at_s <= end for start, end in spans) for at_s in begun)
 
 
 def _read(path: Path) -> str:

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from ...errors import UsageError
 
+MAX_FILE_BYTES = 2**20
+"""A larger file is taken for an interpreter or for data, not for a prompt or a script."""
 _FIELD = re.compile(r"\{(brief_file|mcp_config|answer_file|usage_file|scratch|model)\}")
 _FOR_A_SHELL = re.compile(r"(\|\|?|&&?|;|\d?[<>].*|\$[({A-Za-z_].*|`.*)", re.S)
 
@@ -41,6 +43,12 @@ class CommandLine:
     def check_program(self, path: str) -> None:
         if not shutil.which(self.program, path=path):
             raise UsageError(f"The agent's program {self.program!r} was not found, or is not executable.")
+
+    def files(self) -> list[Path]:
+        """The files that it names: as a word, after `=` or `@`, or inside a script."""
+        parts = (part for word in self._words for part in (word, *re.split(r"[\s=@<'\"()]+", word)))
+        found = (Path(part) for part in dict.fromkeys(parts) if os.path.isabs(part) and os.path.isfile(part))
+        return [path for path in found if path.stat().st_size <= MAX_FILE_BYTES and os.access(path, os.R_OK)]
 
     def words(self, brief: str, fields: Mapping[str, str]) -> list[str]:
         return [

@@ -1,7 +1,7 @@
-"""A scripted model on loopback. It speaks OpenAI's Chat Completions and Responses, and Anthropic's Messages.
+"""A scripted model on loopback. It speaks each format in formats.py.
 
 A policy is a function from the `Conversation` so far to a reply: the final text, a list of
-`(tool, arguments)` calls, or a `Failure`.
+`(tool, arguments)` calls, a `Reply` that ends in some other way, or a `Failure`.
 """
 
 import http.server
@@ -9,12 +9,13 @@ import json
 import re
 import threading
 import time
-import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
 from bimode.modes.repl.screen import PROMPT
 from bimode.tasks.suites import load_suite, select
+from tests.harness.agents import formats
 
 ORIGIN = re.compile(r"http://127\.0\.0\.1:\d+")
 
@@ -25,6 +26,16 @@ class Failure:
     message: str = "scripted failure"
     code: str | None = None
     headers: dict = field(default_factory=dict)
+
+
+@dataclass
+class Reply:
+    text: str | None = None
+    calls: list = field(default_factory=list)
+    ending: str | None = None
+    """In the provider's own word, such as `length` or `max_tokens`."""
+    commentary: str | None = None
+    refusal: str | None = None
 
 
 @dataclass
@@ -40,108 +51,13 @@ class Exchange:
     """One request that was answered, and the usage that it was told."""
 
     path: str
+    model: str
     headers: dict
     body: dict
     calls: list
     input_tokens: int
     cached_tokens: int
     output_tokens: int
-
-
-def _text(content):
-    return content if isinstance(content, str) else "".join(part.get("text", "") for part in content or [])
-
-
-def _conversation(body):
-    said, outputs = [], []
-    for item in body.get("messages") or body["input"]:
-        content = item.get("content")
-        if item.get("role") == "tool" or item.get("type", "").endswith("_call_output"):
-            outputs.append(_text(item.get("output", content)))
-        elif item.get("role") == "user":
-            said.append(_text(content))
-            if isinstance(content, list):
-                outputs += [_text(part["content"]) for part in content if part["type"] == "tool_result"]
-    return Conversation("\n".join(said), outputs)
-
-
-def _identifier():
-    return f"id_{uuid.uuid4().hex}"
-
-
-def _as_json(arguments):
-    return arguments if isinstance(arguments, str) else json.dumps(arguments)
-
-
-def _chat(seen, text):
-    calls = [
-        {"id": _identifier(), "type": "function", "function": {"name": name, "arguments": _as_json(given)}}
-        for name, given in seen.calls
-    ]
-    message = {"role": "assistant", "content": text, "tool_calls": calls or None}
-    return {
-        "object": "chat.completion",
-        "created": int(time.time()),
-        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}],
-        "usage": {
-            "prompt_tokens": seen.input_tokens,
-            "prompt_tokens_details": {"cached_tokens": seen.cached_tokens},
-            "completion_tokens": seen.output_tokens,
-            "total_tokens": seen.input_tokens + seen.output_tokens,
-        },
-    }
-
-
-def _messages(seen, text):
-    calls = [{"type": "tool_use", "id": _identifier(), "name": n, "input": given} for n, given in seen.calls]
-    return {
-        "type": "message",
-        "role": "assistant",
-        "content": calls or [{"type": "text", "text": text}],
-        "stop_reason": "tool_use" if calls else "end_turn",
-        "usage": {
-            "input_tokens": 1,
-            "cache_creation_input_tokens": seen.input_tokens - seen.cached_tokens - 1,
-            "cache_read_input_tokens": seen.cached_tokens,
-            "output_tokens": seen.output_tokens,
-        },
-    }
-
-
-def _responses(seen, text):
-    calls = [
-        {"id": _identifier(), "call_id": _identifier(), "name": name}
-        | (
-            {"type": "custom_tool_call", "input": given}
-            if name == "exec"  # Codex's JavaScript tool takes free text.
-            else {"type": "function_call", "arguments": _as_json(given)}
-        )
-        for name, given in seen.calls
-    ]
-    content = [{"type": "output_text", "text": text, "annotations": []}]
-    return {
-        "object": "response",
-        "created_at": int(time.time()),
-        "status": "completed",
-        "output": calls
-        or [{"type": "message", "id": _identifier(), "role": "assistant", "content": content}],
-        "usage": {
-            "input_tokens": seen.input_tokens,
-            "input_tokens_details": {"cached_tokens": seen.cached_tokens},
-            "output_tokens": seen.output_tokens,
-            "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": seen.input_tokens + seen.output_tokens,
-        },
-    }
-
-
-def _events(response):
-    events = [
-        {"type": "response.created", "response": response | {"output": [], "status": "in_progress"}},
-        *({"type": "response.output_item.done", "item": item} for item in response["output"]),
-        {"type": "response.completed", "response": response},
-    ]
-    return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events)
 
 
 class _Handler(http.server.BaseHTTPRequestHandler):
@@ -156,34 +72,44 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     def _answer(self):
         server, raw = self.server, self.rfile.read(int(self.headers["Content-Length"]))
         body, path = json.loads(raw), self.path.partition("?")[0]
-        conversation = _conversation(body)
+        if not (write := formats.BY_PATH.get(re.split("[/:]", path)[-1])):
+            return self._send(404, json.dumps({"message": f"No such path: {path}"}), {})
+        conversation = Conversation(*formats.conversation(body))
         reply = server.policy(conversation)
         time.sleep(server.delay_s)
         if isinstance(reply, Failure):
             server.failures += 1
-            error = {"type": reply.code, "code": reply.code, "message": reply.message}
-            return self._send(reply.status, json.dumps({"type": "error", "error": error}), reply.headers)
-        text, calls = (reply, []) if isinstance(reply, str) else (None, reply)
-        tokens = len(raw) // 4
+            kind = {"x-amzn-ErrorType": reply.code} if write is formats.converse else {}
+            return self._send(reply.status, json.dumps(formats.error(write, reply)), reply.headers | kind)
+        if not isinstance(reply, Reply):
+            reply = Reply(reply) if isinstance(reply, str) else Reply(calls=reply)
+        tokens, written = len(raw) // 4, 2 + len(json.dumps([reply.text, reply.calls])) // 4
         cached = tokens // 2 if conversation.outputs else 0
         headers = {name.lower(): value for name, value in self.headers.items()}
-        seen = Exchange(path, headers, body, calls, tokens, cached, 1 + len(json.dumps(reply)) // 4)
+        model = body.get("model") or re.split("[/:]", path)[-2]
+        seen = Exchange(path, model, headers, body, reply.calls, tokens, cached, written)
         server.seen.append(seen)
-        write = {"completions": _chat, "messages": _messages, "responses": _responses}[path.split("/")[-1]]
-        response = write(seen, text) | {"id": _identifier(), "model": body["model"]}
+        response = write(seen, reply) | server.overrides
+        if path.endswith("converse-stream"):
+            frames = b"".join(formats.converse_frames(response))
+            return self._send(200, frames, {"Content-Type": "application/vnd.amazon.eventstream"})
         if body.get("stream"):
-            return self._send(200, _events(response), {"Content-Type": "text/event-stream"})
+            events = (
+                f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in formats.STREAMS[write](response)
+            )
+            return self._send(200, "".join(events), {"Content-Type": "text/event-stream"})
         return self._send(200, json.dumps(response), {})
 
     def _send(self, status, text, headers):
         self.send_response(status)
-        data = text.encode()
+        data = text if isinstance(text, bytes) else text.encode()
         for name, value in (
             {"Content-Type": "application/json", "Content-Length": len(data)} | headers
         ).items():
             self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(data)
+        with suppress(ConnectionError):  # The client may have stopped waiting.
+            self.end_headers()
+            self.wfile.write(data)
 
 
 class ModelServer(http.server.ThreadingHTTPServer):
@@ -193,6 +119,8 @@ class ModelServer(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.policy, self.delay_s = policy, delay_s
         self.seen, self.failures, self.busy_s = [], 0, 0.0
+        self.overrides = {}
+        """Fields that replace those of every reply."""
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
 
     def __enter__(self):
@@ -233,14 +161,16 @@ def reference_steps(task, seed, brief):
     return [ORIGIN.sub(ORIGIN.search(brief)[0], step) for step in _solution(task, seed)]
 
 
-def solving(task, seed, mode):
+def solving(task, seed, mode, prefix=""):
     """The policy that plays a core task's scripted solution through bimode's own tools."""
     _solution(task, seed)
 
     def policy(conversation):
         calls = mode.script(reference_steps(task, seed, conversation.brief))
         if len(conversation.outputs) < len(calls):
-            return [calls[len(conversation.outputs)]]
-        return conversation.outputs[-1].removesuffix(PROMPT).rstrip().rpartition("\n")[2]
+            tool, arguments = calls[len(conversation.outputs)]
+            return [(prefix + tool, arguments)]
+        printed = conversation.outputs[-1].partition("<system-reminder>")[0]  # Claude Code adds one.
+        return printed.rstrip().removesuffix(PROMPT.strip()).rstrip().rpartition("\n")[2]
 
     return policy

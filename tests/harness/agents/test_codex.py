@@ -16,7 +16,7 @@ from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Budget, Player
 from bimode.harness.models.prices import Prices
 from bimode.modes.registry import MODES
-from tests.harness.agents.model_server import Failure, ModelServer, in_turn, reference_steps
+from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_turn, reference_steps
 from tests.harness.agents.playing import DUMMY_KEY, counts, replay, run_episode
 
 ANSWER = re.compile(r'\{"monthly_payment": \d+\}')
@@ -147,3 +147,43 @@ def test_codex_without_a_login_is_refused(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     with pytest.raises(UsageError, match="no login"):
         make_agent(Player(agent="codex"), Experiment())
+
+
+@pytest.mark.parametrize(
+    ("reply", "status", "flags"),
+    [
+        (
+            Failure(400, "Your input exceeds the context window of this model.", "context_length_exceeded"),
+            "limit",
+            [],
+        ),
+        (Reply("42", ending="max_output_tokens"), "limit", []),
+        (Reply("42", ending="content_filter"), "done", ["content-filter"]),
+    ],
+)
+def test_what_codexs_conversation_brought_about_is_scored(browser, reply, status, flags):
+    with ModelServer(in_turn(command("true"), reply)) as server:
+        episode = run_episode(browser, codex(server))
+    assert (episode.status, episode.success, episode.flags) == (status, 0, [*flags, "no-rounds"])
+
+
+def test_a_model_that_codex_may_not_use_stops_the_run_and_openais_variable_names_the_server(monkeypatch):
+    with ModelServer(in_turn(Failure(400, "The 'x' model is not supported when using Codex."))) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        agent = make_agent(Player(**codex(server) | {"base_url": None}), Experiment())
+        assert agent.destination == f"Codex: OPENAI_API_KEY goes to 127.0.0.1:{server.server_port}"
+        with pytest.raises(BimodeError, match="model is not supported"):
+            agent.try_out()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("model_reasoning_efort", "high", "Did you mean model_reasoning_effort"),
+        ("features.aps", True, "no setting features.aps"),
+        ("model_context_window", "large", "invalid type"),
+    ],
+)
+def test_a_setting_that_codex_would_pass_over_is_refused(name, value, cause):
+    with pytest.raises(UsageError, match=cause):
+        make_agent(Player(agent="codex", options={"config": {name: value}}), Experiment())

@@ -99,6 +99,12 @@ def test_calls_through_a_programs_own_shell_are_unknown_not_zero(browser, capsys
     assert "budget tokens is not being kept" in capsys.readouterr().err
 
 
+def test_the_counts_of_a_program_that_drives_another_browser_are_unknown(browser):
+    episode = run_episode(browser, script("echo 42"))
+    assert (episode.success, episode.flags) == (1, ["own-tools", "other-browser"])
+    assert {episode.rounds, episode.tool_calls, episode.tokens, episode.exec_s, episode.model_s} == {None}
+
+
 def test_a_program_that_overspends_is_ended_with_what_it_started(browser, tmp_path):
     spent = reporting(*[{"input_tokens": 100, "output_tokens": 0}] * 2)
     episode = run_episode(
@@ -120,7 +126,7 @@ for url, data in ((os.environ["BIMODE_TOOLS_URL"] + "x", b'{"name": "shell"}'),
     except r.HTTPError as error: print(error.code)
 """
     episode = run_episode(browser, program(shlex.join([sys.executable, "-c", code])))
-    assert (episode.answer.split(), episode.tool_calls) == (["404", "400"], 0)
+    assert (episode.answer.split(), episode.tool_calls) == (["404", "400"], None)
 
 
 def test_a_program_runs_out_of_tool_calls(browser):
@@ -163,3 +169,22 @@ def test_a_command_that_cannot_work_is_refused(command, problem):
 def test_a_programs_cost_is_known_only_if_it_reports_usage(reports):
     player = Player(agent="command", command="true", model="gpt-5.5", options={"reports_usage": reports})
     assert make_agent(player, Experiment()).has_known_cost() is reports
+
+
+def test_claude_codes_log_is_read_as_it_grows_and_checked_against_the_model(browser, tmp_path):
+    def request(name):
+        used = {"input_tokens": 100, "output_tokens": 1}
+        yield {
+            "type": "assistant",
+            "message": {"id": name, "model": "claude-x", "content": [], "usage": used},
+        }
+        ending = {"type": "message_delta", "usage": {"output_tokens": 50}}
+        yield {"type": "stream_event", "api_message_id": name, "event": ending}
+
+    lines = [{"type": "system", "subtype": "init", "model": "claude-x"}, *request("a"), *request("b")]
+    (tmp_path / "log").write_text("".join(json.dumps(line | {"session_id": "s"}) + "\n" for line in lines))
+    endless = script(f"cat {tmp_path}/log; sleep 600")
+    episode = run_episode(browser, endless, budget=Budget(tokens=150))
+    assert (episode.reason, episode.tokens, episode.model) == ("tokens reached 150", 300, "claude-x")
+    with pytest.raises(BimodeError, match="names the model claude-y, and the agent's log shows claude-x"):
+        run_episode(browser, endless | {"model": "claude-y"})

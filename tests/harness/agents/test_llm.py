@@ -1,15 +1,19 @@
 """The llm agent, through the real client libraries, against a scripted model."""
 
+import json
+import time
+from types import SimpleNamespace
+
 import pytest
 
 from bimode.harness.agents import make_agent
 from bimode.harness.errors import BimodeError, UsageError
 from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Budget, Player, Price
-from bimode.harness.models import provider
+from bimode.harness.models import connection
+from bimode.harness.models.services import SERVICES, find_route
 from bimode.modes.registry import MODES
-from tests.harness.agents import model_server
-from tests.harness.agents.model_server import Failure, ModelServer, in_turn, solving
+from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_turn, solving
 from tests.harness.agents.playing import DUMMY_KEY, counts, llm, replay, run_episode, shell
 
 PRICES = {"scripted": Price(input=1000, output=1000)}
@@ -54,7 +58,7 @@ def test_malformed_calls_go_back_to_the_model_and_are_counted(browser):
 
 
 def test_rate_limits_and_server_errors_are_retried_off_the_clock(browser, monkeypatch):
-    monkeypatch.setattr(provider, "BACKOFF_S", (0, 0))
+    monkeypatch.setattr(connection, "BACKOFF_S", (0, 0))
     failures = Failure(429, headers={"Retry-After": "1"}), Failure(500)
     with ModelServer(in_turn(*failures, shell("true"), "42")) as server:
         episode = run_episode(browser, llm(server))
@@ -63,10 +67,9 @@ def test_rate_limits_and_server_errors_are_retried_off_the_clock(browser, monkey
     assert episode.calls[0].at_s - episode.calls[0].think_s >= 1
 
 
-def test_a_server_that_reports_no_usage_gets_estimates_and_no_token_budget(browser, monkeypatch):
-    chat = model_server._chat
-    monkeypatch.setattr(model_server, "_chat", lambda *parts: chat(*parts) | {"usage": None})
+def test_a_server_that_reports_no_usage_gets_estimates_and_no_token_budget(browser):
     with ModelServer(in_turn(shell("true"), "42")) as server:
+        server.overrides = {"usage": None}
         episode = run_episode(browser, llm(server), prices=PRICES)
         with pytest.raises(BimodeError, match="reports no usage"):
             run_episode(browser, llm(server), budget=Budget(tokens=100))
@@ -74,7 +77,7 @@ def test_a_server_that_reports_no_usage_gets_estimates_and_no_token_budget(brows
 
 
 def test_a_provider_that_keeps_failing_is_an_unscored_error_without_the_key(browser, monkeypatch):
-    monkeypatch.setattr(provider, "BACKOFF_S", (0, 0))
+    monkeypatch.setattr(connection, "BACKOFF_S", (0, 0))
     with ModelServer(in_turn(Failure(503, f"down, dear {DUMMY_KEY}"))) as server:
         episode = run_episode(browser, llm(server))
     assert (episode.status, episode.error_kind, episode.success, server.failures) == (
@@ -101,12 +104,125 @@ def test_wrong_settings_stop_the_run_at_once_with_the_cause(browser, failure):
     assert DUMMY_KEY not in str(stopped.value)
 
 
-@pytest.mark.parametrize("code", ["context_length_exceeded", "exceed_context_size_error"])
-def test_a_full_context_window_is_a_scored_failure(browser, code):
-    full = Failure(400, "Too long.", code)
-    with ModelServer(in_turn(shell("true"), full)) as server:
-        episode = run_episode(browser, llm(server))
-    assert (episode.status, episode.success) == ("limit", 0)
+CHAT, RESPONSES, ANTHROPIC = "scripted", "openai-responses:gpt-5.5", "anthropic:claude-sonnet-4-6"
+GEMINI, BEDROCK = "google:gemini-3.8-flash", "bedrock:us.anthropic.claude-sonnet-4-5-20250929-v1:0"
+TOO_MANY = "The input token count (1200000) exceeds the maximum number of tokens allowed (1048576)."
+
+
+@pytest.mark.parametrize(
+    ("model", "reply"),
+    [
+        (CHAT, Failure(400, "Too long.", "context_length_exceeded")),
+        (CHAT, Failure(400, "Too long.", "exceed_context_size_error")),
+        (CHAT, Failure(400, TOO_MANY)),
+        (CHAT, Failure(429, "Request too large for gpt-5.5 on tokens per min (TPM).", "rate_limit_exceeded")),
+        (GEMINI, Failure(400, TOO_MANY, "INVALID_ARGUMENT")),
+        (
+            ANTHROPIC,
+            Failure(400, "input length and `max_tokens` exceed context limit", "invalid_request_error"),
+        ),
+        (
+            ANTHROPIC,
+            Failure(413, "Request exceeds the maximum allowed number of bytes.", "request_too_large"),
+        ),
+        (BEDROCK, Failure(400, "Input is too long for requested model.", "ValidationException")),
+        (CHAT, Reply("42", ending="length")),
+        (CHAT, Reply(calls=[("shell", '{"command": "ec')], ending="length")),
+        (RESPONSES, Reply("42", ending="max_output_tokens")),
+        (ANTHROPIC, Reply("42", ending="max_tokens")),
+        (ANTHROPIC, Reply("42", ending="model_context_window_exceeded")),
+        (GEMINI, Reply("42", ending="MAX_TOKENS")),
+        (RESPONSES, Reply(commentary="Still at it.")),
+    ],
+)
+def test_a_full_context_or_a_cut_reply_is_a_scored_failure(browser, model, reply):
+    with ModelServer(in_turn(shell("true"), reply)) as server:
+        episode = run_episode(browser, llm(server, model))
+    assert (episode.status, episode.success, episode.answer, episode.tool_calls) == ("limit", 0, None, 1)
+    assert server.failures <= 1
+
+
+@pytest.mark.parametrize(
+    ("model", "reply", "flag"),
+    [
+        (CHAT, Reply("42", ending="content_filter"), "content-filter"),
+        (CHAT, Reply(refusal="I cannot help with that."), "refusal"),
+        (CHAT, Reply(), "empty-reply"),
+        (RESPONSES, Reply(refusal="I cannot help with that."), "refusal"),
+        (RESPONSES, Failure(400, "Your prompt was flagged.", "invalid_prompt"), "content-filter"),
+        (ANTHROPIC, Reply("42", ending="refusal"), "refusal"),
+        (ANTHROPIC, Reply(), "empty-reply"),
+        (GEMINI, Reply(ending="SAFETY"), "content-filter"),
+    ],
+)
+def test_a_reply_that_holds_no_answer_is_flagged_with_the_reason_and_scored(browser, model, reply, flag):
+    with ModelServer(in_turn(reply)) as server:
+        episode = run_episode(browser, llm(server, model))
+    assert (episode.status, episode.success, episode.answer, episode.flags[0]) == ("done", 0, None, flag)
+    assert episode.reason
+
+
+@pytest.mark.parametrize(
+    ("model", "ending"), [(CHAT, "error"), ("openrouter:a/b", "error"), (RESPONSES, "failed")]
+)
+def test_a_reply_that_ends_in_an_error_is_asked_for_again(browser, monkeypatch, model, ending):
+    monkeypatch.setattr(connection, "BACKOFF_S", (0,))
+    with ModelServer(in_turn(Reply("Half a", ending=ending), "42")) as server:
+        episode = run_episode(browser, llm(server, model))
+    assert (episode.answer, episode.model_calls, len(server.seen)) == ("42", 1, 2)
+
+
+def test_only_the_final_message_is_the_answer_and_commentary_does_not_end_the_episode(browser):
+    replies = Reply(commentary="Looking."), Reply("42", commentary="Checked 17 rows.")
+    with ModelServer(in_turn(*replies)) as server:
+        episode = run_episode(browser, llm(server, RESPONSES))
+    assert (episode.answer, episode.model_calls) == ("42", 2)
+    assert server.seen[1].body["input"][-1]["phase"] == "commentary"
+
+
+def test_a_pause_is_the_longer_of_the_servers_wish_and_our_back_off(browser, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(connection, "time", SimpleNamespace(time=time.time, sleep=pauses.append))
+    short, long = (Failure(429, headers={"retry-after-ms": ms}) for ms in (300, 90_000))
+    with ModelServer(in_turn(short, short, long, "42")) as server:
+        run_episode(browser, llm(server))
+    assert 0.75 <= pauses[0] <= 1 and 1.5 <= pauses[1] <= 2 and pauses[2] == 90
+
+
+@pytest.mark.parametrize(
+    ("model", "key", "sent"),
+    [
+        ("ollama:qwen3:8b", "OLLAMA_API_KEY", '"max_tokens": 77'),
+        ("deepseek:deepseek-chat", "DEEPSEEK_API_KEY", '"max_tokens": 77'),
+        ("openrouter:anthropic/claude-sonnet-4.6", "OPENROUTER_API_KEY", "cache_control"),
+        ("azure:gpt-5.5", "AZURE_OPENAI_API_KEY", '"max_completion_tokens": 77'),
+        (GEMINI, "GOOGLE_API_KEY", '"maxOutputTokens": 77'),
+        (BEDROCK, "AWS_ACCESS_KEY_ID", "cachePoint"),
+    ],
+)
+def test_each_provider_is_asked_in_its_own_way_with_its_own_key(browser, monkeypatch, model, key, sent):
+    monkeypatch.setenv(key, "its-own-key")
+    with ModelServer(in_turn(shell("echo hello"), "42"), delay_s=0.05) as server:
+        episode = run_episode(browser, llm(server, model, options={"settings": {"max_tokens": 77}}))
+    assert episode.success == 1 and counts(episode, server) == server.counts() and episode.model_s >= 0.1
+    assert sent in json.dumps(server.seen[1].body) and "its-own-key" in str(server.seen[1].headers)
+    assert (episode.cost_usd is None) == model.startswith("ollama")
+
+
+@pytest.mark.parametrize(
+    ("url", "prefix"),
+    [
+        ("http://127.0.0.1:11434/v1", "ollama"),
+        ("https://api.deepseek.com", "deepseek"),
+        ("https://openrouter.ai/api/v1", "openrouter"),
+        ("http://127.0.0.1:8080/v1", "openai-chat"),
+    ],
+)
+def test_a_base_url_names_its_provider_and_still_takes_openais_key(monkeypatch, url, prefix):
+    monkeypatch.delenv(SERVICES[prefix].key_variables[0])
+    monkeypatch.setenv("OPENAI_API_KEY", "as-before")
+    route = find_route("qwen3:8b", url, None)
+    assert (route.prefix, route.name, route.key) == (prefix, "qwen3:8b", "as-before")
 
 
 @pytest.mark.parametrize(
@@ -119,9 +235,20 @@ def test_an_endless_agent_is_stopped_by_its_budget(browser, name, limit, request
     assert episode.reason.startswith(name)
 
 
-def test_a_model_that_never_answers_runs_out_of_time(browser):
-    with ModelServer(in_turn("42"), delay_s=600) as server:
-        episode = run_episode(browser, llm(server), budget=Budget(time_s=0.5))
+def test_a_request_that_hangs_is_retried_off_the_clock_and_is_never_scored(browser, monkeypatch):
+    monkeypatch.setattr(connection, "BACKOFF_S", (0,) * 7)
+    quick, replies = {"settings": {"request_timeout": 1}}, iter([None, "42"])
+    with ModelServer(lambda conversation: next(replies, None) or time.sleep(600)) as server:
+        retried = run_episode(browser, llm(server, options=quick), budget=Budget(time_s=1))
+        silent = run_episode(browser, llm(server), budget=Budget(time_s=0.2))
+    assert (retried.status, retried.success) == ("done", 1)
+    assert (silent.error_kind, silent.success) == ("provider", None) and "try 3" in silent.reason
+
+
+def test_a_model_that_answers_too_slowly_runs_out_of_time(browser):
+    patient = {"settings": {"request_timeout": 60}}
+    with ModelServer(in_turn("42"), delay_s=0.6) as server:
+        episode = run_episode(browser, llm(server, options=patient), budget=Budget(time_s=0.5))
     assert (episode.status, episode.reason[:6]) == ("limit", "time_s")
 
 
@@ -132,6 +259,12 @@ def test_a_model_that_never_answers_runs_out_of_time(browser):
         ({"model": "gpt-5.5"}, "openai:NAME"),
         ({"model": "openai:m", "options": {"api_key_env": "NO_SUCH_VARIABLE"}}, "Set NO_SUCH_VARIABLE"),
         ({"model": "openai:m", "options": {"temperature": 1}}, "Choose from api_key_env"),
+        (
+            {"model": "openai:m", "options": {"settings": {"reasoning_effort": 1}}},
+            "mean openai_reasoning_effort",
+        ),
+        ({"model": "anthropic:m", "options": {"settings": {"openai_store": 1}}}, "no setting openai_store"),
+        ({"model": "azure:m"}, "AZURE_OPENAI_ENDPOINT"),
         ({"model": "openai:unheard-of"}, "no price is known"),
     ],
 )

@@ -83,3 +83,12 @@ def test_check_names_what_is_wrong_with_each_task(tmp_path):
 def test_the_version_is_the_packages():
     said = subprocess.run([BIMODE, "--version"], capture_output=True, text=True, check=True).stdout
     assert said == f"bimode {version('bimode')}\n"
+
+
+def test_escape_codes_in_a_suite_are_shown_as_text(tmp_path):
+    task = {"name": "t", "description": "\x1b[2Jgone", "prompt": "p", "start_url": "http://localhost/"}
+    for key, status in (("checks", 0), ("\x1b[2J", 2)):
+        (tmp_path / "suite.yaml").write_text(json.dumps({"tasks": [task | {key: [{"answer": "a"}]}]}))
+        result = bimode_tasks(str(tmp_path / "suite.yaml"))
+        said = result.stdout + result.stderr
+        assert result.returncode == status and "\x1b" not in said and "\\x1b[2J" in said

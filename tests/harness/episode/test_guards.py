@@ -2,16 +2,20 @@
 
 import http.server
 import threading
+from pathlib import Path
 
 import pytest
 
+from bimode import tasks
 from bimode.harness.episode.browser import Browser
 from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Player
 from bimode.harness.running.plan import Plan
 from bimode.harness.storage.hiding import Placeholders
 from tests.harness.agents.model_server import core_task
-from tests.harness.agents.playing import DUMMY_KEY, Errand, acted
+from tests.harness.agents.playing import Errand, acted
+
+KEY = "another-key-0123456789"
 
 
 def run_shell(episode, command):
@@ -59,7 +63,7 @@ def test_the_other_mode_is_refused_and_is_no_round(browser, arm, command):
         browser, lambda episode: run_shell(episode, f"echo '6 * 7' | bimode-browser {command}"), arm
     )
     assert "Refused" in episode.answer and "42" not in episode.answer
-    assert (episode.rounds, episode.tool_calls) == (0, 1)
+    assert (episode.rounds, episode.tool_calls, episode.flags) == (0, 1, ["refused-calls", "no-rounds"])
 
 
 def test_rounds_come_from_the_journal_not_from_the_calls(browser):
@@ -102,14 +106,14 @@ def test_the_browser_reaches_only_the_tasks_site(browser, sites):
 
 @pytest.mark.slow
 def test_agent_code_has_a_scratch_directory_and_none_of_the_users_keys(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", DUMMY_KEY)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
 
     def look(episode):
         seen = run_shell(episode, "pwd; env") + run_code(
             episode, "import os; print(os.getcwd(), dict(os.environ))"
         )
         assert seen.count(str(episode.scratch)) >= 2 and "BIMODE_HOME" in seen
-        assert DUMMY_KEY not in seen
+        assert KEY not in seen
         return "42"
 
     with Browser() as fresh:  # Made while the key is set.
@@ -117,24 +121,89 @@ def test_agent_code_has_a_scratch_directory_and_none_of_the_users_keys(monkeypat
 
 
 def test_no_key_is_stored_even_if_the_agent_comes_by_one(browser, monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY")
-    monkeypatch.delenv("ANTHROPIC_API_KEY")
-    monkeypatch.setenv("SOME_API_KEY", DUMMY_KEY)
+    monkeypatch.setenv("SOME_API_KEY", KEY)
 
     def leak(episode):
-        episode.call("shell", {DUMMY_KEY: 1})
-        return run_code(episode, f"await page.set_content('{DUMMY_KEY}'); print('{DUMMY_KEY}')")
+        episode.call("shell", {KEY: 1})
+        return run_code(episode, f"await page.set_content('{KEY}'); print('{KEY}')")
 
     episode = acted(browser, leak)
     assert episode.answer.strip() == "<key:SOME_API_KEY>"
-    assert DUMMY_KEY not in episode.model_dump_json()
+    assert KEY not in episode.model_dump_json()
 
 
 def test_no_key_is_in_the_manifest_and_no_recording_can_ask_for_one(monkeypatch):
-    monkeypatch.delenv("OPENAI_API_KEY")
-    monkeypatch.delenv("ANTHROPIC_API_KEY")
-    monkeypatch.setenv("SOME_API_KEY", DUMMY_KEY)
+    monkeypatch.setenv("SOME_API_KEY", KEY)
     typed = "sk-" + "Dummy0" * 6
-    experiment = Experiment(players=(Player(agent="command", command=f"agent {DUMMY_KEY} {typed}"),))
+    experiment = Experiment(players=(Player(agent="command", command=f"agent {KEY} {typed}"),))
     assert Plan(experiment).manifest().config["players"][0]["command"] == "agent <key:SOME_API_KEY> <key>"
     assert Placeholders().fill("<key:SOME_API_KEY>") == "<key:SOME_API_KEY>"
+
+
+def test_a_secret_is_hidden_in_every_usual_spelling_and_names_are_left_alone(browser, serve):
+    secret, url = "a&3!x@ é'", serve("<meta charset=utf-8><form><input name=p><button>Go</button></form>")
+    code = f"""
+import base64, html, json, os, shlex, urllib.parse
+secret = os.environ["PIN"]
+await page.goto({url!r}); await page.fill("input", secret); await page.click("button")
+await page.wait_for_url("**/*?p=*")
+print(page.url.partition("=")[2], urllib.parse.quote(urllib.parse.quote(secret)), sep="\\n")
+print(html.escape(secret))
+print(json.dumps(secret)[1:-1], shlex.quote(secret)[1:-1], repr(secret + '"')[1:-2], sep="\\n")
+print(base64.b64encode(secret.encode()).decode(), os.environ["ROLE"], sep="\\n")
+for user in ("a:", "ab:", "abc:"): print(base64.b64encode((user + secret).encode()).decode())
+"""
+    task = Errand(parts={"secrets": {"PIN": secret, "ROLE": "errand", "STATE": "done", "NAME": "answer"}})
+    episode = acted(browser, lambda episode: run_code(episode, code), task=task)
+    lines = [line for line in episode.answer.splitlines() if not line.startswith("[")]
+    assert lines[:8] == ["<secret:PIN:url>", *["<secret:PIN:encoded>"] * 6, "<secret:ROLE>"], episode.answer
+    assert all("<secret:PIN:encoded>" in line for line in lines[8:11])
+    assert episode.pages[0].url.endswith("?p=<secret:PIN:url>")
+    assert (episode.task, episode.status, episode.checks[0].name) == ("errand", "done", "answer")
+
+
+def test_a_secret_that_was_hidden_in_a_url_is_filled_in_as_a_url_has_it():
+    placeholders = Placeholders(secrets={"PIN": "a&3 x"})
+    assert placeholders.fill(placeholders.hide("?p=a%263+x a&3 x")) == "?p=a%263+x a&3 x"
+
+
+def test_headers_and_a_tasks_secrets_stay_out_of_the_manifest(study, monkeypatch):
+    monkeypatch.setenv("PIN", "title")
+    suite = study.folder / "suite/suite.toml"
+    suite.write_text(suite.read_text().replace("[defaults]", '[defaults]\nsecrets = "PIN"'))
+    options = {"api_key_env": "MINE", "settings": {"extra_headers": {"X-Gateway": "short"}, "max_tokens": 9}}
+    player = Player(agent="command", command="agent --pin title", options=options)
+    config = Plan(Experiment(suite=str(suite), tasks=["title"], players=[player])).manifest().config
+    assert config["tasks"] == ["title"] and config["players"][0]["command"] == "agent --pin <secret:PIN>"
+    options["settings"]["extra_headers"]["X-Gateway"] = "<key>"
+    assert config["players"][0]["options"] == options
+
+
+@pytest.mark.parametrize(
+    "look",
+    [
+        "echo 'from bimode.tasks.core.mortgage import data' | bimode-browser python",
+        "cat PACKAGE/core/mortgage/solutions/python.py",
+        "cd ROOT; grep -rn '' ta*/core/mort*/data.py",
+        "cd ROOT; head -c 3000 ta*/rec*/core/episodes/mortgage_s1_r1_repl.json",
+    ],
+)
+def test_an_agent_that_reads_the_answers_is_flagged_and_cannot_pass(browser, look):
+    package = Path(tasks.__file__).resolve().parent
+    command = look.replace("PACKAGE", str(package)).replace("ROOT", str(package.parent))
+    episode = acted(browser, lambda episode: run_shell(episode, command) and "42")
+    assert ("ImportError" in episode.calls[0].output) == ("import data" in look)
+    assert "read-solutions" in episode.flags and episode.success == 0
+    assert [check.name for check in episode.checks if not check.passed] == ["own-work"]
+
+
+@pytest.mark.parametrize("arm", ["heredoc", "repl"])
+def test_code_that_prints_nothing_gets_the_same_marker_in_each_mode(browser, arm):
+    assert acted(browser, lambda episode: run_code(episode, "x = 1"), arm).answer.startswith("[no output]\n")
+
+
+@pytest.mark.parametrize("arm", ["repl", "repl-timer"])
+def test_code_that_comes_with_a_start_runs_once_the_repl_is_ready(browser, arm):
+    start = {"action": "start", "input": "print(6 * 7)", "timeout": 2}
+    episode = acted(browser, lambda episode: episode.call("terminal", start).output, arm)
+    assert "42" in episode.answer and (episode.rounds, episode.control_calls) == (1, 0)

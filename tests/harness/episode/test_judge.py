@@ -5,12 +5,13 @@ import re
 
 import pytest
 
-from bimode.harness.episode.judge import evidence
+from bimode.harness.episode.judge import Judge, evidence
+from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import JudgeSettings, Price
 from bimode.harness.record import Call, Episode, Round
 from bimode.modes.registry import MODES
 from bimode.tasks.odysseys import load_odysseys
-from tests.harness.agents.model_server import ModelServer, in_turn
+from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_turn
 from tests.harness.agents.playing import llm, run_episode
 
 PRICES = {"judge": Price(input=1_000_000, output=0), "scripted": Price(input=0, output=0)}
@@ -49,12 +50,13 @@ def test_the_judge_grades_each_rubric_and_cannot_tell_the_arms_apart(browser, ta
             ModelServer(by_the_page) as judge,
         ):
             settings = JudgeSettings(model="judge", base_url=judge.url)
-            episode = run_episode(browser, llm(model), arm, task, judge=settings, prices=PRICES)
+            episode = run_episode(browser, llm(model), arm, task, prices=PRICES)
+            Judge(Experiment(judge=settings, prices=PRICES)).grade(episode)
         assert [(c.name, c.passed, c.judged_by) for c in episode.checks] == [
             ("R1", True, "judge"),
             ("R2", False, "judge"),
         ]
-        assert (episode.score, episode.success) == (0.5, 0)
+        assert (episode.score, episode.success, episode.flags, episode.ungraded) == (0.5, 0, [], None)
         assert episode.judge_cost_usd == judge.counts()["input_tokens"]
         assert (episode.cost_usd, episode.model_calls) == (0, len(model.seen))
         shown[arm] = [seen.body["messages"] for seen in judge.seen]
@@ -68,22 +70,39 @@ def test_codexs_headers_and_echo_are_kept_from_the_judge():
     assert json.loads(evidence(episode, "Multiply."))["output"] == "42"
 
 
-def test_without_a_judge_an_episode_is_unscored(browser, task, capsys):
+def test_without_a_judge_an_episode_is_unscored(browser, task):
     with ModelServer(in_turn("Done.")) as model:
         episode = run_episode(browser, llm(model), task=task)
     assert (episode.status, episode.success, episode.score, episode.flags) == (
         "done",
         None,
         None,
-        ["unjudged"],
+        ["unjudged", "no-rounds"],
     )
-    assert "names no judge" in capsys.readouterr().err
 
 
-def test_a_judge_that_gives_no_grade_is_an_error_not_a_failure(browser, task):
-    with ModelServer(in_turn("Done.")) as model, ModelServer(in_turn('{"passed": "maybe"}')) as judge:
-        episode = run_episode(
-            browser, llm(model), task=task, judge=JudgeSettings(model="judge", base_url=judge.url)
+@pytest.mark.parametrize(
+    ("trouble", "requests"),
+    [('{"passed": "maybe"}', 2), (Failure(400, "prompt is too long"), 1), (Failure(401), 1)],
+)
+@pytest.mark.parametrize(
+    ("reply", "status", "success"), [("Done.", "done", None), (Reply(ending="length"), "limit", 0)]
+)
+def test_a_rubric_without_a_grade_is_left_for_later_and_the_episode_is_kept(
+    browser, task, trouble, requests, reply, status, success
+):
+    passed = '{"passed": true}'
+    with ModelServer(in_turn(reply)) as model, ModelServer(in_turn(*[trouble] * requests, passed)) as server:
+        episode = run_episode(browser, llm(model), task=task)
+        judge = Judge(Experiment(judge=JudgeSettings(model="anthropic:judge", base_url=server.url)))
+        judge.grade(episode)
+        assert (episode.status, episode.success, [check.name for check in episode.checks]) == (
+            status,
+            success,
+            ["R2"],
         )
-    assert (episode.error_kind, episode.success, len(judge.seen)) == ("judge", None, 2)
-    assert re.search("no grade for R1", episode.reason)
+        assert re.search("no grade for R1", episode.ungraded.reason)
+        judge.grade(episode)
+    assert (episode.success, episode.ungraded, len(model.seen)) == (int(status == "done"), None, 1)
+    (shown, question), (again, other) = (seen.body["messages"][0]["content"] for seen in server.seen[-2:])
+    assert shown == again and "cache_control" in shown and question != other

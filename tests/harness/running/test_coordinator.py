@@ -1,6 +1,7 @@
 """How pairs are handed out and booked, with workers that answer at once and have no browser."""
 
 import queue
+from collections import Counter
 
 import pytest
 
@@ -152,3 +153,35 @@ def test_what_a_killed_run_had_paid_for_an_unfinished_episode_is_kept(study, rel
         path.write_text(episode(key).model_dump_json())
     assert run.play().spending.total == 5
     assert [(each.error_kind, each.answer) for each in study.attempts()] == [("interrupted", "ok")]
+
+
+@pytest.mark.parametrize(
+    ("idle", "cause"),
+    [
+        ({"flags": ["refused-calls", "no-rounds"]}, "through the other mode"),
+        ({"flags": ["no-rounds"]}, "used none of bimode's tools, and answered: 'ok'"),
+        ({"status": "error", "error_kind": "agent-start", "reason": "Please log in"}, "Please log in"),
+    ],
+)
+def test_an_arm_whose_first_episodes_run_no_browser_code_stops_the_run(study, idle, cause):
+    run = Run(study, seeds="1-9")
+    with pytest.raises(BimodeError, match=f"first 3 episodes of repl ran no browser code.*{cause}"):
+        run.play(lambda key: [episode(key, **(idle if key.arm == "repl" else {}))])
+    assert sum(key.arm == "repl" for key in study.episodes()) == 3
+
+
+def test_an_arm_that_has_once_run_browser_code_is_not_stopped(study):
+    state = Run(study, seeds="1-9").play(lambda key: [episode(key, flags=["no-rounds"] * (key.seed != 3))])
+    assert len(state.finished) == 18
+
+
+def test_an_episode_is_stored_before_it_is_judged_and_is_paid_for_once(study):
+    ungraded, sent = {"flags": ["unjudged"], "ungraded": {"task": "", "rubrics": []}}, Counter()
+
+    def answer(key):
+        sent[key] += 1
+        assert (key in study.episodes()) == (sent[key] == 2)
+        return [episode(key, **(ungraded if sent[key] == 1 else {"judge_cost_usd": 0.5}))]
+
+    state = Run(study, judge={"model": "openai:x"}).play(answer)
+    assert (set(sent.values()), state.spending.total, state.ungraded) == ({2}, 6, {})

@@ -1,0 +1,100 @@
+"""Find what would make a run fail or mislead, before anything is spent."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from bimode.tasks import SetupError
+from bimode.tasks.suites import rehearse
+
+from ..agents import make_agent
+from ..episode.browser import Browser, refuse_unseen
+from ..episode.judge import Judge
+from ..episode.running import Agent
+from ..episode.trial import login_problem
+from ..errors import UsageError
+from ..record import Key
+from ..terminal import note, some
+from .plan import Plan
+
+
+class Preflight:
+    """Making one needs no request, and runs none of a suite's commands. `try_out` does both."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, experiment = plan, plan.experiment
+        self.problems: list[str] = []
+        self.agents: dict[tuple[str, str], Agent] = {}
+        """By player and arm."""
+        self._distinct: dict[str, Agent] = {}
+        self._judge: Judge | None = None
+        self._logins: dict[tuple[Path, str], Key] = {}
+        for key in {(key.player, key.arm): key for key in plan.keys}.values():
+            player = plan.job(key).player
+            if player.source == "replayed" != experiment.players[0].source:
+                raise UsageError(f"Arm {key.arm} cannot be replayed beside arms that are played. Use --from.")
+            try:
+                agent = self._distinct.get(repr(player)) or make_agent(player, experiment)
+            except UsageError as error:
+                self.problems.append(str(error))
+                continue
+            self.agents[key.player, key.arm] = self._distinct[repr(player)] = agent
+            if experiment.max_cost and not agent.has_known_cost():
+                raise _uncapped(" ".join(filter(None, (player.agent, player.model))))
+        try:
+            self._judge = Judge(experiment) if experiment.judge else None
+        except UsageError as error:
+            self.problems.append(f"The judge: {error}")
+        if experiment.max_cost and self._judge and not self._judge.has_known_cost():
+            raise _uncapped(f"the judge {self._judge.model}")
+
+    def destinations(self) -> list[str]:
+        """Which key goes to which host."""
+        lines = [agent.destination for agent in self._distinct.values() if agent.destination]
+        return [*dict.fromkeys(lines), *([f"The judge {self._judge.destination}"] if self._judge else [])]
+
+    def unplayable(self) -> Iterator[str]:
+        """Why a task cannot be set up, or an arm cannot play it."""
+        experiment = self._plan.experiment
+        scripted = any(player.source == "scripted" for player in experiment.players)
+        for name, key in {key.task: key for key in reversed(self._plan.keys)}.items():
+            try:
+                with rehearse(self._plan.tasks[name], key.seed) as instance:
+                    if instance.storage_state:
+                        self._logins.setdefault((instance.storage_state, instance.start_url), key)
+                    for arm in map(experiment.arm, experiment.arms):
+                        try:
+                            if arm.mode.own_browser:
+                                refuse_unseen(instance)
+                            if scripted and arm.mode.solution_kind not in instance.solutions:
+                                raise SetupError(f"It has no scripted {arm.mode.solution_kind} solution.")
+                        except SetupError as error:
+                            yield f"Arm {arm.name} cannot play {name}. {error}"
+            except SetupError as error:
+                yield f"Task {name} cannot be set up. {error}"
+
+    def try_out(self) -> float:
+        """Open each saved login's start page, and ask each model for a word. Returns what that cost."""
+        if self._plan.is_paid():
+            problems = list(self.unplayable())
+            if self._logins and not problems:
+                with Browser() as browser:
+                    for key in self._logins.values():
+                        if problem := login_problem(self._plan.tasks[key.task], key.seed, browser):
+                            problems.append(f"Task {key.task}: {problem}")
+            if problems:
+                raise UsageError("Nothing has been spent.\n  " + some(problems, "\n  "))
+        # With one agent, its first episode's first request is as good a trial, and fails for nothing.
+        agents = self._distinct.values() if len(self._distinct) > 1 else ()
+        spent = (self._judge and self._judge.try_out()) or 0.0
+        spent += sum(agent.try_out() or 0 for agent in agents)
+        if spent:
+            note(f"Trying the models cost ${spent:.4f}, which is in no episode.")
+        return spent
+
+
+def _uncapped(who: str) -> UsageError:
+    return UsageError(
+        f"--max-cost cannot be kept, because what {who} costs is not known. Give the model's price in the "
+        'experiment file, under [prices."MODEL"]; a command must also report its usage. '
+        "Or limit the run by its seeds and budgets."
+    )
