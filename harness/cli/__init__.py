@@ -50,6 +50,7 @@ app.add_typer(episode, name="episode")
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except Unavailable as error:
