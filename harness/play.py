@@ -76,8 +76,7 @@ def _staged(
         temporary = tempfile.TemporaryDirectory(prefix="e", dir=slot.folder, ignore_cleanup_errors=True)
         folder = Path(stack.enter_context(temporary))
         episode.data_hash = instance.data_hash
-        settle = episode.source == "replayed" and instance.origin is not None
-        status = slot.prepare(mode, instance, folder / "journal.jsonl", settle)
+        status = slot.prepare(mode, instance, folder / "journal.jsonl")
         if "reason" in status:
             raise SetupError(status["reason"])
 

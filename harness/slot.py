@@ -65,7 +65,7 @@ class Slot:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def prepare(self, mode: Mode, instance: Instance, journal: Path, settle: bool = False) -> Message:
+    def prepare(self, mode: Mode, instance: Instance, journal: Path) -> Message:
         """Clear the browser and set the episode's rules. Returns the daemon's status once it is warm."""
         context: dict[str, Any] = dict(FIXED_CONTEXT)
         self._fence.origin = instance.origin
@@ -73,7 +73,7 @@ class Slot:
             context["proxy"] = {"server": self.fence, "bypass": urlsplit(instance.origin).netloc}
         if instance.storage_state:
             context["storage_state"] = str(instance.storage_state.resolve())
-        rules = Rules(str(journal), mode.front_end, mode.language, mode.keep_variables, context, settle)
+        rules = Rules(str(journal), mode.front_end, mode.language, mode.keep_variables, context)
         # The daemon stays while we hold a connection, and goes soon after we do, however we end.
         env = self.env | {name: value for name, value in os.environ.items() if name in _FOR_THE_BROWSER}
         env["BIMODE_IDLE_SECONDS"] = "5"

@@ -17,6 +17,7 @@ def run(command: str, arguments: list[str]) -> int:
         parser.add_argument("--headed", action="store_const", const="1")
         parser.add_argument("--attach")
         parser.add_argument("--storage-state")
+        parser.add_argument("--ignore-https-errors", action="store_const", const="1")
         _start(home, vars(parser.parse_args(arguments)))
     elif command == "status":
         parser.add_argument("--json", action="store_true")

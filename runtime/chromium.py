@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .home import Unavailable
+from .home import Unavailable, is_set
 
 if TYPE_CHECKING:
     from playwright.async_api import Browser, Playwright
@@ -46,11 +46,19 @@ def find() -> str:
 
 
 def headed() -> bool:
-    return os.environ.get("BIMODE_HEADED", "").lower() not in ("", "0", "false", "no")
+    return is_set("BIMODE_HEADED")
 
 
 def attached_to() -> str | None:
     return os.environ.get("BIMODE_ATTACH") or None
+
+
+def exempt_loopback_from_proxy() -> None:
+    """Playwright's driver would ask HTTP_PROXY for a Chrome on this machine. It reads these as it starts."""
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    if attached_to() and exempt != "*":
+        hosts = [exempt, "localhost", "127.0.0.1", "[::1]"]
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, hosts))
 
 
 def _switches() -> list[str]:

@@ -56,7 +56,7 @@ def connect(home: Home, env: dict[str, str] | None = None) -> Client:
 
         if isinstance(error, TimeoutError):
             lifecycle.kill(home)
-        client = lifecycle.start(home, env)
+        client = lifecycle.start(home, env, Client)
     if client.version != VERSION:
         client.close()
         raise Unavailable(

@@ -55,9 +55,13 @@ class Daemon:
         await asyncio.sleep(0.001)  # Lets the worker be spawned, so that it imports Playwright while we do.
         from playwright.async_api import async_playwright
 
+        from .inpage import register_engine
         from .service import Service
 
-        self._browser: Browser = await chromium.open_browser(await async_playwright().start())
+        chromium.exempt_loopback_from_proxy()
+        playwright = await async_playwright().start()
+        self._browser: Browser = await chromium.open_browser(playwright)
+        await register_engine(playwright)
         self._browser.on("disconnected", lambda _: self._ending.set())
         endpoint = (await self._browser.bind("bimode"))["endpoint"]
         self._endpoint.set_result(endpoint)

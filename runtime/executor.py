@@ -5,8 +5,8 @@ interrupts the running code, and it exchanges JSON lines on the socket whose des
 
     daemon                                    worker
     connect {endpoint}                        ready
-    run {code, cwd, env, umask, place}        done {status: ok | error | interrupted}
-    answer {id, result | error}               ask {id, method, args}    (see Spaces.serve)
+    run {code, cwd, env, umask, place}        done {status: ok | error | interrupted, acted_on: a tab}
+    answer {id, result | error}               ask {id, method, args}    (see Visit.serve)
     complete or is_whole {text, place}        reply {text, value}
     reset                                     ready, with a fresh namespace; or it exits
 """

@@ -1,8 +1,10 @@
 """Every use of Playwright's private names, so that an upgrade has one file to check."""
 
 import asyncio
+import json
 import os
 import re
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,11 +12,12 @@ from typing import Any
 from playwright._impl._driver import compute_driver_executable
 from playwright.async_api import Browser, BrowserContext, Error, Locator, Page
 
-# These ask whether an element is there, so a missing one is their answer and not a mistake.
-_ASKING = frozenset(
-    "queryCount querySelector querySelectorAll evalOnSelectorAll "
-    "isVisible isHidden waitForSelector expect".split()
-)
+from .failures import stale
+
+_CALLS = {
+    kind: frozenset(entry["methods"].split())
+    for kind, entry in json.loads(Path(__file__).with_name("calls.json").read_bytes()).items()
+}
 
 
 def bundled_node() -> tuple[str, str]:
@@ -56,28 +59,54 @@ def disconnect_with_driver(driver: Any, browser: Browser) -> None:
     connection.once("close", lambda: carrier.remove_listener("close", close))
 
 
-def fail_fast_on_stale_refs(browser: Browser) -> None:
-    """Playwright waits out its timeout for a ref that is gone, though such a ref never comes back."""
-    connection: Any = browser._impl_obj._connection
-    send = connection.send_message_to_server
+class Guard:
+    """Sees each of the code's calls: vets refs, has failures explained, and notes the tab acted on."""
 
-    async def send_if_present(frame: Any, method: str, params: Any, options: Any) -> Any:
-        ref = params["selector"].split(" >> ")[0]
+    def __init__(self, browser: Browser, explain: Callable[[str, str | None], Awaitable[str]]) -> None:
+        self.acted_on: str | None = None
+        self._explain = explain
+        connection: Any = browser._impl_obj._connection
+        self._send = connection.send_message_to_server
+        connection.send_message_to_server = self._guarded
+
+    def _guarded(self, target: Any, method: str, params: Any, options: Any) -> Any:
+        if target._type not in ("Page", "Frame", "ElementHandle") or method.startswith("__"):
+            return self._send(target, method, params, options)
+        page = target if target._type == "Page" else getattr(getattr(target, "_frame", target), "_page", None)
+        tab = page and page._guid
+        if method in _CALLS["acting"] or method in _CALLS["stirring"]:
+            self.acted_on = tab
+        wanted = params.get("selector", "") if isinstance(params, dict) else ""
+        if wanted.startswith("aria-ref=") and target._type == "Frame" and method not in _CALLS["asking"]:
+            call = self._send_by_ref(target, method, params, options)
+        elif method == "expect" or not (
+            wanted or options.get("timeout")
+        ):  # An assertion words its own failure.
+            return self._send(target, method, params, options)
+        else:
+            call = self._send(target, method, params, options)
+        return asyncio.ensure_future(self._explained(call, tab))
+
+    async def _send_by_ref(self, frame: Any, method: str, params: Any, options: Any) -> Any:
+        """Playwright waits out its timeout for a ref that is gone, though such a ref never comes back."""
+        ref = params["selector"].split(" >> ")[0].removeprefix("aria-ref=")
+        query = f"aria-ref={ref}" + f" >> bimode=vet-{ref}" * (method in _CALLS["acting"])
         try:
-            found = (await send(frame, "queryCount", {"selector": ref}, {"internal": True}))["value"]
+            found = (await self._send(frame, "queryCount", {"selector": query}, {"internal": True}))["value"]
         except Error as error:
             if "aria-ref" not in error.message:  # It names the selector if the ref's frame has gone.
                 raise
             found = 0
         if not found:
-            name = ref.removeprefix("aria-ref=")
-            raise Error(f"Ref {name} is stale: the page has no such element now. Take a new snapshot.")
-        return await send(frame, method, params, options)
+            raise Error(stale(ref))
+        return await self._send(frame, method, params, options)
 
-    def guarded(target: Any, method: str, params: Any, options: Any) -> Any:
-        by_ref = isinstance(params, dict) and str(params.get("selector")).startswith("aria-ref=")
-        if by_ref and method not in _ASKING and target._type == "Frame":
-            return asyncio.ensure_future(send_if_present(target, method, params, options))
-        return send(target, method, params, options)
-
-    connection.send_message_to_server = guarded
+    async def _explained(self, call: Awaitable[Any], tab: str | None) -> Any:
+        try:
+            return await call
+        except Error as error:
+            if "Call log:" in error.message or error.message.startswith("Error: Ref "):
+                with suppress(Error):
+                    error._message = await self._explain(error.message, tab)
+                    error.args = (error._message,)
+            raise

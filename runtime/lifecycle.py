@@ -7,17 +7,20 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
-from .client import Client
 from .home import Home, Unavailable
 
 START_TIMEOUT_S = 60.0
 STOP_TIMEOUT_S = 10.0
+Connection = TypeVar("Connection")
 
 
-def start(home: Home, env: dict[str, str] | None = None) -> Client:
+def start(home: Home, env: dict[str, str] | None, reach: Callable[[Home], Connection]) -> Connection:
+    """Start a daemon, and return what `reach` does once it stops raising."""
     home.create()
     log = os.open(home.file("log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     command = [sys.executable, "-P", "-m", "bimode.runtime.daemon", home.path]
@@ -33,7 +36,7 @@ def start(home: Home, env: dict[str, str] | None = None) -> Client:
     deadline = time.monotonic() + START_TIMEOUT_S
     while time.monotonic() < deadline:
         with suppress(OSError, EOFError):
-            return Client(home)
+            return reach(home)
         if daemon.returncode:  # Status 0 means that another daemon won the race to start.
             break
         time.sleep(0.005)

@@ -4,15 +4,18 @@ Every front end runs its code through `Namespace.run`. They differ only in when 
 """
 
 import asyncio
+import re
 from contextlib import suppress
 from typing import Any
 
 from playwright.async_api import Error
 
 from . import journal
+from .failures import explain
+from .mistake import Mistake
 from .output import STDERR, Cap, Sink
-from .space import Mistake
 from .spaces import Spaces
+from .visit import Visit
 from .wire import DEFAULT_MAX_OUTPUT, Message
 from .workers import Pool, Worker
 
@@ -26,7 +29,7 @@ class Namespace:
         self.sink: Sink = lambda stream, text: None
         self.turn = asyncio.Lock()
         self._pool, self._spaces, self._language = pool, spaces, language
-        self._home_space = self._space = space
+        self._visit = Visit(spaces, space)
         self._worker: Worker | None = None
         self._cap = Cap(DEFAULT_MAX_OUTPUT, self._emit)
         self._mid_line = False
@@ -69,7 +72,7 @@ class Namespace:
         """Execute one round, and return its status."""
         self._stop = asyncio.get_running_loop().create_future()
         try:
-            space = await self._spaces.get(self._space)
+            space = await self._visit.space()
             self._restart_cap(request["max_output"])
             for url in await space.close_crashed():
                 self.tell(f"The tab at {url} crashed and was closed.")
@@ -79,7 +82,7 @@ class Namespace:
             # A single command is run as Python, and journalled as the command line that it was.
             line = request.get("command")
             language = "command" if line else self._language
-            entry = journal.Entry(self._space, request["front_end"], language, line or request["code"])
+            entry = journal.Entry(space.name, request["front_end"], language, line or request["code"])
             with journal.recording(journal_path, entry):
                 if self._stop.done():
                     entry.status = "interrupted"
@@ -90,7 +93,7 @@ class Namespace:
                         | {"place": place}
                     )
                     entry.status = await self._await_end(worker, request, self._stop)
-                entry.space = self._space
+                entry.space = self._visit.space_name
             return entry.status
         finally:
             self._stop = None
@@ -120,12 +123,20 @@ class Namespace:
             how = f"exited with status {status}" if status >= 0 else f"was killed by signal {-status}"
             self.tell(f"The code's process {'would not stop and was killed' if why else how}. {_LOST}")
             self.close()
+        for line in await self._visit.news(result.get("acted_on")):
+            self.tell(line)
         return "error" if why == "flood" else why or str(result["status"])
+
+    def note_unfinished(self, request: Message, journal_path: str | None) -> None:
+        """Code that a REPL was sent and cannot run yet counts as it would in a heredoc: as a failure."""
+        entry = journal.Entry(self._visit.space_name, request["front_end"], self._language, request["text"])
+        with journal.recording(journal_path, entry):
+            entry.status = "error"
 
     async def query(self, op: str, text: str) -> object:
         """Ask the worker about a piece of code without running it. None if it is too busy to say."""
         worker = await self._ready_worker()
-        place = await (await self._spaces.get(self._space)).place()  # So that `page` can be completed.
+        place = await (await self._visit.space()).place()  # So that `page` can be completed.
         worker.send({"op": op, "text": text, "place": place})
         with suppress(TimeoutError):
             async with asyncio.timeout(GRACE_S):
@@ -140,17 +151,14 @@ class Namespace:
         task.add_done_callback(self._asks.discard)
 
     async def _answer(self, message: Message) -> None:
-        worker, before = self._worker, self._space
+        worker = self._worker
         reply: Message = {"error": "Interrupted."}
         try:
-            after, result = await self._spaces.serve(
-                before, self._home_space, message["method"], message["args"]
-            )
-            if after != before:
-                self._space = after
-            reply = {"result": result}
-        except (Mistake, Error) as error:
+            reply = {"result": await self._visit.serve(message["method"], message["args"])}
+        except Mistake as error:
             reply = {"error": str(error)}
+        except Error as error:  # It opens with the name of our own call, which the code did not make.
+            reply = {"error": explain(re.sub(r"^\w+\.\w+: ", "", error.message))}
         except (TypeError, AttributeError) as error:
             reply = {"error": f"Wrong argument to {message['method']}: {error}"}
         finally:

@@ -5,8 +5,9 @@ import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import unquote, urlsplit
 
-from .home import Home
+from .home import Home, Unavailable, is_set
 
 _COMMANDS = {
     ("heredoc", "python"): "`bimode-browser python`",
@@ -29,17 +30,13 @@ class Rules:
     """Heredocs share one namespace."""
     context: dict[str, Any] = field(default_factory=dict)
     """Arguments to Playwright's `new_context` for every space."""
-    settle: bool = False
-    """A snapshot first waits for the space to stop loading, so it is the same on any machine."""
 
     @classmethod
     def load(cls, home: Home) -> Self:
         try:
             return cls(**json.loads(Path(home.file("rules.json")).read_text()))
         except (OSError, ValueError, TypeError):
-            login = os.environ.get("BIMODE_STORAGE_STATE")
-            context = {"storage_state": login} if login else {}
-            return cls(journal=os.environ.get("BIMODE_JOURNAL") or None, context=context)
+            return cls(journal=os.environ.get("BIMODE_JOURNAL") or None, context=_context_from_environment())
 
     def save(self, home: Home) -> None:
         Path(home.file("rules.json")).write_text(json.dumps(asdict(self)))
@@ -51,3 +48,24 @@ class Rules:
             return None
         allowed = _COMMANDS.get((self.front_end, self.language), "its own command")
         return f"Refused: here the browser is driven only through {allowed}."
+
+
+def _context_from_environment() -> dict[str, Any]:
+    context: dict[str, Any] = {}
+    if login := os.environ.get("BIMODE_STORAGE_STATE"):
+        context["storage_state"] = login
+    if is_set("BIMODE_IGNORE_HTTPS_ERRORS"):
+        context["ignore_https_errors"] = True
+    if address := os.environ.get("BIMODE_HTTP_CREDENTIALS"):
+        context["http_credentials"] = _credentials(address)
+    return context
+
+
+def _credentials(address: str) -> dict[str, str]:
+    """They come with their site, so that no other is sent them."""
+    url = urlsplit(address)
+    if not (url.scheme in ("http", "https") and url.hostname and url.username and url.password):
+        raise Unavailable("BIMODE_HTTP_CREDENTIALS must have the form https://user:password@host.")
+    host = url.netloc.rpartition("@")[2].removesuffix(":443" if url.scheme == "https" else ":80")
+    origin = f"{url.scheme}://{host}"
+    return {"username": unquote(url.username), "password": unquote(url.password), "origin": origin}

@@ -12,9 +12,9 @@ from . import VERSION, chromium
 from .executor import EXECUTORS
 from .home import Home
 from .link import Link
+from .mistake import Mistake
 from .namespace import Namespace
 from .rules import Rules
-from .space import Mistake
 from .spaces import Spaces
 from .wire import Message
 from .workers import Pool
@@ -45,6 +45,9 @@ class Service:
                 case "complete" | "is_whole":
                     value = await self._namespace(link, request).query(request["op"], request["text"])
                     return {"status": "ok", "value": value}
+                case "unfinished":
+                    self._namespace(link, request).note_unfinished(request, self._rules.journal)
+                    return {"status": "ok"}
                 case "reset":
                     await self._reset(Rules(**request["rules"]))
                     return self._status()
@@ -92,7 +95,7 @@ class Service:
             if self._news:
                 namespace.tell(self._news)
                 self._news = None
-            return await namespace.run(request, self._rules.journal)
+            return await namespace.run(request, None if request.get("journalled") else self._rules.journal)
 
     async def _end_namespaces(self) -> None:
         for link, namespace in list(self._namespaces.items()):

@@ -3,76 +3,144 @@
 import asyncio
 import itertools
 import re
+import time
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
-from playwright.async_api import BrowserContext, Error, Page
+from playwright.async_api import BrowserContext, Download, Error, Frame, Page, Request, Response
 
-from . import chromium, snapshot
+from . import chromium
 from .internals import guid
-from .traffic import Traffic
+from .masking import shown_url, without_logins
+from .mistake import Mistake
+from .news import News
+from .snapshot import Numbers
+from .tab import ERROR_PAGE, Tab
 
 ACTION_TIMEOUT_MS = 8_000
 NAVIGATION_TIMEOUT_MS = 30_000
 TITLE_TIMEOUT_S = 2.0
-REMEMBERED_SCOPES = 8
 BLANK = "about:blank"
 
 
-class Mistake(Exception):
-    """The agent's code asked for something that cannot be done. The message is for the agent."""
-
-
 class Space:
-    def __init__(self, name: str, context: BrowserContext, settle: bool = False) -> None:
+    def __init__(self, name: str, context: BrowserContext, numbers: Numbers, borrowed: bool) -> None:
         self.name = name
         self.context = context
+        self.borrowed = borrowed
+        """It is an attached browser's profile, whose tabs are touched only when asked for."""
         self.dialogs = "dismiss"
-        self.tabs: dict[int, Page] = {}
-        self._numbers = itertools.count(1)
-        self._recent: list[Page] = []
-        self._crashed: set[Page] = set()
-        self._snapshots: dict[Page, dict[str | None, tuple[list[snapshot.Node], frozenset[str]]]] = {}
-        self._traffic = Traffic(context) if settle else None
+        self.options: dict[str, Any] = {}
+        self.closed = False
+        self._tabs: dict[Page, Tab] = {}
+        self._tab_numbers, self._ref_numbers = itertools.count(1), numbers
+        self._recent: list[Tab] = []
+        self._gone: deque[str] = deque(maxlen=100)
+        self._news = News()
+        self._last_opening = 0.0
         self._opening = asyncio.Lock()
         context.set_default_timeout(ACTION_TIMEOUT_MS)
         context.set_default_navigation_timeout(NAVIGATION_TIMEOUT_MS)
-        context.on("page", self._adopt)
         for page in context.pages:
             self._adopt(page)
+        self._news = News()
+        context.on("page", self._adopt)
+        context.on("request", self._on_request)
+        context.on("response", self._on_response)
+        context.on("requestfinished", self._on_finished)
+        context.on("requestfailed", self._on_failed)
+
+    @property
+    def pages(self) -> list[Page]:
+        return list(self._tabs)
 
     def _adopt(self, page: Page) -> None:
-        number = next(self._numbers)
-        self.tabs[number] = page
+        tab = self._tabs[page] = Tab(next(self._tab_numbers), page, self._ref_numbers)
+        tab.is_watched = not self.borrowed
+        self._news.opened(tab.number)
+        self._last_opening = time.monotonic()
 
         def forget(_: Page) -> None:
-            del self.tabs[number]
-            self._recent = [other for other in self._recent if other is not page]
-            self._crashed.discard(page)
-            self._snapshots.pop(page, None)
+            del self._tabs[page]
+            self._recent = [other for other in self._recent if other is not tab]
+            self._gone.append(guid(page))
+            self._news.closed(tab.number)
+
+        def navigated(frame: Frame) -> None:
+            if tab.has_moved(frame) and tab.is_watched:
+                self._news.navigated(tab.number)
+
+        def downloading(download: Download) -> None:
+            self._news.downloading(download.suggested_filename)
+            self._last_opening = time.monotonic()
 
         page.on("close", forget)
-        page.on("crash", lambda crashed: self._crashed.add(crashed))
+        page.on("crash", lambda _: setattr(tab, "crashed", True))
+        page.on("framenavigated", navigated)
+        page.on("download", downloading)
+
+    def _tab_of(self, request: Request) -> Tab | None:
+        with suppress(Error):  # A service worker's request has no frame, nor has a new tab's first.
+            return self._tabs.get(request.frame.page)
+        return None
+
+    def _on_request(self, request: Request) -> None:
+        if tab := self._tab_of(request):
+            tab.began(request)
+
+    def _on_response(self, response: Response) -> None:
+        if tab := self._tab_of(response.request):
+            tab.activity.answered(response)
+        if tab.is_watched if tab else not self.borrowed:
+            self._news.answered(response)
+
+    def _on_finished(self, request: Request) -> None:
+        if tab := self._tab_of(request):
+            tab.activity.ended(request)
+
+    def _on_failed(self, request: Request) -> None:
+        if tab := self._tab_of(request):
+            tab.failed(request)
+
+    async def news(self, acted_on: str | None) -> list[str]:
+        """What has happened since this was last called. `acted_on` is the tab that the code last acted on."""
+        if tab := self.by_identity(acted_on):
+            await tab.tie_loose_ends(lambda: self._last_opening)
+        current = await self.current()
+        news, self._news = self._news, News()
+        return news.lines({tab.number: page for page, tab in self._tabs.items()}, current.number)
 
     async def close_crashed(self) -> list[str]:
         """Close the tabs whose renderer died, and return their URLs."""
-        crashed = list(self._crashed)
-        for page in crashed:
-            await page.close()
-        return [page.url for page in crashed]
+        crashed = [tab for tab in self._tabs.values() if tab.crashed]
+        for tab in crashed:
+            await self._discard(tab)
+        return [shown_url(tab.page.url) for tab in crashed]
 
-    async def current(self) -> Page:
+    async def _discard(self, tab: Tab) -> None:
+        await tab.page.close()
+        self._news.forget(tab.number)
+
+    async def _new_tab(self) -> Tab:
+        tab = self._tabs[await self.context.new_page()]
+        await tab.watch()
+        return tab
+
+    async def current(self) -> Tab:
         """A space always has a current tab, so that `page` is always a real one."""
         async with self._opening:
             if not self._recent:
-                # An attached browser's tabs are the user's, and are touched only when asked for.
-                spare = [] if chromium.attached_to() else list(self.tabs.values())
-                self._recent.append(spare[-1] if spare else await self.context.new_page())
+                if self._tabs and not self.borrowed:
+                    self._recent.append(list(self._tabs.values())[-1])
+                else:
+                    self._recent.append(await self._new_tab())
+                    self._news.forget(self._recent[-1].number)
         return self._recent[-1]
 
     async def place(self) -> dict[str, Any]:
         """What a worker needs to find this space and its current tab on its own connection."""
-        tab = guid(await self.current())
+        tab = guid((await self.current()).page)
         return {
             "space": self.name,
             "context": guid(self.context),
@@ -81,98 +149,73 @@ class Space:
             "timeouts": [ACTION_TIMEOUT_MS, NAVIGATION_TIMEOUT_MS],
         }
 
-    def has(self, identity: str) -> bool:
-        return any(guid(page) == identity for page in self.tabs.values())
+    def by_identity(self, identity: str | None) -> Tab | None:
+        return next((tab for page, tab in self._tabs.items() if guid(page) == identity), None)
 
-    async def find(self, tab: int | str | None) -> Page:
+    async def find(self, wanted: int | str | None) -> Tab:
         """A tab by its number or its Playwright identity; None is the current one."""
-        if tab is None:
+        if wanted is None:
             return await self.current()
-        by_identity = str(tab).startswith("page@")
+        is_identity = str(wanted).startswith("page@")
         # A worker can hear of a new tab before we do, so an identity that we lack may be on its way.
-        for _ in range(200 if by_identity else 1):
-            for number, page in self.tabs.items():
-                if str(tab) in (str(number), guid(page)):
-                    return page
+        for _ in range(200 if is_identity and wanted not in self._gone else 1):
+            for page, tab in self._tabs.items():
+                if str(wanted) in (str(tab.number), guid(page)):
+                    return tab
             await asyncio.sleep(0.01)
-        named = "such tab" if by_identity else f"tab {tab}"
-        raise Mistake(f"Space {self.name!r} has no {named}. Its tabs are {list(self.tabs)}.")
+        numbers = [tab.number for tab in self._tabs.values()]
+        if is_identity:
+            raise Mistake(
+                f"That tab has closed, or is in another space. Space {self.name!r} has tabs {numbers}."
+            )
+        raise Mistake(f"Space {self.name!r} has no tab {wanted}. Its tabs are {numbers}.")
 
     async def switch_tab(self, tab: int | str) -> None:
-        page = await self.find(tab)
-        self._recent = [*(other for other in self._recent if other is not page), page]
-        if chromium.headed() or chromium.attached_to():
-            await page.bring_to_front()
+        await self._make_current(await self.find(tab))
 
-    async def open_or_reuse_tab(self, url: str, wait: bool) -> None:
+    async def _make_current(self, tab: Tab) -> None:
+        self._recent = [*(other for other in self._recent if other is not tab), tab]
+        await tab.watch()
+        if chromium.headed() or chromium.attached_to():
+            await tab.page.bring_to_front()
+
+    async def open_or_reuse_tab(self, url: str, wait: bool, timeout: float | None = None) -> None:
         if not re.match(r"[a-z][a-z0-9+.-]*://|about:|data:|blob:", url, re.IGNORECASE):
             raise Mistake(f"{url!r} is not a full URL. Start it with https:// or http://.")
-        for page in self.tabs.values():
-            if page.url.removesuffix("/") == url.removesuffix("/"):
-                await self.switch_tab(guid(page))
+        for page, tab in self._tabs.items():
+            if url.removesuffix("/") in (
+                page.url.removesuffix("/"),
+                without_logins(page.url).removesuffix("/"),
+            ):
+                await self._make_current(tab)
                 if wait:
-                    await page.wait_for_load_state("load")
+                    await page.wait_for_load_state("load", timeout=timeout)
                 return
-        page = await self.current()
-        fresh = page.url != BLANK
+        tab = await self.current()
+        fresh = tab.page.url not in (BLANK, ERROR_PAGE)
         if fresh:
-            page = await self.context.new_page()
+            tab = await self._new_tab()
         try:
-            await page.goto(url, wait_until="load" if wait else "commit")
-        except Error:
+            await tab.page.goto(url, wait_until="load" if wait else "commit", timeout=timeout)
+        except Error as error:
             if fresh:
-                await page.close()
+                await self._discard(tab)
+            elif "net::" in error.message:
+                await tab.after_failure()
             raise
-        await self.switch_tab(guid(page))
+        await self._make_current(tab)
 
     async def close_tab(self, tab: int | str | None) -> None:
-        await (await self.find(tab)).close()
+        await (await self.find(tab)).page.close()
 
     async def list_tabs(self) -> list[dict[str, Any]]:
         current = await self.current()
 
-        async def describe(number: int, page: Page) -> dict[str, Any]:
+        async def describe(tab: Tab) -> dict[str, Any]:
             title = "(not responding)"
             with suppress(TimeoutError, Error):
-                title = await asyncio.wait_for(page.title(), TITLE_TIMEOUT_S)
-            return {"id": number, "url": page.url, "title": title, "current": page is current}
+                title = await asyncio.wait_for(tab.page.title(), TITLE_TIMEOUT_S)
+            url, title = without_logins(tab.page.url), without_logins(title)
+            return {"id": tab.number, "url": url, "title": title, "current": tab is current}
 
-        return list(await asyncio.gather(*itertools.starmap(describe, self.tabs.items())))
-
-    async def snapshot(self, tab: str, scope: str | None, changes: bool, urls: bool) -> str:
-        page = await self.find(tab)
-        if self._traffic:
-            await self._traffic.settled()
-        if scope is None:
-            nodes = await page.aria_snapshot_json(mode="ai")
-        else:
-            by_ref = re.fullmatch(r"(?:aria-ref=)?((?:f\d+)?e\d+)", scope)
-            locator = page.get_by_ref(by_ref[1]) if by_ref else page.locator(scope)
-            if by_ref and not await locator.count():
-                raise Mistake(f"Ref {by_ref[1]} is stale: the page has no such element now.")
-            await locator.wait_for(state="attached")
-            nodes = await locator.aria_snapshot_json(mode="ai")
-            # Only the latest snapshot's refs resolve. An element keeps its ref, so a full one restores them.
-            await page.aria_snapshot_json(mode="ai", timeout=ACTION_TIMEOUT_MS)
-        view = nodes, await _editable_refs(page, nodes)
-        earlier = self._snapshots.setdefault(page, {})
-        before = earlier.pop(scope, None)
-        earlier[scope] = view
-        if len(earlier) > REMEMBERED_SCOPES:
-            del earlier[next(iter(earlier))]
-        text = snapshot.render(*view, urls)
-        return snapshot.changes(snapshot.render(*before, urls), text) if changes and before else text
-
-
-async def _editable_refs(page: Page, nodes: list[snapshot.Node]) -> frozenset[str]:
-    """The tree does not mark a bare `contenteditable`, which is how many editors are built."""
-    hosts = "[contenteditable]:not([contenteditable=false], [role], body)"
-    found: set[str] = set()
-    with suppress(Error):  # A frame may go while we look.
-        for frame in page.frames:
-            if frame.url and await frame.locator(hosts).count():
-                refs = list(snapshot.roleless_refs(nodes))
-                checks = (page.get_by_ref(ref).and_(page.locator(hosts)).count() for ref in refs)
-                found = {ref for ref, count in zip(refs, await asyncio.gather(*checks), strict=True) if count}
-                break
-    return frozenset(found)
+        return list(await asyncio.gather(*map(describe, self._tabs.values())))

@@ -1,8 +1,9 @@
-"""All of a browser's task spaces, and the requests that workers of any language make of them."""
+"""All of a browser's task spaces."""
 
 import asyncio
 import base64
 import json
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,12 @@ from typing import Any
 from playwright.async_api import Browser, Error, Page
 
 from . import chromium
+from .inpage import WATCHER
+from .mistake import Mistake
 from .rules import Rules
-from .space import Mistake, Space
+from .snapshot import Numbers
+from .space import Space
+from .tab import Tab
 from .wire import Message
 
 MAX_SPACES = 64
@@ -22,13 +27,24 @@ class Spaces:
     def __init__(self, browser: Browser, rules: Rules, ledger: Path) -> None:
         self.rules = rules
         self.last_used: str | None = None
+        self.left_for: dict[str, str] = {}
+        """By the space that calls start in: the other one that the last of them chose."""
         self._browser = browser
         self._ledger = ledger
         self._spaces: dict[str, Space] = {}
+        self._closed: deque[str] = deque(maxlen=MAX_SPACES)
+        self._numbers = Numbers()
         self._creating = asyncio.Lock()
 
     def tab_counts(self) -> dict[str, int]:
-        return {name: len(space.tabs) for name, space in self._spaces.items()}
+        return {name: len(space.pages) for name, space in self._spaces.items()}
+
+    def was_closed(self, name: str) -> bool:
+        return name in self._closed and name not in self._spaces
+
+    def tab_by_identity(self, identity: str | None) -> Tab | None:
+        """The code may hold a page of a space that it has since left."""
+        return next(filter(None, (space.by_identity(identity) for space in self._spaces.values())), None)
 
     def _note_what_is_open(self) -> None:
         """If this daemon dies, the next one tells its first caller what was lost."""
@@ -36,88 +52,68 @@ class Spaces:
             with suppress(OSError):
                 self._ledger.write_text(json.dumps(list(self._spaces)))
 
-    def _is_borrowed(self, name: str) -> bool:
-        return name == "default" and chromium.attached_to() is not None
+    async def get(self, name: str, **options: Any) -> Space:
+        """`options` are arguments to `new_context`, for a space that has to be made."""
+        if name not in self._spaces:
+            if not name.strip() or len(name) > 200:
+                raise Mistake("A space's name must have 1 to 200 characters.")
+            async with self._creating:
+                if name not in self._spaces:
+                    self._spaces[name] = await self._create(name, options)
+                    self._note_what_is_open()
+        space = self._spaces[name]
+        # A saved login is only where a space starts from, and every heredoc may name it again.
+        if any(space.options.get(key) != value for key, value in options.items() if key != "storage_state"):
+            raise Mistake(f"Space {name!r} is open already, without those options. Choose a new name.")
+        return space
 
-    async def get(self, name: str, storage_state: str | None = None) -> Space:
-        if name in self._spaces:
-            return self._spaces[name]
-        if not name.strip() or len(name) > 200:
-            raise Mistake("A space's name must have 1 to 200 characters.")
-        async with self._creating:
-            if name not in self._spaces:
-                self._spaces[name] = await self._create(name, storage_state)
-                self._note_what_is_open()
-        return self._spaces[name]
-
-    async def _create(self, name: str, storage_state: str | None) -> Space:
+    async def _create(self, name: str, chosen: dict[str, Any]) -> Space:
         if len(self._spaces) >= MAX_SPACES:
             raise Mistake(f"{MAX_SPACES} spaces are open, which is the limit. Close one first.")
-        if self._is_borrowed(name):
-            return Space(name, self._browser.contexts[0])
-        options = {"no_viewport": chromium.headed() or None, **self.rules.context}
-        if login := storage_state or options.get("storage_state"):
+        if name == "default" and chromium.attached_to():
+            return Space(name, self._browser.contexts[0], self._numbers, borrowed=True)
+        options = {"no_viewport": chromium.headed() or None, **self.rules.context, **chosen}
+        if login := options.get("storage_state"):
             try:
                 options["storage_state"] = json.loads(Path(login).read_bytes())
             except (OSError, ValueError) as error:
                 raise Mistake(f"Cannot read the saved login {login}: {error}") from error
         context = await self._browser.new_context(**options)
-        context.on("close", lambda _: self._forget(name))
-        return Space(name, context, self.rules.settle)
+        await context.add_init_script(WATCHER)
+        space = Space(name, context, self._numbers, borrowed=False)
+        space.options = options
+        context.on("close", lambda _: self._forget(space))
+        return space
 
-    def _forget(self, name: str) -> None:
-        self._spaces.pop(name, None)  # Not noted: a dying browser closes every space in this way.
+    def _forget(self, space: Space) -> None:
+        space.closed = True
+        self._closed.append(space.name)
+        self._spaces.pop(space.name, None)  # Not noted: a dying browser closes every space in this way.
 
     async def close(self, name: str) -> None:
         if name not in self._spaces:
             raise Mistake(f"There is no space {name!r}. The spaces are {list(self._spaces)}.")
-        if self._is_borrowed(name):
+        if self._spaces[name].borrowed:
             raise Mistake("The space 'default' is the attached browser's own profile, and stays open.")
         await self._spaces[name].context.close()
         self._note_what_is_open()
 
     async def close_all(self) -> None:
-        self.last_used = None
-        for name in [name for name in self._spaces if not self._is_borrowed(name)]:
+        for name in [name for name, space in self._spaces.items() if not space.borrowed]:
             with suppress(Error, Mistake):
                 await self.close(name)
-
-    async def serve(self, selected: str, home_space: str, method: str, args: Message) -> tuple[str, Any]:
-        """Answer a worker whose code is in space `selected`. Returns the space that it is in afterwards."""
-        if method == "list_spaces":
-            counts = self.tab_counts().items()
-            return selected, [{"name": name, "tabs": n, "current": name == selected} for name, n in counts]
-        if method == "use_or_create":
-            if args.get("dialogs") not in (None, "accept", "dismiss"):
-                raise Mistake("dialogs must be 'accept' or 'dismiss'.")
-            space = await self.get(args["name"], args.get("storage_state"))
-            space.dialogs = args.get("dialogs") or space.dialogs
-        elif method == "close_space":
-            name = args.get("name") or selected
-            await self.close(name)
-            space = await self.get(home_space if name == selected else selected)
-        else:
-            space = await self.get(selected)
-            if method == "snapshot":  # The code may hold a page of a space that it has since left.
-                space = next((each for each in self._spaces.values() if each.has(args["tab"])), space)
-            if method in ("list_tabs", "snapshot"):
-                return selected, await getattr(space, method)(**args)
-            if method in ("open_or_reuse_tab", "switch_tab", "close_tab"):
-                await getattr(space, method)(**args)
-            elif method == "start_trace":
-                await space.context.tracing.start(screenshots=True, snapshots=True)
-            elif method == "stop_trace":
-                await space.context.tracing.stop(path=args["path"])
-        self.last_used = space.name
-        return space.name, await space.place()
+        self.last_used, self.left_for = None, {}
+        self._closed.clear()
+        if not self._spaces:
+            self._numbers = Numbers()
 
     async def final_state(self, screenshot: bool) -> Message:
         """Every tab's text, the current one first, and a picture of that one."""
         spaces = sorted(self._spaces.values(), key=lambda space: space.name != self.last_used)
         if not spaces:
             return {"pages": [], "screenshot": None, "context": None}
-        current = await spaces[0].current()
-        others = [page for space in spaces for page in space.tabs.values() if page is not current]
+        current = (await spaces[0].current()).page
+        others = [page for space in spaces for page in space.pages if page is not current]
         pages, picture = await asyncio.gather(
             asyncio.gather(*map(_read, [current, *others])), _picture(current if screenshot else None)
         )

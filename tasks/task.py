@@ -77,6 +77,8 @@ class Instance:
     """The one origin that the browser may reach, such as `http://127.0.0.1:8000`. None allows all."""
     storage_state: Path | None = None
     """A saved login, in Playwright's format."""
+    browser_options: Mapping[str, object] = field(default_factory=dict)
+    """More arguments to Playwright's `new_context`: `ignore_https_errors` and `http_credentials`."""
     secrets: Mapping[str, str] = field(default_factory=dict)
     """Environment variables for the agent's code. Their values are kept out of the record."""
     wait_idle: Callable[[], None] = lambda: None

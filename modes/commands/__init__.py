@@ -20,9 +20,12 @@ def run(command: str, words: list[str]) -> int:
             print(file.read(), end="")
         return 0
     step = parse(command, words)
+    options = Options(step.limits)
+    if "--timeout" in step.limits:
+        step.flags["timeout"] = str(options.timeout)
     code = (
         f"from {__name__}.actions import perform\n"
         f"await perform(globals(), {command!r}, {step.target!a}, {step.values!a}, {step.flags!a})"
     )
     line = " ".join(map(_quote, [command, *words]))
-    return heredoc.submit(Options(step.limits).request("command", "python") | {"code": code, "command": line})
+    return heredoc.submit(options.request("command", "python") | {"code": code, "command": line})

@@ -1,11 +1,13 @@
 """What each command does. This runs in the worker, on the same API that an agent's code would use."""
 
+from pathlib import Path
 from typing import Any
 
 from playwright.async_api import Error, FrameLocator, Locator, Page
 
 FOUND_CHARS = 120
 MOST_FOUND = 100
+_READ = Path(__file__).with_name("read.js").read_text(encoding="utf-8")
 
 
 class Failed(SystemExit):
@@ -52,6 +54,8 @@ class _Actions:
 
     async def do(self, command: str, values: list[str]) -> str:
         element, flags = self._element, self._flags
+        # A little less than the round's own limit, which would end it with nothing to show.
+        timeout = 900 * float(flags["timeout"]) if "timeout" in flags else None
         match command:
             case "hover" | "check" | "uncheck" | "fill":
                 await getattr(element, command)(*values)
@@ -66,8 +70,16 @@ class _Actions:
             case "screenshot":
                 await (element if self._target else self._page).screenshot(path=values[0])
             case "snapshot":
-                scope = element if self._target else None
-                return str(await self._page.snapshot(scope, changes="changes" in flags, urls="urls" in flags))
+                view = {
+                    "changes": "changes" in flags,
+                    "urls": "urls" in flags,
+                    "settle": "no-settle" not in flags,
+                }
+                return str(
+                    await self._page.snapshot(element if self._target else None, **view, timeout=timeout)
+                )
+            case "settle":
+                return "Done." if await self._page.settle(timeout=timeout) else "Still busy."
             case "close":
                 await self._browser.close_tab(*values)
             case "dialogs":
@@ -88,8 +100,7 @@ class _Actions:
             "reload": self._page.reload,
         }.get(command):
             await move(*values)
-        page = self._names["page"]
-        return f"{page.url} {await page.title()}".rstrip()
+        return "{url} {title}".format(**await self._names["page"].info()).rstrip()
 
     async def _tabs(self) -> str:
         tabs = await self._browser.list_tabs()
@@ -121,16 +132,11 @@ class _Actions:
         return "\n".join([f"{len(texts)} found{more}", *lines])
 
     async def _read(self) -> str:
-        # A field's text is its value, which innerText leaves out.
-        read = """(node, name) => name ? node.getAttribute(name)
-            : node.matches("input, textarea, select") ? node.value : node.innerText ?? node.textContent"""
         attribute = self._flags.get("attribute")
         if "all" in self._flags:
-            every = f"(nodes, name) => nodes.map(node => ({read})(node, name))"
-            return "\n".join(
-                _one_line(text or "") for text in await self._element.evaluate_all(every, attribute)
-            )
-        text = await self._element.evaluate(read, attribute)
+            texts = await self._element.evaluate_all(_READ, attribute)
+            return "\n".join(_one_line(text or "") for text in texts)
+        text = await self._element.evaluate(_READ, attribute)
         if text is None:
             raise Failed(f"The element has no attribute {attribute!r}.")
         return str(text)

@@ -97,6 +97,10 @@ class Editor:
         self._keyboard, self._screen, self._session = keyboard, screen, session
         self._input = _KeyboardInput(keyboard)
         self._colours: Lexer | None = None
+        self._offered_margin: Document | None = None
+        """The text as it stood when we last indented a new line."""
+        self._indents_itself = False
+        """Whether this piece of code comes with its own indentation, as from a program under tmux."""
         os.environ["PROMPT_TOOLKIT_NO_CPR"] = "1"  # A program at the other end would never answer.
         self._prompt: PromptSession[str] = PromptSession(
             PROMPT,
@@ -145,20 +149,37 @@ class Editor:
                     buffer.text = f"[{len(code):,} characters]"
                     event.app.exit(result=code)
             else:
+                self._indents_itself |= bool(paste)
                 opens_block = buffer.document.current_line_before_cursor.rstrip().endswith((":", "{"))
-                buffer.newline(copy_margin=not paste)
-                if opens_block and not paste:
+                buffer.newline(copy_margin=not self._indents_itself)
+                if opens_block and not self._indents_itself:
                     buffer.insert_text("    ")
+                self._offered_margin = buffer.document
+
+        @bindings.add(" ", filter=editing & Condition(lambda: self._at_margin()))
+        def space(event: KeyPressEvent) -> None:
+            self._withdraw_margin()
+            event.current_buffer.insert_text(" ")
 
         @bindings.add("tab", filter=editing & Condition(lambda: self._at_margin()))
         def indent(event: KeyPressEvent) -> None:
+            self._withdraw_margin()
             event.current_buffer.insert_text("    ")
 
         @bindings.add(Keys.BracketedPaste, filter=editing)
         def paste(event: KeyPressEvent) -> None:
+            if event.data[:1] in (" ", "\t"):
+                self._withdraw_margin()
             event.current_buffer.insert_text(event.data)
 
         return bindings
+
+    def _withdraw_margin(self) -> None:
+        """Indentation that is typed on a new line replaces ours, there and on the lines after it."""
+        buffer = self._prompt.default_buffer
+        if buffer.document == self._offered_margin:
+            buffer.delete_before_cursor(len(buffer.document.current_line_before_cursor))
+            self._offered_margin, self._indents_itself = None, True
 
     def _at_margin(self) -> bool:
         return not self._prompt.default_buffer.document.current_line_before_cursor.strip()
@@ -175,4 +196,5 @@ class Editor:
             show()
 
     async def read(self) -> str:
+        self._offered_margin, self._indents_itself = None, False
         return await self._prompt.prompt_async(handle_sigint=False)

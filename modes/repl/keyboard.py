@@ -58,7 +58,9 @@ class Keyboard:
         self._loop = asyncio.get_running_loop()
         try:
             self._loop.add_reader(0, self._read)
-        except PermissionError:  # A file cannot be waited for, and need not be.
+        except (
+            OSError
+        ):  # A file cannot be waited for, and need not be. epoll and kqueue refuse it differently.
             while not self.ended:
                 self._read()
 

@@ -24,6 +24,7 @@ class Session:
         self._reply: asyncio.Future[Message | None] | None = None
         self._started = False
         self._lost = False
+        self._unfinished: str | None = None
 
     def open(self) -> None:
         """Fails at once if there is no browser, or if this front end is not allowed."""
@@ -84,7 +85,8 @@ class Session:
             self._lost = False
         self._reply = asyncio.get_running_loop().create_future()
         try:
-            link.send(self._request | {"code": code})
+            link.send(self._request | {"code": code, "journalled": code.strip() == self._unfinished})
+            self._unfinished = None
             return await asyncio.wait_for(self._reply, self._request["timeout"] + SLACK_S)
         except OSError:  # TimeoutError is one.
             self._disconnect()
@@ -113,13 +115,21 @@ class Session:
         """Whether Enter runs `code`, which ends in `paste` if it did not end in typing."""
         if len(code) > wire.MAX_CODE_BYTES:
             return True
-        if self.language != "python":
-            return self._query("is_whole", code) is not False
+        if not self._is_whole(code):
+            if paste.strip():  # It was sent as a program, and not typed as the first of several lines.
+                self._query("unfinished", code)
+                self._unfinished = code.strip()
+            return False
         last_line = code.rpartition("\n")[2]
         line_by_line = "\n" in code and "\n" not in paste
-        if line_by_line and last_line.strip() and last_line[0] in " \t" and _ends_in_block(code):
-            return False  # As at Python's own prompt, a typed block goes on until a blank line.
-        return _is_whole_python(code)
+        is_indented = bool(last_line.strip()) and last_line[0] in " \t"
+        # As at Python's own prompt, a typed block goes on until a blank line.
+        return not (self.language == "python" and line_by_line and is_indented and _ends_in_block(code))
+
+    def _is_whole(self, code: str) -> bool:
+        if self.language == "python":
+            return _is_whole_python(code)
+        return self._query("is_whole", code) is not False
 
 
 def _ends_in_block(code: str) -> bool:

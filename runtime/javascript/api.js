@@ -8,6 +8,7 @@ const { types } = require("node:util");
 
 const { Dialogs } = require("./dialogs");
 const { guid, selector } = require("./internals");
+const { withoutLogins } = require("./masking");
 
 /** JavaScript would pass over a misspelt option in silence. */
 function known(options, defaults) {
@@ -39,16 +40,24 @@ class Api {
     const move = async (method, args) => this.#follow(await ask(method, args));
     variables.taskSpaces = {
       async useOrCreate(name, options = {}) {
-        const { storageState, dialogs } = known(options, { storageState: null, dialogs: null });
-        const login = storageState && path.resolve(storageState);
-        await move("use_or_create", { name: text(name, "space's name"), storage_state: login, dialogs });
+        const given = known(options, { storageState: null, dialogs: null, ignoreHTTPSErrors: false, httpCredentials: null });
+        await move("use_or_create", {
+          name: text(name, "space's name"),
+          storage_state: given.storageState && path.resolve(given.storageState),
+          dialogs: given.dialogs,
+          ignore_https_errors: given.ignoreHTTPSErrors,
+          http_credentials: given.httpCredentials,
+        });
+        return { id: name, name };
       },
       list: () => ask("list_spaces"),
       close: async (name) => void (await move("close_space", { name })),
     };
     variables.browser = {
-      openOrReuseTab: async (url, options = {}) =>
-        move("open_or_reuse_tab", { url: text(url, "URL"), wait: known(options, { wait: true }).wait ?? true }),
+      async openOrReuseTab(url, options = {}) {
+        const { wait, timeout } = known(options, { wait: true, timeout: null });
+        return move("open_or_reuse_tab", { url: text(url, "URL"), wait: wait ?? true, timeout });
+      },
       listTabs: () => ask("list_tabs"),
       switchTab: async (tab) => move("switch_tab", { tab: identify(tab) }),
       closeTab: async (tab) => void (await move("close_tab", { tab: identify(tab) })),
@@ -76,7 +85,7 @@ class Api {
     this.#dialogs.get(context).policy = place.dialogs;
     this.#tab = place.tab;
     this.variables.page = page;
-    Object.getPrototypeOf(page).snapshot = snapshotThrough(this.ask);
+    Object.assign(Object.getPrototypeOf(page), pageMethods(this.ask));
     return page;
   }
 
@@ -95,12 +104,21 @@ class Api {
   }
 }
 
-function snapshotThrough(ask) {
-  return async function snapshot(scope = null, options = {}) {
-    scope = selector(scope);
-    if (scope !== null && typeof scope === "object") [scope, options] = [null, scope];
-    const { changes, urls } = known(options, { changes: false, urls: false });
-    return ask("snapshot", { tab: guid(this), scope, changes: Boolean(changes), urls: Boolean(urls) });
+/** What bimode adds to Playwright's `Page`. */
+function pageMethods(ask) {
+  return {
+    async snapshot(scope = null, options = {}) {
+      scope = selector(scope);
+      if (scope !== null && typeof scope === "object") [scope, options] = [null, scope];
+      const view = known(options, { changes: false, urls: false, settle: true, timeout: null });
+      return ask("snapshot", { tab: guid(this), scope, ...view });
+    },
+    async settle(options = {}) {
+      return ask("settle", { tab: guid(this), ...known(options, { timeout: null }) });
+    },
+    async info() {
+      return { url: withoutLogins(this.url()), title: withoutLogins(await this.title()) };
+    },
   };
 }
 

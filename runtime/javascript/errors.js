@@ -3,6 +3,7 @@
 
 const { inspect, stripVTControlCharacters, types } = require("node:util");
 
+const { withoutLogins } = require("./masking");
 const { LEAVING } = require("./rounds");
 
 const LONGEST_LINE = 200;
@@ -47,7 +48,7 @@ function describe(error, depth = 0) {
 
 function show(error, heading = "") {
   if (error === LEAVING) return;
-  const text = stripVTControlCharacters(describe(error));
+  const text = withoutLogins(stripVTControlCharacters(describe(error)));
   const hints = HINTS.filter(([sign]) => sign.test(text.split("\n", 1)[0])).map(([, hint]) => `Hint: ${hint}\n`);
   say(heading + text + hints.join(""));
 }

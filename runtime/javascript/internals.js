@@ -3,12 +3,10 @@
 
 const { inspect } = require("node:util");
 
+const CALLS = require("../calls.json");
 const { unlessStopped } = require("./rounds");
 
-// These ask whether an element is there, so a missing one is their answer and not a mistake.
-const ASKING = new Set(
-  "queryCount querySelector querySelectorAll evalOnSelectorAll isVisible isHidden waitForSelector expect".split(" "),
-);
+const [ASKING, ACTING, STIRRING] = ["asking", "acting", "stirring"].map((kind) => new Set(CALLS[kind].methods.split(" ")));
 
 /** The identity of a page or a context, which is the same on every connection to the browser. */
 const guid = (thing) => thing._guid;
@@ -17,29 +15,47 @@ const guid = (thing) => thing._guid;
 const selector = (scope) => scope?._selector ?? scope;
 
 /** Playwright waits out its timeout for a ref that is gone, though such a ref never comes back. */
-async function checkRef(send, frame, fullSelector) {
-  const ref = fullSelector.split(" >> ")[0];
-  const found = await send(frame, "queryCount", { selector: ref }, { internal: true, timeout: 0 }).catch((error) => {
+async function vetRef(send, frame, method, fullSelector) {
+  const ref = fullSelector.split(" >> ")[0].slice("aria-ref=".length);
+  const query = `aria-ref=${ref}${ACTING.has(method) ? ` >> bimode=vet-${ref}` : ""}`;
+  const found = await send(frame, "queryCount", { selector: query }, { internal: true, timeout: 0 }).catch((error) => {
     if (!error.message.includes("aria-ref")) throw error; // It names the selector if the ref's frame has gone.
   });
-  if (found?.value) return;
-  const name = ref.slice("aria-ref=".length);
-  throw new Error(`Ref ${name} is stale: the page has no such element now. Take a new snapshot.`);
+  if (!found?.value) throw new Error(`Ref ${ref} is stale: this tab has no such element now. Take a new snapshot.`);
 }
 
-/** Make the connection's calls end with their round, and fail at once on a stale ref. */
-function guardCalls(browser) {
+function tabOf(target) {
+  if (target._type === "Page") return target._guid;
+  return (target._type === "ElementHandle" ? target._frame : target)._page?._guid ?? null;
+}
+
+/**
+ * Stand between the code and its connection: end calls with their round, vet refs, and have failures explained.
+ * The result's `actedOn` is the tab that was last acted on.
+ */
+function guardCalls(browser, explain) {
+  const guard = { actedOn: null };
   const connection = browser._connection;
   const send = connection.sendMessageToServer.bind(connection);
   connection.sendMessageToServer = (target, method, params, options) =>
     unlessStopped(async (stopped) => {
-      if (target._type === "Frame" && params?.selector?.startsWith("aria-ref=") && !ASKING.has(method)) {
-        await checkRef(send, target, params.selector);
+      if (ACTING.has(method) || STIRRING.has(method)) guard.actedOn = tabOf(target);
+      try {
+        if (target._type === "Frame" && params?.selector?.startsWith("aria-ref=") && !ASKING.has(method)) {
+          await vetRef(send, target, method, params.selector);
+        }
+        const signal = stopped && options.signal ? AbortSignal.any([stopped, options.signal]) : stopped;
+        return await send(target, method, params, { ...options, signal: signal ?? options.signal });
+      } catch (error) {
+        // An assertion words its own failure.
+        if (method !== "expect" && !stopped?.aborted && /Call log:|^Error: Ref /.test(error.message)) {
+          error.message = await explain(error.message, tabOf(target)).catch(() => error.message);
+        }
+        throw error;
       }
-      const signal = stopped && options.signal ? AbortSignal.any([stopped, options.signal]) : stopped;
-      return send(target, method, params, { ...options, signal: signal ?? options.signal });
     });
   printBriefly(Object.getPrototypeOf(Object.getPrototypeOf(browser)));
+  return guard;
 }
 
 /** A page or a response would otherwise print as hundreds of lines of Playwright's own state. */

@@ -12,6 +12,7 @@ const { promiseHooks } = require("node:v8");
 const vm = require("node:vm");
 
 const { forgetSources, locate, remember } = require("./errors");
+const { withoutLogins, withoutSession } = require("./masking");
 const { INTERRUPTED, noteLasting } = require("./rounds");
 
 // Node's defaults hide nested data as [Object] and cut arrays at 100. The output cap does the cutting here.
@@ -157,7 +158,7 @@ class Interpreter {
     if (value === undefined) return;
     // Text of several lines, such as a snapshot, is for reading; quoted, it would be full of escapes.
     const isText = typeof value === "string" && value.includes("\n");
-    process.stdout.write(`${isText ? value : inspect(value, PRINTING)}\n`);
+    process.stdout.write(`${withoutLogins(isText ? value : inspect(withoutSession(value), PRINTING))}\n`);
     this.variables._ = value;
   }
 

@@ -17,7 +17,7 @@ const rounds = require("./rounds");
 const channel = new net.Socket({ fd: Number(descriptor) });
 const asked = new Map();
 let questions = 0;
-let endpoint, connection, interpreter, api, round;
+let endpoint, connection, guard, interpreter, api, round;
 
 function send(message) {
   channel.write(JSON.stringify(message) + "\n");
@@ -39,7 +39,7 @@ async function ask(method, args = {}) {
 
 async function openNamespace() {
   connection = await chromium.connect(endpoint);
-  guardCalls(connection);
+  guard = guardCalls(connection, (message, tab) => ask("explain", { message, tab }));
   interpreter = new Interpreter();
   api = new Api(connection, ask, interpreter.variables, () => round !== undefined);
   send({ op: "ready" });
@@ -69,7 +69,8 @@ async function run({ code, cwd, env, umask, place }) {
     }
   });
   round = undefined;
-  send({ op: "done", status });
+  send({ op: "done", status, acted_on: guard.actedOn });
+  guard.actedOn = null;
 }
 
 function interrupt() {

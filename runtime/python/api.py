@@ -10,11 +10,21 @@ from typing import Any
 from playwright.async_api import Browser, BrowserContext, Error, Locator, Page
 
 from ..internals import guid, selector
+from ..masking import without_logins
 from ..wire import Message
 from .dialogs import Dialogs
 
 Ask = Callable[..., Awaitable[Any]]
 REFERENCE = Path(__file__).with_name("reference.md")
+
+
+class Record(dict[str, Any]):
+    """A dict whose keys read as attributes too, as they do in JavaScript."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(name)
+        return self[name]
 
 
 class Api:
@@ -30,19 +40,35 @@ class Api:
         variables.update(task_spaces=TaskSpaces(self), browser=Tabs(self), help=_help)
 
         async def snapshot(
-            page: Page, scope: str | Locator | None = None, *, changes: bool = False, urls: bool = False
+            page: Page,
+            scope: str | Locator | None = None,
+            *,
+            changes: bool = False,
+            urls: bool = False,
+            settle: bool = True,
+            timeout: float | None = None,
         ) -> str:
             """A compact text view of the page. See help()."""
             within = selector(scope) if isinstance(scope, Locator) else scope
-            return str(await ask("snapshot", tab=guid(page), scope=within, changes=changes, urls=urls))
+            view = {"scope": within, "changes": changes, "urls": urls, "settle": settle, "timeout": timeout}
+            return str(await ask("snapshot", tab=guid(page), **view))
 
-        Page.snapshot = snapshot  # type: ignore[attr-defined]
+        async def settle(page: Page, *, timeout: float | None = None) -> bool:
+            """Wait until the page has finished what it was doing, and say whether it has. See help()."""
+            return bool(await ask("settle", tab=guid(page), timeout=timeout))
+
+        async def info(page: Page) -> Record:
+            """The page's `url` and `title`."""
+            return Record(url=without_logins(page.url), title=without_logins(await page.title()))
+
+        for method in (snapshot, settle, info):
+            setattr(Page, method.__name__, method)
 
     async def begin_round(self, place: Message) -> None:
         self._running = True
-        await self.settle(place)
+        await self.arrive(place)
 
-    async def settle(self, place: Message) -> None:
+    async def arrive(self, place: Message) -> None:
         if place["tab"] != self._tab:  # Otherwise `page` stays whatever the code last made it.
             await self._follow(place)
         for context, dialogs in self._dialogs.items():
@@ -87,10 +113,23 @@ class TaskSpaces:
         self._api = api
 
     async def use_or_create(
-        self, name: str, *, storage_state: str | Path | None = None, dialogs: str | None = None
-    ) -> None:
-        login = os.path.abspath(storage_state) if storage_state else None
-        await self._api.move("use_or_create", name=name, storage_state=login, dialogs=dialogs)
+        self,
+        name: str,
+        *,
+        storage_state: str | Path | None = None,
+        dialogs: str | None = None,
+        ignore_https_errors: bool = False,
+        http_credentials: dict[str, str] | None = None,
+    ) -> Record:
+        await self._api.move(
+            "use_or_create",
+            name=name,
+            storage_state=os.path.abspath(storage_state) if storage_state else None,
+            dialogs=dialogs,
+            ignore_https_errors=ignore_https_errors,
+            http_credentials=http_credentials,
+        )
+        return Record(id=name, name=name)
 
     async def list(self) -> Any:
         return await self._api.ask("list_spaces")
@@ -114,8 +153,8 @@ class Tabs:
     def __init__(self, api: Api) -> None:
         self._api = api
 
-    async def open_or_reuse_tab(self, url: str, wait: bool = True) -> Page:
-        return await self._api.move("open_or_reuse_tab", url=url, wait=wait)
+    async def open_or_reuse_tab(self, url: str, wait: bool = True, timeout: float | None = None) -> Page:
+        return await self._api.move("open_or_reuse_tab", url=url, wait=wait, timeout=timeout)
 
     async def list_tabs(self) -> Any:
         return await self._api.ask("list_tabs")

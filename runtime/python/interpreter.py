@@ -10,6 +10,7 @@ import sys
 from collections.abc import Coroutine
 from typing import Any
 
+from ..masking import without_logins, without_session
 from . import tracebacks
 
 LONGEST_SHOWN_BYTES = 1000
@@ -62,7 +63,7 @@ class Interpreter:
             value.close()
             tracebacks.say(f"{value.__qualname__}() did not run: put `await` before it.\n")
         elif value is not None:
-            sys.stdout.write(_display(value) + "\n")
+            sys.stdout.write(without_logins(_display(without_session(value))) + "\n")
             vars(builtins)["_"] = value
 
     def complete(self, text: str) -> list[str]:

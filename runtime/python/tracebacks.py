@@ -10,6 +10,8 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
+from ..masking import without_logins
+
 AGENT_FILE = "<code "
 _NOT_THE_AGENTS = (
     "<frozen",
@@ -38,7 +40,7 @@ def show(error: BaseException) -> None:
     summary = traceback.TracebackException.from_exception(error)
     _prune(summary)
     hints = [f"Hint: {hint}\n" for sign, hint in _HINTS.items() if sign in str(summary)]
-    say("".join([*summary.format(), *hints]).replace("playwright._impl._errors.", ""))
+    say(without_logins("".join([*summary.format(), *hints]).replace("playwright._impl._errors.", "")))
 
 
 def _prune(summary: traceback.TracebackException) -> None:

@@ -15,7 +15,7 @@ from typing import Any
 
 from playwright.async_api import Error, async_playwright
 
-from ..internals import disconnect_with_driver, fail_fast_on_stale_refs
+from ..internals import Guard, disconnect_with_driver
 from ..wire import MAX_MESSAGE_BYTES, Message
 from . import tracebacks
 from .api import Api
@@ -63,7 +63,7 @@ class Worker:
                 case "run":
                     self._round = asyncio.create_task(self._run(message))
                 case "complete":
-                    await self._api.settle(message["place"])
+                    await self._api.arrive(message["place"])
                     value = self._interpreter.complete(message["text"])
                     self._send({"op": "reply", "text": message["text"], "value": value})
                 case "answer" if (asked := self._asked.get(message["id"])) and not asked.done():
@@ -80,7 +80,7 @@ class Worker:
     async def _connect(self) -> None:
         self._browser = await self._playwright.chromium.connect(self._endpoint)
         disconnect_with_driver(self._playwright, self._browser)
-        fail_fast_on_stale_refs(self._browser)
+        self._guard = Guard(self._browser, lambda text, tab: self._ask("explain", message=text, tab=tab))
         self._api = Api(self._browser, self._ask, self._interpreter.variables)
 
     async def _reconnect(self) -> None:
@@ -121,7 +121,8 @@ class Worker:
         self._api.end_round()
         self._process.flush()
         self._round = None
-        self._send({"op": "done", "status": status})
+        self._send({"op": "done", "status": status, "acted_on": self._guard.acted_on})
+        self._guard.acted_on = None
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
         if self._round is None:

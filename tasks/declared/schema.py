@@ -103,6 +103,11 @@ class CheckSpec(_Table):
         return self
 
 
+class BasicAuth(_Table):
+    username: Text
+    password_env: Annotated[str, AfterValidator(_variable)]
+
+
 class TaskSpec(_Table):
     name: Annotated[str, AfterValidator(_task_name)]
     description: str = ""
@@ -115,6 +120,8 @@ class TaskSpec(_Table):
     teardown: Annotated[list[Text], _ONE_OR_MORE] = []
     command_timeout: float = Field(120, gt=0)
     login: LocalPath | None = None
+    basic_auth: BasicAuth | None = None
+    ignore_https_errors: bool = False
     secrets: Annotated[list[Annotated[str, AfterValidator(_variable)]], _ONE_OR_MORE] = []
     seeded: bool = False
     exclusive: bool = False
@@ -173,7 +180,8 @@ def _explain(error: ValidationError, table: type[_Table]) -> tuple[Keys, str]:
     keys = first["loc"]
     match first["type"]:
         case "extra_forbidden":
-            known = list((CheckSpec if len(keys) > 1 else table).model_fields)
+            inner: type[_Table] = BasicAuth if keys[0] == "basic_auth" else CheckSpec
+            known = list((inner if len(keys) > 1 else table).model_fields)
             close = get_close_matches(str(keys[-1]).lower(), known, n=1)
             advice = f"Did you mean {close[0]}?" if close else f"The keys here are {', '.join(known)}."
             return keys, f"unknown key. {advice}"

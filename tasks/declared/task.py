@@ -80,6 +80,7 @@ class DeclaredTask:
                 ],
                 solutions=self._solutions(start_url, seed),
                 storage_state=self._login(),
+                browser_options=self._browser_options(start_url),
                 secrets=secrets,
             )
             if server:
@@ -116,9 +117,20 @@ class DeclaredTask:
             raise SetupError(f"{self.name}: {error.filename} cannot be read: {error.strerror}.") from error
 
     def _secrets(self) -> dict[str, str]:
-        if missing := [name for name in self._spec.secrets if not os.environ.get(name)]:
+        needed = [*self._spec.secrets, *([auth.password_env] if (auth := self._spec.basic_auth) else [])]
+        if missing := [name for name in needed if not os.environ.get(name)]:
             raise SetupError(f"{self.name} needs secrets that are not set. Export {', '.join(missing)}.")
         return {name: os.environ[name] for name in self._spec.secrets}
+
+    def _browser_options(self, start_url: str) -> dict[str, object]:
+        options: dict[str, object] = {"ignore_https_errors": True} if self._spec.ignore_https_errors else {}
+        if auth := self._spec.basic_auth:
+            url = urlsplit(start_url)
+            # Playwright compares this with an origin as browsers write it, and then answers no other site.
+            host = url.netloc.rpartition("@")[2].removesuffix(":443" if url.scheme == "https" else ":80")
+            password, origin = os.environ[auth.password_env], f"{url.scheme}://{host}"
+            options["http_credentials"] = {"username": auth.username, "password": password, "origin": origin}
+        return options
 
     def _login(self) -> Path | None:
         """Read after set-up, which may be what logs in."""

@@ -1,0 +1,44 @@
+"""The scripts that run inside pages, and the daemon's calls to them.
+
+The watcher runs in the page's own world, since only there can timers and listeners be seen. The engine runs
+in Playwright's isolated world, where a page cannot disturb it. Each is its files joined in one function.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from playwright.async_api import ElementHandle, Frame, Playwright
+
+
+def _joined(*names: str) -> str:
+    return "\n".join(Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8") for name in names)
+
+
+_WATCHER = 'window[Symbol.for("bimode")]'
+WATCHER = f"(() => {{ if ({_WATCHER}) return;\n{_joined('activity', 'listeners')}}})()"
+
+
+async def register_engine(playwright: Playwright) -> None:
+    source = _joined("internals", "elements", "sight", "refs", "tree", "engine")
+    await playwright.selectors.register("bimode", f"(() => {{\n{source}}})()", content_script=True)
+
+
+async def ask_watcher(frame: Frame, question: str) -> Any:
+    """None from a document that was there before the watcher was."""
+    return await frame.evaluate(f"{_WATCHER}?.{question}()")
+
+
+def _selector(op: str, arguments: dict[str, object]) -> str:
+    return "bimode=" + quote(json.dumps({"op": op, **arguments}), safe="")
+
+
+async def ask_engine(frame: Frame, op: str, **arguments: object) -> Any:
+    """The caller sets the time limit."""
+    return json.loads(await frame.text_content(_selector(op, arguments), timeout=0) or "null")
+
+
+async def hold(element: ElementHandle, token: int) -> None:
+    """Make the element the scope of the `gather` with this token."""
+    await element.query_selector(_selector("hold", {"token": token}))

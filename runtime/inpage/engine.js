@@ -1,0 +1,113 @@
+// The selector engine `bimode`, through which the daemon calls into Playwright's isolated world.
+//
+// A selector is the only public way in. Its body is the request, and the element that it "finds" holds the reply.
+
+const held = new Map(); // By a snapshot's token: its scope, and then what it gathered.
+let acting = null;
+let carrier;
+
+const requests = {
+  hold({ token }, root) {
+    held.set(token, root);
+  },
+
+  gather({ token, mostElements, milliseconds }) {
+    const scope = held.get(token) ?? document.body ?? document.documentElement;
+    held.delete(token);
+    if (!scope) refuse("The page navigated during the snapshot.");
+    survey(scope);
+    return withIndexedLabels(() => {
+      const walk = new Walk(scope, mostElements ?? Infinity, performance.now() + milliseconds);
+      const nodes = walk.run();
+      const reachable = walk.controls.filter(({ node }) => node.mark !== "offscreen");
+      for (const { node } of coveredAmong(reachable)) node.mark = "covered";
+      const elements = [];
+      pack(nodes, elements);
+      const shown = describeShown(walk.controls.filter(({ role }) => role !== "iframe"));
+      if (held.size > 8) held.delete(held.keys().next().value); // Its caller gave up.
+      held.set(token, { elements, shown });
+      const unnamed = elements.filter((element) => !refOf.has(element)).length;
+      return { nodes, unnamed, cut: walk.isCut, ...about() };
+    });
+  },
+
+  /** Only now does a gathered tree count as shown. Its new elements are numbered from `first`. */
+  show({ token, first }) {
+    const { elements, shown } = held.get(token) ?? refuse("The page navigated during the snapshot.");
+    held.delete(token);
+    remember(shown);
+    return elements.map((element) => refFor(element, () => first++));
+  },
+};
+
+const about = () => ({ title: document.title, type: document.contentType, document: performance.timeOrigin });
+
+/** Replace each node's element with its index in `elements`, and drop what is empty. */
+function pack(nodes, elements) {
+  for (const node of nodes.filter((each) => typeof each !== "string")) {
+    const { element } = node;
+    delete node.element;
+    for (const [key, value] of Object.entries(node)) if (!value || value.length === 0) delete node[key];
+    if (element) node.ref = elements.push(element) - 1;
+    pack(node.children ?? [], elements);
+  }
+}
+
+function vet(ref) {
+  const reason = objection(ref);
+  if (reason) refuse(reason);
+}
+
+function serveIsolatedWorld() {
+  hearSurveys();
+  resolveRefsWith(resolve);
+  // The page can change while an action waits for its element, so each try is vetted again.
+  watchActions(
+    (isByRef) => isByRef || (acting = null),
+    (element) => element === acting?.element && vet(acting.ref),
+  );
+  explainMisses((element) => !isWiderThan(overlap(element.getBoundingClientRect(), placeOf(element).own.reach), 1));
+  // A leading zero keeps these apart from the daemon's numbers.
+  let borrowed = 0;
+  shareRefs((elements) => {
+    const described = elements.map((element) => ({ element, handle: element, role: roleOf(element) }));
+    remember(withIndexedLabels(() => describeShown(described.filter(({ role }) => CONTROLS.has(role)))));
+    return elements.map((element) => refFor(element, () => `0${++borrowed}`));
+  });
+  carrier.addEventListener("bimode:resolve", ({ detail }) => {
+    carrier.dispatchEvent(new FocusEvent("bimode:resolved", { relatedTarget: resolve(detail) }));
+  });
+}
+
+/** Playwright runs `evaluate_all` and its kin in the page's own world, which has to ask ours. */
+function servePagesWorld() {
+  let found = null;
+  carrier.addEventListener("bimode:resolved", (event) => (found = event.relatedTarget));
+  resolveRefsWith((ref) => {
+    found = null;
+    carrier.dispatchEvent(new CustomEvent("bimode:resolve", { detail: ref }));
+    return found;
+  });
+}
+
+whenConstructed((isIsolated, performance) => {
+  carrier = performance;
+  maskPreviews();
+  if (isIsolated) serveIsolatedWorld();
+  else servePagesWorld();
+});
+
+return {
+  queryAll(root, body) {
+    if (body.startsWith("vet-")) {
+      // A worker asks this of a ref's element before it acts.
+      acting = { ref: body.slice("vet-".length), element: root };
+      vet(acting.ref);
+      return [root];
+    }
+    const request = JSON.parse(decodeURIComponent(body));
+    const reply = requests[request.op](request, root);
+    if (reply === undefined) return [];
+    return [Object.assign(document.createElementNS(null, "reply"), { textContent: JSON.stringify(reply) })];
+  },
+};

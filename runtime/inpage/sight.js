@@ -1,0 +1,180 @@
+// What a person can see and reach: what clips an element, what hides it, and what lies over it.
+
+const EVERYWHERE = { left: -Infinity, top: -Infinity, right: Infinity, bottom: Infinity };
+const MOST_HIT_TESTS = 400;
+
+function overlap(a, b) {
+  const [left, top] = [Math.max(a.left, b.left), Math.max(a.top, b.top)];
+  return { left, top, right: Math.min(a.right, b.right), bottom: Math.min(a.bottom, b.bottom) };
+}
+
+const isWiderThan = (box, least) => box.right - box.left > least && box.bottom - box.top > least;
+const area = (box) => (isWiderThan(box, 0) ? (box.right - box.left) * (box.bottom - box.top) : 0);
+const centre = (box) => [(box.left + box.right) / 2, (box.top + box.bottom) / 2];
+const viewport = () => ({ left: 0, top: 0, right: innerWidth, bottom: innerHeight });
+
+/**
+ * A place is what an element inherits from its ancestors. Its `flow`, `absolute` and `fixed` are the bounds on
+ * descendants with that kind of position: `view` is on screen now, `reach` can be scrolled to, and `shut`
+ * means that nothing shows.
+ */
+function outermostPlace() {
+  const rightToLeft = getComputedStyle(document.body ?? document.documentElement).direction === "rtl";
+  const reach = { ...EVERYWHERE, left: rightToLeft ? -Infinity : -scrollX, top: -scrollY };
+  const flow = { view: viewport(), reach, shut: false };
+  return { flow, absolute: flow, fixed: { ...flow, reach: viewport() }, layer: null };
+}
+
+/** The place of the element's children. Its `own` is the bounds on the element itself. */
+function enter(outer, element, style) {
+  const { position } = style;
+  const isLifted = position === "fixed" || position === "absolute";
+  if (isLifted && element.matches(":modal, :popover-open")) outer = outermostPlace();
+  let own = isLifted ? outer[position] : outer.flow;
+  if ((isLifted && isCutToNothing(style.clip)) || /^inset\((50|100)%/.test(style.clipPath)) {
+    own = { ...own, reach: { left: 0, top: 0, right: 0, bottom: 0 } };
+  }
+  const flow = clipped(own, element, style);
+  const holdsFixed = style.transform !== "none";
+  return {
+    own,
+    flow,
+    absolute: holdsFixed || position !== "static" ? flow : outer.absolute,
+    fixed: holdsFixed ? flow : outer.fixed,
+    layer: position === "fixed" ? element : outer.layer,
+    transparent: outer.transparent || (style.opacity === "0" && !isFadingIn(element)),
+    inert: outer.inert || element.hasAttribute("inert"),
+    disabled: outer.disabled || element.getAttribute("aria-disabled") === "true",
+  };
+}
+
+function isCutToNothing(clip) {
+  const [top, right, bottom, left] = clip.match(/-?[\d.]+(?=px)/g) ?? [];
+  return right - left <= 1 || bottom - top <= 1;
+}
+
+function isFadingIn(element) {
+  const opacityAtEnd = ({ playState, effect }) => playState === "running" && Number(effect.getKeyframes().at(-1)?.opacity);
+  return element.getAnimations().some(opacityAtEnd);
+}
+
+function clipped(bounds, element, style) {
+  // The overflow of the root and the body belongs to the viewport.
+  if (style.overflow === "visible" || element === document.documentElement || element === document.body) return bounds;
+  if (style.display === "inline" || style.display === "contents") return bounds;
+  const box = element.getBoundingClientRect();
+  const [view, reach] = [{ ...bounds.view }, { ...bounds.reach }];
+  const isReached = isWiderThan(overlap(box, reach), 1);
+  let { shut } = bounds;
+  for (const [overflow, start, end] of [[style.overflowX, "left", "right"], [style.overflowY, "top", "bottom"]]) {
+    if (overflow === "visible") continue;
+    shut ||= box[end] - box[start] === 0;
+    const scrolls = isReached && /auto|scroll/.test(overflow);
+    for (const each of [view, reach]) {
+      each[start] = Math.max(each[start], box[start]);
+      each[end] = Math.min(each[end], box[end]);
+    }
+    if (scrolls) [reach[start], reach[end]] = [-Infinity, Infinity];
+  }
+  return { view, reach, shut };
+}
+
+function placeOf(element) {
+  return lineage(element).reduceRight((outer, each) => enter(outer, each, getComputedStyle(each)), outermostPlace());
+}
+
+function scrolls(element, style) {
+  if (!/auto|scroll/.test(style.overflowY) || element.scrollHeight <= element.clientHeight + 1) return false;
+  return element !== document.documentElement && element !== document.body;
+}
+
+function hasSize(element) {
+  return isWiderThan(element.getBoundingClientRect(), 1) && element.checkVisibility({ visibilityProperty: true });
+}
+
+/** What a person points at to work a control: itself, or what is drawn in its place. Null if there is nothing. */
+function handleOf(element) {
+  if (isToggle(element) || (element.localName === "input" && element.type === "file")) {
+    const label = isExposed(element) ? null : [...element.labels].find(hasSize);
+    if (label) return withoutLinks(label) ?? (hasSize(element) ? element : label);
+  }
+  if (area(element.getBoundingClientRect())) return element;
+  return Array.prototype.find.call(element.querySelectorAll("*"), hasSize) ?? null;
+}
+
+/** A styled checkbox is often a transparent one that lies over its picture, and takes the click itself. */
+function isExposed(input) {
+  const [style, box] = [getComputedStyle(input), input.getBoundingClientRect()];
+  if (!hasSize(input) || isCutToNothing(style.clip) || style.pointerEvents === "none") return false;
+  if (box.right + scrollX <= 0 || box.bottom + scrollY <= 0) return false;
+  if (style.opacity !== "0") return true;
+  return style.position !== "static" && Number(style.zIndex) > 0;
+}
+
+/** The middle of "I accept the terms" may be a link. */
+function withoutLinks(label) {
+  const links = "a[href], button";
+  if (!label.querySelector(links)) return label;
+  return [...label.children].find((child) => hasSize(child) && !child.matches(links) && !child.querySelector(links));
+}
+
+function topmostAt(x, y) {
+  let hit = document.elementFromPoint(x, y);
+  for (let inner; (inner = hit && shadowOf(hit)?.elementFromPoint(x, y)) && inner !== hit; ) hit = inner;
+  return hit;
+}
+
+/** The fixed element that `hit` is part of, if it fills the screen as a dialog's backdrop does. */
+function veilAround(hit) {
+  const fills = (each) => area(overlap(each.getBoundingClientRect(), viewport())) > 0.9 * area(viewport());
+  return lineage(hit).find((each) => getComputedStyle(each).position === "fixed" && fills(each));
+}
+
+/** For a page with no control on screen to test. A wallpaper is fixed and fills the screen too, but is not raised. */
+function hasRaisedVeil() {
+  const stack = document.elementsFromPoint(...centre(viewport()));
+  return stack.some((each) => veilAround(each) === each && getComputedStyle(each).zIndex > 0);
+}
+
+/**
+ * Which of the controls, each `{ element, handle, place, isField }`, cannot be pointed at for what lies over them.
+ * Only those on screen can be tested. The rest are covered if a veil would still be over them after scrolling.
+ */
+function coveredAmong(controls) {
+  if (!controls.length) return new Set();
+  const dialog = lineage(topmostAt(...centre(viewport()))).find((each) => each.matches(":modal"));
+  const covered = new Set(dialog ? controls.filter(({ handle }) => !isInside(handle, dialog)) : []);
+  const [veiled, clear, untested] = [new Set(), new Set(), []];
+  let tests = 0;
+  for (const control of controls.filter((each) => !covered.has(each))) {
+    const { element, handle, place, isField } = control;
+    const box = handle.getClientRects()[0];
+    const shown = box && overlap(box, place.own.view);
+    if (!shown || !isWiderThan(shown, 1) || ++tests > MOST_HIT_TESTS) {
+      untested.push(control);
+      continue;
+    }
+    const hit = topmostAt(...centre(shown));
+    const isFree = !hit || isInside(hit, handle) || isInside(handle, hit) || hit.closest("label")?.control === element;
+    const veil = !isFree && veilAround(hit);
+    if (veil && !isInside(handle, veil)) {
+      covered.add(control);
+      veiled.add(place.layer);
+    } else {
+      clear.add(place.layer);
+      // Scrolling brings a control out from under a bar, and a field takes text under its own placeholder.
+      if (!isFree && !isField && !isInBar(hit, handle)) covered.add(control);
+    }
+  }
+  if (untested.length && hasRaisedVeil()) veiled.add(null);
+  for (const control of untested) {
+    const { layer } = control.place;
+    if (veiled.has(layer) && !clear.has(layer)) covered.add(control);
+  }
+  return covered;
+}
+
+function isInBar(hit, handle) {
+  const stays = (each) => /fixed|sticky/.test(getComputedStyle(each).position) && !isInside(handle, each);
+  return lineage(hit).some(stays);
+}

@@ -1,0 +1,244 @@
+// Walk what is drawn, once, into a tree of roles and lines of text. runtime/snapshot/render.py writes it out.
+
+// These say nothing unless they have a name, so their children take their place.
+const WRAPPERS = words(
+  "generic paragraph list rowgroup group strong emphasis code time subscript superscript separator img image " +
+    "figure term definition mark caption document",
+);
+// Their refs let a later snapshot be scoped to them.
+const REGIONS = words("main form dialog alertdialog table grid iframe region feed search tabpanel");
+const DEEPEST = 80;
+const MOST_OPTIONS = 25;
+const FIRST_OPTIONS = 10;
+const MOST_REPEATED_OPTIONS = 3;
+const MOST_CONTROLS_IN_ONE = 4;
+
+/** The children of one node, with text gathered into lines as the page lays it out. */
+class Flow {
+  nodes = [];
+  #line = "";
+  #transparent = false;
+
+  write(text, transparent = this.#transparent) {
+    if (Boolean(transparent) !== this.#transparent && text.trim()) {
+      this.endLine();
+      this.#transparent = Boolean(transparent);
+    }
+    this.#line += text;
+  }
+
+  endLine(verbatim = false) {
+    const text = verbatim ? this.#line.trimEnd() : tidy(this.#line);
+    if (text) this.nodes.push(this.#transparent ? { role: "transparent", children: [text] } : text);
+    this.#line = "";
+  }
+
+  add(node) {
+    this.endLine();
+    this.nodes.push(node);
+  }
+}
+
+class Walk {
+  /** Each `{ element, handle, role, name, place, node }` that a person can operate. */
+  controls = [];
+  /** Whether it stopped before the end. */
+  isCut = false;
+  #visited = 0;
+  #optionLists = new Set();
+
+  constructor(scope, mostElements, deadline) {
+    Object.assign(this, { scope, mostElements, deadline });
+  }
+
+  run() {
+    const flow = new Flow();
+    this.#from(this.scope, flow);
+    if (this.isCut) {
+      // Dialogs are put at the end of a page, and matter most.
+      const { last } = this;
+      Object.assign(this, { isCut: false, mostElements: this.#visited + 2000, deadline: Infinity });
+      for (const dialog of this.scope.querySelectorAll("dialog[open], [role=dialog], [role=alertdialog]")) {
+        if (last.compareDocumentPosition(dialog) & Node.DOCUMENT_POSITION_FOLLOWING) this.#from(dialog, flow);
+      }
+      this.isCut = true;
+    }
+    flow.endLine();
+    return flow.nodes;
+  }
+
+  #from(element, flow) {
+    const parent = parentOf(element);
+    const cursor = parent ? getComputedStyle(parent).cursor : "auto";
+    if (lineage(parent).some((each) => getComputedStyle(each).display === "none")) return;
+    this.#element(element, flow, { place: placeOf(parent), cursor, depth: 0 });
+  }
+
+  #element(element, flow, outer) {
+    if (NEVER_DRAWN.has(element.localName)) return;
+    if (++this.#visited > this.mostElements || (this.#visited % 64 === 0 && performance.now() > this.deadline)) {
+      this.isCut = true;
+      return;
+    }
+    this.last = element;
+    const style = getComputedStyle(element);
+    const { display } = style;
+    if (element.localName === "br") return flow.endLine();
+    if (display === "none" && element.localName !== "input") return;
+    const place = enter(outer.place, element, style);
+    const isDrawn = display !== "none" && style.visibility === "visible" && !place.own.shut;
+    const isGhost = place.transparent && style.pointerEvents === "none";
+    const inner = { ...outer, place, cursor: style.cursor, isShown: isDrawn && !isGhost, delegates: false };
+    const node = inner.isShown || element.localName === "input" ? this.#node(element, style, inner, outer) : null;
+    if (node) return flow.add(node);
+    if (node === undefined || FRAMES.has(element.localName) || /^(input|select|textarea)$/.test(element.localName)) return;
+    const part = () => (/^(inline|contents|ruby)$/.test(display) ? null : /^inline/.test(display) ? flow.write(" ") : flow.endLine());
+    part();
+    this.#children(element, style, flow, inner);
+    part();
+  }
+
+  /** The element's node; null if only its children count; undefined if nothing of it does. */
+  #node(element, style, inner, outer) {
+    const role = roleOf(element);
+    if (role === "iframe" || OPAQUE.has(element.localName)) {
+      if (!hasSize(element)) return undefined;
+      const node = { role, name: nameOf(element, role), element };
+      this.#offer(element, role, node, style, inner);
+      return node;
+    }
+    const acts = CONTROLS.has(role) || role === "editable" || role === "summary" || this.#seemsToAct(element, role, inner, outer);
+    const name = nameOf(element, role);
+    const isScroller = !acts && scrolls(element, style);
+    const isPlain = (WRAPPERS.has(role) && !name) || outer.depth > DEEPEST;
+    const mayAct = !acts && !outer.inControl && listens(element) && !/^(html|body|label)$/.test(element.localName);
+    if (mayAct && isList(element)) inner.delegates = true;
+    if (!acts && !isScroller && isPlain && (!mayAct || inner.delegates)) return null;
+
+    const node = { role, name, ...statesOf(element, role), value: valueOf(element, role) };
+    if (acts && !this.#offer(element, role, node, style, inner)) return CONTROLS.has(role) ? undefined : null;
+    if (role === "heading") node.level = Number(element.ariaLevel ?? element.localName[1]) || 2;
+    if (role === "link") node.url = urlOf(element);
+    const placeholder = element.getAttribute("placeholder") ?? element.getAttribute("aria-placeholder");
+    if (acts && placeholder && tidy(placeholder) !== name) node.placeholder = placeholder;
+    if (isScroller) node.scrollable = true;
+    if (isScroller || REGIONS.has(role)) node.element = element;
+
+    const before = this.controls.length;
+    const flow = new Flow();
+    const within = { ...inner, depth: outer.depth + 1, inControl: outer.inControl || (acts && role !== "listbox") };
+    if (element.localName === "select") this.#options(element, node, flow, within);
+    else if (!/^(input|textarea)$/.test(element.localName)) this.#children(element, style, flow, within);
+    flow.endLine();
+    node.children = flow.nodes;
+    // A listener on what holds many controls is there for them.
+    const held = this.controls.length - before;
+    const isContainer = held > MOST_CONTROLS_IN_ONE || (held && area(element.getBoundingClientRect()) > area(viewport()) / 2);
+    const isEmptyCell = role === "gridcell" && !held && node.children.every((child) => typeof child === "string");
+    if (!acts && ((mayAct && !inner.delegates && !isContainer) || isEmptyCell)) this.#offer(element, role, node, style, inner);
+    if (node.element && !name && !node.children.length && !node.value && !node.placeholder) node.hint = hintOf(element);
+    return node;
+  }
+
+  #seemsToAct(element, role, inner, outer) {
+    if (outer.inControl || /^(html|body)$/.test(element.localName)) return false;
+    if (element.localName === "label" && element.control) return false; // Its control has the ref.
+    if (outer.delegates || (inner.cursor === "pointer" && outer.cursor !== "pointer")) return true;
+    if (element.getAttribute("draggable") === "true") return true;
+    return role === "generic" && element.tabIndex >= 0 && !element.querySelector("a[href], button, input, [tabindex]");
+  }
+
+  /** Give the node a ref, and a mark if something stands in the way. False if a person has nothing to point at. */
+  #offer(element, role, node, style, { place, isShown }) {
+    const handle = handleOf(element);
+    if (!handle || (handle === element && !isShown)) return false;
+    if (handle !== element) [place, style] = [placeOf(handle), getComputedStyle(handle)];
+    if (place.own.shut || (place.transparent && style.pointerEvents === "none")) return false;
+    const isReached = isWiderThan(overlap(handle.getBoundingClientRect(), place.own.reach), 1);
+    const isDecoy = element.getAttribute("aria-hidden") === "true" && /^(input|select|textarea)$/.test(element.localName);
+    if (isDecoy && handle === element && (!isReached || place.transparent)) return false;
+    // A native control is often made transparent and laid over a picture of itself.
+    const isOverlay = /^(input|select)$/.test(handle.localName) && place.transparent && !placeOf(parentOf(handle)).transparent;
+    const isField = FIELDS.has(role) && element.localName !== "select";
+    if (place.disabled) node.disabled = true;
+    if (!isReached) node.mark = "offscreen";
+    else if (place.inert || (style.pointerEvents === "none" && !isField && !node.disabled)) node.mark = "inert";
+    else if (place.transparent && (!isOverlay || isField)) node.mark = "transparent";
+    else if (isDecoy) node.mark = "aria-hidden";
+    Object.assign(node, { element, acts: true });
+    this.controls.push({ element, handle, role, name: node.name, place, isField, node });
+    return true;
+  }
+
+  #children(element, style, flow, inner) {
+    if (style.contentVisibility === "hidden") return;
+    const isFolded = element.localName === "details" && !element.open;
+    const keepsLines = /^(preserve|break-spaces)/.test(style.whiteSpaceCollapse);
+    const write = (text) => inner.isShown && flow.write(text, inner.place.transparent && !inner.inControl);
+    write(generated(element, "::before"));
+    for (const child of childrenOf(element)) {
+      if (this.isCut) return;
+      if (isFolded && child.localName !== "summary") continue;
+      if (isElement(child)) this.#element(child, flow, inner);
+      else if (child.nodeType !== Node.TEXT_NODE || inner.place.flow.shut) continue;
+      else if (!keepsLines) write(child.data);
+      else {
+        child.data.split("\n").forEach((line, index) => {
+          if (index) flow.endLine(true);
+          write(line);
+        });
+      }
+    }
+    write(generated(element, "::after"));
+    if (keepsLines && style.display === "block") flow.endLine(true);
+  }
+
+  /** A long list shows its start, and a list that was shown before only what is chosen, unless it is the scope. */
+  #options(select, node, flow, inner) {
+    const options = [...select.options];
+    const isRepeat = options.length > MOST_REPEATED_OPTIONS && this.#optionLists.has(select.textContent);
+    this.#optionLists.add(select.textContent);
+    const first = select === this.scope ? Infinity : isRepeat ? 0 : options.length > MOST_OPTIONS ? FIRST_OPTIONS : Infinity;
+    const isListed = select.multiple || select.size > 1;
+    options.forEach((option, index) => {
+      if (option.hidden && !option.selected) return;
+      if (index >= first && !option.selected) return void (node.folded = (node.folded ?? 0) + 1);
+      const child = { role: "option", name: tidy(option.label), ...statesOf(option, "option") };
+      if (isListed) this.#offer(option, "option", child, getComputedStyle(option), inner);
+      flow.add(child);
+    });
+  }
+}
+
+/** One listener often serves every item of a list. */
+function isList(element) {
+  if (/^(ul|ol|menu|tbody)$/.test(element.localName)) return !element.querySelector("a[href], button, input, [role]");
+  const items = [...element.children];
+  return items.length > 1 && items.every((item) => item.localName === items[0].localName && Object.keys(item.dataset ?? {}).length);
+}
+
+/** The text of `::before` or `::after`. What follows a slash is its text for those who cannot see it. */
+function generated(element, pseudo) {
+  const style = getComputedStyle(element, pseudo);
+  const { content } = style;
+  if (!content.startsWith('"') || style.display === "none" || style.visibility !== "visible" || style.opacity === "0") return "";
+  const strings = content.split(/" \/ (?=")/).at(-1).match(/"(?:[^"\\]|\\.)*"/g) ?? [];
+  const unescape = (match, code, character) => (code ? String.fromCodePoint(parseInt(code, 16)) : character);
+  const text = strings.map((each) => each.slice(1, -1).replace(/\\(?:([0-9a-f]+) ?|(.))/g, unescape)).join("");
+  return style.display === "inline" ? text : ` ${text} `;
+}
+
+function urlOf(link) {
+  const href = link.getAttribute("href");
+  if (href === null || !URL.canParse(href, document.baseURI)) return href ?? "";
+  const url = new URL(href, document.baseURI);
+  if (/^(data|javascript):$/.test(url.protocol)) return `${url.protocol}…`;
+  return url.origin === location.origin && url.origin !== "null" ? url.pathname + url.search + url.hash : url.href;
+}
+
+/** For a control with no words at all, such as an icon: what its author called it. */
+function hintOf(element) {
+  const icon = element.querySelector("use")?.getAttribute("href") ?? element.querySelector("[class]")?.getAttribute("class");
+  const hint = element.getAttribute("name") || element.id || icon || element.getAttribute("class") || "";
+  return tidy(hint).slice(0, 40);
+}

@@ -1,0 +1,54 @@
+"""The lines that differ between two snapshots, in one pass. `difflib` takes quadratic time on a table."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator, Sequence
+
+NO_CHANGE = "(no change)"
+
+
+def changes(before: Sequence[str], after: Sequence[str]) -> list[str]:
+    """What went (`-`) and came (`+`), with one unchanged line around it; or `after`, if that is no longer."""
+    edits = list(_edits(before, after))
+    lines: list[str] = []
+    last = None
+    for index, edit in enumerate(edits):
+        if any(near[0] != " " for near in edits[max(0, index - 1) : index + 2]):
+            lines += ["..."] * (last not in (None, index - 1)) + [edit]
+            last = index
+    lines = lines or [NO_CHANGE]
+    return min(list(after), lines, key=lambda choice: len("\n".join(choice)))
+
+
+class _Side:
+    """One snapshot's lines, and how far off each text next comes."""
+
+    def __init__(self, lines: Sequence[str]) -> None:
+        self._lines, self._at = lines, 0
+        self._places: defaultdict[str, deque[int]] = defaultdict(deque)
+        for index, line in enumerate(lines):
+            self._places[line].append(index)
+
+    def peek(self) -> str | None:
+        return self._lines[self._at] if self._at < len(self._lines) else None
+
+    def take(self) -> str:
+        line = self._lines[self._at]
+        self._places[line].popleft()
+        self._at += 1
+        return line
+
+    def distance(self, line: str) -> float:
+        places = self._places.get(line)
+        return places[0] - self._at if places else float("inf")
+
+
+def _edits(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
+    old, new = _Side(before), _Side(after)
+    while (went := old.peek(), came := new.peek()) != (None, None):
+        if went == came:
+            old.take()
+            yield f" {new.take()}"
+        elif came is None or (went is not None and old.distance(came) <= new.distance(went)):
+            yield f"-{old.take()}"
+        else:
+            yield f"+{new.take()}"

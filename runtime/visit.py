@@ -1,0 +1,119 @@
+"""A namespace's stay in the browser: its chosen space, its requests, and what its rounds are told."""
+
+from contextlib import suppress
+from typing import Any
+
+from playwright.async_api import Error
+
+from .failures import explain
+from .mistake import Mistake
+from .settling import LIMIT_S
+from .snapshot import View, seconds
+from .space import Space
+from .spaces import Spaces
+from .tab import Tab
+from .wire import Message
+
+
+class Visit:
+    def __init__(self, spaces: Spaces, home: str) -> None:
+        self.space_name = home
+        self._spaces, self._home = spaces, home
+        self._space: Space | None = None
+        self._has_chosen = False
+        self._left_behind = spaces.left_for.pop(home, None)
+        """The space that the last caller ended in, which this one may take itself to be in."""
+        self._others: dict[Space, None] = {}
+        self._notes: list[str] = []
+
+    async def space(self) -> Space:
+        """The chosen space, made anew if someone else has closed it."""
+        is_lost = self._space.closed if self._space else self._spaces.was_closed(self.space_name)
+        self._space = await self._spaces.get(self.space_name)
+        if is_lost:
+            self._notes.append(
+                f"Space {self.space_name!r} was closed, with its tabs and cookies. It has begun again, "
+                "and `page` is a new tab."
+            )
+        return self._space
+
+    async def _enter(self, name: str, **options: Any) -> Space:
+        space = await self._spaces.get(name, **options)
+        if self._space:
+            self._others[self._space] = None
+        self._space, self.space_name, self._has_chosen = space, name, True
+        return space
+
+    async def news(self, acted_on: str | None) -> list[str]:
+        """The lines that end a round."""
+        lines = []
+        with suppress(Error, Mistake):  # The code has run, so its caller must hear how it went.
+            space = await self.space()
+            for other in self._others:
+                if other is not space and not other.closed:
+                    lines += [f"In space {other.name!r}: {line}" for line in (await other.news(acted_on))[:1]]
+            lines += await space.news(acted_on)
+        left, self._left_behind = self._left_behind, None
+        if left in self._spaces.tab_counts() and not self._has_chosen:
+            lines.append(
+                f"This ran in space {self._home!r}. Choose {left!r} again to use the tabs kept there."
+            )
+        if self.space_name != self._home:
+            self._spaces.left_for[self._home] = self.space_name
+        elif self._has_chosen:
+            self._spaces.left_for.pop(self._home, None)
+        notes, self._notes, self._others = self._notes, [], {}
+        return [*notes, *lines]
+
+    async def serve(self, method: str, args: Message) -> Any:
+        """Answer a worker of any language. A request that may change the current tab gets the new place."""
+        match method:
+            case "snapshot":
+                return await (await self._tab(args.pop("tab"))).camera.take(View(**args))
+            case "settle":
+                return await self._settle(await self._tab(args["tab"]), args.get("timeout"))
+            case "explain":
+                if "net::" in args["message"] and (tab := self._spaces.tab_by_identity(args["tab"])):
+                    await tab.after_failure()
+                return explain(args["message"])
+            case "list_spaces":
+                counts = self._spaces.tab_counts().items()
+                return [{"name": name, "tabs": n, "current": name == self.space_name} for name, n in counts]
+            case "use_or_create":
+                space = await self._use_or_create(**args)
+            case "close_space":
+                name = args.get("name") or self.space_name
+                await self._spaces.close(name)
+                space = await (self._enter(self._home) if name == self.space_name else self.space())
+            case "list_tabs":
+                return await (await self.space()).list_tabs()
+            case "open_or_reuse_tab" | "switch_tab" | "close_tab":
+                await getattr(space := await self.space(), method)(**args)
+            case "start_trace":
+                await (space := await self.space()).context.tracing.start(screenshots=True, snapshots=True)
+            case "stop_trace":
+                await (space := await self.space()).context.tracing.stop(path=args["path"])
+            case _:
+                raise Mistake(f"There is no request {method!r}.")
+        self._spaces.last_used = space.name
+        return await space.place()
+
+    async def _tab(self, identity: str) -> Tab:
+        return self._spaces.tab_by_identity(identity) or await (await self.space()).find(identity)
+
+    async def _settle(self, tab: Tab, timeout: object) -> bool:
+        busy = await tab.activity.settle(seconds(timeout, 1000 * LIMIT_S))
+        self._notes = [note for note in self._notes if not note.startswith("The page was still busy")]
+        if busy:
+            self._notes.append(f"The page was still busy: {busy}")
+        return busy is None
+
+    async def _use_or_create(self, name: str, dialogs: str | None = None, **options: Any) -> Space:
+        if dialogs not in (None, "accept", "dismiss"):
+            raise Mistake("dialogs must be 'accept' or 'dismiss'.")
+        login = options.get("http_credentials")
+        if login and not (isinstance(login, dict) and {"username", "password"} <= login.keys()):
+            raise Mistake("HTTP credentials are a `username` and a `password`, and may have an `origin`.")
+        space = await self._enter(name, **{key: value for key, value in options.items() if value})
+        space.dialogs = dialogs or space.dialogs
+        return space
