@@ -24,6 +24,10 @@ _CAUSES = {
     r"locator resolved to visible .*": "is still visible",
     r"waiting for scheduled navigations to finish": "was acted on, but the next page has not answered",
 }
+_HINTS = {
+    "net::ERR_CERT_": "A new space can be told to ignore HTTPS errors. See help().",
+    "net::ERR_INVALID_AUTH_CREDENTIALS": "The site asks for a password. A new space can have HTTP credentials.",
+}
 
 
 def stale(ref: str) -> str:
@@ -37,7 +41,7 @@ def explain(message: str) -> str:
         return _several(head)
     steps = [_BULLET.sub("", line).strip() for line in log.splitlines() if line.strip()]
     if not steps or not head.startswith("Timeout"):
-        return head
+        return "\n".join([head, *(hint for sign, hint in _HINTS.items() if sign in head)])
     target = re.fullmatch(r"waiting for (.*?)(?: to be (?:visible|hidden|detached))?", steps[0])
     return f"{head}\n{f'{target[1]} {_cause(steps[1:])}' if target else steps[-1]}."
 

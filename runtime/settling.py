@@ -36,6 +36,7 @@ class _Flight:
     frame: Frame
     navigates: bool
     start: float = field(default_factory=time.monotonic)
+    answer: float | None = None
     end: float | None = None
 
 
@@ -75,6 +76,7 @@ class Activity:
 
     def answered(self, response: Response) -> None:
         if flight := self._open.get(response.request):
+            flight.answer = time.monotonic()
             flight.navigates = False  # From here on, the new document says whether it is loading.
             if response.headers.get("content-type", "").startswith(_STREAMS):
                 self.ended(response.request)
@@ -166,11 +168,11 @@ class Activity:
         start = flight.start
         earlier = [each for each in self._flights.get(flight.endpoint, ()) if each.start < start]
         for each in reversed(earlier):
-            handover = each.end if each.end and each.end <= start else each.start
+            handover = max(at for at in (each.start, each.answer, each.end) if at and at <= start)
             is_another_document = each.start < report.born.get(flight.frame, 0) - _FRAME_S
             if start - handover > FOLLOWS_S or is_another_document:
                 return start
-            if any(handover < at <= start for at in report.inputs):
+            if start - handover > QUIET_S and any(handover < at <= start for at in report.inputs):
                 return start
             start = each.start
         return 0 if len(earlier) == _MOST_IN_A_ROW - 1 else start

@@ -121,8 +121,8 @@ class _Renderer:
         role = node["role"]
         if role == "heading":
             role = f"h{node['level']}"
-        elif role == "generic" and node.get("acts"):
-            role = "clickable"
+        elif role == "generic" and "ref" in node:
+            role = "clickable" if node.get("acts") else "area"
         words = [role]
         if "name" in node:
             words.append(quote(node["name"]))
