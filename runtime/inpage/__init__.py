@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from playwright.async_api import ElementHandle, Frame, Playwright
+from playwright.async_api import Frame, Locator, Page, Playwright
 
 
 def _joined(*names: str) -> str:
@@ -39,6 +39,6 @@ async def ask_engine(frame: Frame, op: str, **arguments: object) -> Any:
     return json.loads(await frame.text_content(_selector(op, arguments), timeout=0) or "null")
 
 
-async def hold(element: ElementHandle, token: int) -> None:
-    """Make the element the scope of the `gather` with this token."""
-    await element.query_selector(_selector("hold", {"token": token}))
+def holding(page: Page, scope: str, token: int) -> Locator:
+    """Finding this makes all that `scope` matches the scope of the `gather` with this token."""
+    return page.locator(f"{scope} >> {_selector('hold', {'token': token})}").first

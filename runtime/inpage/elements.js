@@ -20,10 +20,10 @@ const listening = new WeakMap(); // By element, the last survey that found it li
 const closedRoots = new WeakMap();
 let surveys = 0;
 
-/** Ask the page's own world about everything under `root`. See listeners.js. */
-function survey(root) {
+/** Ask the page's own world about everything under `roots`. See listeners.js. */
+function survey(roots) {
   surveys++;
-  performance.dispatchEvent(new FocusEvent("bimode:survey", { relatedTarget: root }));
+  for (const root of roots) performance.dispatchEvent(new FocusEvent("bimode:survey", { relatedTarget: root }));
 }
 
 function hearSurveys() {

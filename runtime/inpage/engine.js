@@ -2,30 +2,33 @@
 //
 // A selector is the only public way in. Its body is the request, and the element that it "finds" holds the reply.
 
-const held = new Map(); // By a snapshot's token: its scope, and then what it gathered.
+const NAVIGATED = "The page navigated during the snapshot.";
+const MOST_HELD = 16;
+
+const held = new Map(); // By a snapshot's token: its scopes, and then what it gathered.
 let acting = null;
 let carrier;
 
 const requests = {
+  /** Called for each element that a snapshot's scope matches. */
   hold({ token }, root) {
-    held.set(token, root);
+    keep(token, (held.get(token) ?? new Set()).add(root));
   },
 
-  gather({ token, mostElements, milliseconds }) {
-    const scope = held.get(token) ?? document.body ?? document.documentElement;
-    held.delete(token);
-    if (!scope) refuse("The page navigated during the snapshot.");
-    survey(scope);
+  gather({ token, isScoped, mostElements, milliseconds }) {
+    const matches = isScoped ? held.get(token) : new Set([document.body ?? document.documentElement]);
+    if (!matches || matches.has(null)) refuse(NAVIGATED);
+    const scopes = [...matches].filter((each) => !lineage(parentOf(each)).some((outer) => matches.has(outer)));
+    survey(scopes);
     return withIndexedLabels(() => {
-      const walk = new Walk(scope, mostElements ?? Infinity, performance.now() + milliseconds);
+      const walk = new Walk(scopes, mostElements ?? Infinity, performance.now() + milliseconds);
       const nodes = walk.run();
       const reachable = walk.controls.filter(({ node }) => node.mark !== "offscreen");
       for (const { node } of coveredAmong(reachable)) node.mark = "covered";
       const elements = [];
       pack(nodes, elements);
       const shown = describeShown(walk.controls.filter(({ role }) => role !== "iframe"));
-      if (held.size > 8) held.delete(held.keys().next().value); // Its caller gave up.
-      held.set(token, { elements, shown });
+      keep(token, { elements, shown });
       const unnamed = elements.filter((element) => !refOf.has(element)).length;
       return { nodes, unnamed, cut: walk.isCut, ...about() };
     });
@@ -33,12 +36,17 @@ const requests = {
 
   /** Only now does a gathered tree count as shown. Its new elements are numbered from `first`. */
   show({ token, first }) {
-    const { elements, shown } = held.get(token) ?? refuse("The page navigated during the snapshot.");
+    const { elements, shown } = held.get(token) ?? refuse(NAVIGATED);
     held.delete(token);
     remember(shown);
     return elements.map((element) => refFor(element, () => first++));
   },
 };
+
+function keep(token, value) {
+  held.set(token, value);
+  if (held.size > MOST_HELD) held.delete(held.keys().next().value); // Its caller gave up.
+}
 
 const about = () => ({ title: document.title, type: document.contentType, document: performance.timeOrigin });
 
@@ -107,7 +115,7 @@ return {
     }
     const request = JSON.parse(decodeURIComponent(body));
     const reply = requests[request.op](request, root);
-    if (reply === undefined) return [];
+    if (reply === undefined) return [root];
     return [Object.assign(document.createElementNS(null, "reply"), { textContent: JSON.stringify(reply) })];
   },
 };

@@ -47,23 +47,22 @@ class Walk {
   #visited = 0;
   #optionLists = new Set();
 
-  constructor(scope, mostElements, deadline) {
-    Object.assign(this, { scope, mostElements, deadline });
+  constructor(scopes, mostElements, deadline) {
+    Object.assign(this, { scopes, mostElements, deadline });
   }
 
   run() {
     const flow = new Flow();
-    this.#from(this.scope, flow);
-    if (this.isCut) {
+    for (const scope of this.scopes) if (!this.isCut) this.#from(scope, flow);
+    if (this.isCut && this.scopes[0] === document.body) {
       // Dialogs are put at the end of a page, and matter most.
       const { last } = this;
       Object.assign(this, { isCut: false, mostElements: this.#visited + 2000, deadline: Infinity });
-      for (const dialog of this.scope.querySelectorAll("dialog[open], [role=dialog], [role=alertdialog]")) {
+      for (const dialog of document.querySelectorAll("dialog[open], [role=dialog], [role=alertdialog]")) {
         if (last.compareDocumentPosition(dialog) & Node.DOCUMENT_POSITION_FOLLOWING) this.#from(dialog, flow);
       }
       this.isCut = true;
     }
-    flow.endLine();
     return flow.nodes;
   }
 
@@ -72,6 +71,7 @@ class Walk {
     const cursor = parent ? getComputedStyle(parent).cursor : "auto";
     if (lineage(parent).some((each) => getComputedStyle(each).display === "none")) return;
     this.#element(element, flow, { place: placeOf(parent), cursor, depth: 0 });
+    flow.endLine();
   }
 
   #element(element, flow, outer) {
@@ -198,7 +198,7 @@ class Walk {
     const options = [...select.options];
     const isRepeat = options.length > MOST_REPEATED_OPTIONS && this.#optionLists.has(select.textContent);
     this.#optionLists.add(select.textContent);
-    const first = select === this.scope ? Infinity : isRepeat ? 0 : options.length > MOST_OPTIONS ? FIRST_OPTIONS : Infinity;
+    const first = select === this.scopes[0] ? Infinity : isRepeat ? 0 : options.length > MOST_OPTIONS ? FIRST_OPTIONS : Infinity;
     const isListed = select.multiple || select.size > 1;
     options.forEach((option, index) => {
       if (option.hidden && !option.selected) return;

@@ -4,6 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 
 NO_CHANGE = "(no change)"
+_RECURRING = 8
 
 
 def changes(before: Sequence[str], after: Sequence[str]) -> list[str]:
@@ -37,9 +38,12 @@ class _Side:
         self._at += 1
         return line
 
-    def distance(self, line: str) -> float:
+    def distance(self, line: str, other: "_Side") -> float:
+        """A line that recurs is a poor sign of where the other side has got to, and so counts as further."""
         places = self._places.get(line)
-        return places[0] - self._at if places else float("inf")
+        if not places:
+            return float("inf")
+        return (places[0] - self._at) * (1 if len(places) == len(other._places[line]) == 1 else _RECURRING)
 
 
 def _edits(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
@@ -48,7 +52,7 @@ def _edits(before: Sequence[str], after: Sequence[str]) -> Iterator[str]:
         if went == came:
             old.take()
             yield f" {new.take()}"
-        elif came is None or (went is not None and old.distance(came) <= new.distance(went)):
+        elif came is None or (went is not None and old.distance(came, new) <= new.distance(went, old)):
             yield f"-{old.take()}"
         else:
             yield f"+{new.take()}"

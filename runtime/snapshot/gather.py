@@ -12,7 +12,7 @@ from typing import Any
 from playwright.async_api import ElementHandle, Error, Frame, Page
 
 from ..failures import stale
-from ..inpage import ask_engine, hold
+from ..inpage import ask_engine, holding
 from ..masking import shown_url
 from ..mistake import Mistake
 from .render import Node
@@ -22,7 +22,7 @@ FRAME_TIMEOUT_S = 2.0
 _WALKING_SHARE = 0.4
 """Of the time left. The rest is for sending the tree and writing it out."""
 _CUT = (
-    "the rest of this long page is left out: take a snapshot of one element, "
+    "the rest of this long page is left out: take a snapshot of a part, "
     "or give a timeout for as much as fits in it"
 )
 _PDF = "a PDF, whose text a snapshot cannot show: take a screenshot, or save it with `page.request.get(url)`"
@@ -62,15 +62,15 @@ class Gathering:
         if scope is None:
             return await self._frame(page.main_frame, token, self._left())
         async with asyncio.timeout(self._left()):
-            element = await self._find(page, scope)
+            element = await self._find(page, scope, token)
             try:
-                frame, _ = await asyncio.gather(element.owner_frame(), hold(element, token))
+                frame = await element.owner_frame()
             finally:
                 await element.dispose()
-        tree = await self._frame(frame or page.main_frame, token, self._left())
+        tree = await self._frame(frame or page.main_frame, token, self._left(), is_scoped=True)
         return tree if frame is page.main_frame else Tree(tree.nodes, await page.title(), tree.document)
 
-    async def _find(self, page: Page, scope: str) -> ElementHandle:
+    async def _find(self, page: Page, scope: str, token: int) -> ElementHandle:
         by_ref = re.fullmatch(r"(?:aria-ref=)?((?:f\d+)?e\d+)( >> .*)?", scope, re.DOTALL)
         if by_ref:
             found, scope = 0, f"aria-ref={by_ref[1]}{by_ref[2] or ''}"
@@ -79,13 +79,23 @@ class Gathering:
             if not found:
                 raise Mistake(stale(by_ref[1]))
         wait = max(0.001, min(SCOPE_TIMEOUT_S, 0.8 * self._left()))
-        return await page.locator(scope).element_handle(timeout=round(wait * 1000) or 1)
+        try:
+            return await holding(page, scope, token).element_handle(timeout=round(wait * 1000) or 1)
+        except Error as error:
+            if error.name == "TimeoutError":
+                raise Mistake(f"The snapshot's scope, {scope}, matched nothing in {wait:.2g} s.") from None
+            raise Error(re.sub(r" >> bimode=[\w%.-]+( >> nth=0)?", "", error.message)) from None
 
-    async def _frame(self, frame: Frame, token: int, limit: float) -> Tree:
+    async def _frame(self, frame: Frame, token: int, limit: float, is_scoped: bool = False) -> Tree:
         async with asyncio.timeout(limit):
             milliseconds = limit * _WALKING_SHARE * 1000
             found = await ask_engine(
-                frame, "gather", token=token, mostElements=self._most_elements, milliseconds=milliseconds
+                frame,
+                "gather",
+                token=token,
+                isScoped=is_scoped,
+                mostElements=self._most_elements,
+                milliseconds=milliseconds,
             )
             refs = await ask_engine(frame, "show", token=token, first=self._numbers.reserve(found["unnamed"]))
         nodes: list[Node] = found["nodes"]

@@ -17,6 +17,7 @@ _STATES = (
 _SILENT = frozenset(
     "generic paragraph list rowgroup group strong emphasis code time img figure term definition".split()
 )
+_NOTHING_IF_EMPTY = frozenset(("listitem", "status", "alert", "log", "banner", "navigation"))
 _LIKE_OURS = re.compile(r"\[(f\d+)?e\d+\]|^\[(bimode|the |this )")
 
 
@@ -35,6 +36,10 @@ def _text(text: str) -> str:
 
 def _squeezed(text: str) -> str:
     return "".join(text.split())
+
+
+def _terms(text: str) -> set[str]:
+    return set(re.findall(r"\w+|[^\w\s]", text))
 
 
 def _words(nodes: Sequence[Node]) -> str | None:
@@ -59,6 +64,8 @@ class _Renderer:
         names = [node.get("name") if isinstance(node, dict) and node.get("acts") else None for node in nodes]
         lines = []
         for index, node in enumerate(nodes):
+            if isinstance(node, dict) and node.keys() == {"role", "name"} and node["role"] == "generic":
+                node = node["name"]  # An icon with a title.
             if not (isinstance(node, str) and node in names[max(0, index - 1) : index + 2]):
                 lines += self._node(node, indent)
         return lines
@@ -84,7 +91,7 @@ class _Renderer:
         only = children[0] if len(children) == 1 else None
         if head == "listitem" and isinstance(only, dict) and only["role"] == "article":
             return self._node(only, indent)
-        return [indent + head, *inner] if inner or head not in ("listitem", "transparent") else []
+        return [indent + head, *inner] if inner or head not in _NOTHING_IF_EMPTY else []
 
     def _without_repeats(self, node: dict[str, Any]) -> dict[str, Any]:
         children, name = node.get("children", []), node.get("name")
@@ -93,7 +100,8 @@ class _Renderer:
                 node["role"] == "heading" and len(children) == 1 and isinstance(children[0], str)
             )
             return node | {"name": children[0], "children": []} if is_plain_heading else node
-        if node.get("acts") and _squeezed(_words(children) or "") == _squeezed(name):
+        words = _words(children) if node.get("acts") else None
+        if words is not None and (_squeezed(words) == _squeezed(name) or _terms(words) <= _terms(name)):
             return node | {"children": []}
         return node | {"children": children[1:]} if children[:1] == [name] else node
 

@@ -69,6 +69,15 @@ def test_scoped_and_changed_views_keep_earlier_refs_valid(stage):
     assert stage.run("await page.snapshot(changes=True)").endswith(f"\n{NO_CHANGE}")
 
 
+def test_a_scope_shows_all_that_it_matches_and_says_if_that_is_nothing(stage):
+    tables = "<div>One<div>Two</div></div><p>Between</p><div hidden>Template</div><div>Three</div>"
+    assert stage.show(tables, "await page.snapshot('div')").splitlines()[1:] == ["One", "Two", "Three"]
+    assert (
+        "scope, table, matched nothing" in stage.attempt("await page.snapshot('table', timeout=900)").stderr
+    )
+    assert "bimode=" not in stage.attempt("await page.snapshot('div[')").stderr
+
+
 def test_a_styled_checkbox_is_toggled_by_its_ref_and_not_by_its_link(stage):
     box = "<label><input type=checkbox checked style='display: none'><span style='padding: 9px'></span> {}</label>"
     snapshot = stage.show(box.format("Gift wrap") + box.format("I take <a href=/terms>all of the terms</a>"))
