@@ -53,13 +53,12 @@ class Daemon:
         rules = Rules.load(self._home)
         self._pool.warm(rules.language)
         await asyncio.sleep(0.001)  # Lets the worker be spawned, so that it imports Playwright while we do.
-        from playwright.async_api import async_playwright
-
         from .inpage import register_engine
+        from .internals import start_driver
         from .service import Service
 
         chromium.exempt_loopback_from_proxy()
-        playwright = await async_playwright().start()
+        playwright = await start_driver(serves=True)
         self._browser: Browser = await chromium.open_browser(playwright)
         await register_engine(playwright)
         self._browser.on("disconnected", lambda _: self._ending.set())

@@ -4,13 +4,14 @@ import asyncio
 import json
 import os
 import re
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from playwright._impl._driver import compute_driver_executable
-from playwright.async_api import Browser, BrowserContext, Error, Locator, Page
+from playwright.async_api import Browser, BrowserContext, Error, Locator, Page, Playwright, async_playwright
 
 from .failures import stale
 
@@ -24,6 +25,22 @@ def bundled_node() -> tuple[str, str]:
     """The Node that Playwright ships, and the folder of its JavaScript package."""
     node, script = compute_driver_executable()
     return node, os.path.dirname(script)
+
+
+async def start_driver(*, serves: bool) -> Playwright:
+    """Start a Playwright driver: the one that `serves` the browser to workers, or a worker's own."""
+    # V8 doubles its young generation as a process lives on, up to 50 MiB that it seldom gives back.
+    options = ["--max-semi-space-size=2"]
+    if serves:
+        options += ["--require", json.dumps(str(Path(__file__).with_name("driver.js")), ensure_ascii=False)]
+    transport: Any = sys.modules["playwright._impl.transport"]
+    environment = transport.get_driver_env
+    inherited = os.environ.get("NODE_OPTIONS", "")
+    transport.get_driver_env = lambda: environment() | {"NODE_OPTIONS": " ".join([*options, inherited])}
+    try:
+        return await async_playwright().start()
+    finally:
+        transport.get_driver_env = environment
 
 
 def disabled_features() -> list[str]:

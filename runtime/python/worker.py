@@ -13,9 +13,9 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-from playwright.async_api import Error, async_playwright
+from playwright.async_api import Error
 
-from ..internals import Guard, disconnect_with_driver
+from ..internals import Guard, disconnect_with_driver, start_driver
 from ..wire import MAX_MESSAGE_BYTES, Message
 from . import tracebacks
 from .api import Api
@@ -45,7 +45,7 @@ class Worker:
 
     async def serve(self) -> None:
         reader, self._writer = await asyncio.open_unix_connection(sock=self._channel, limit=MAX_MESSAGE_BYTES)
-        self._playwright = await async_playwright().start()
+        self._playwright = await start_driver(serves=False)
         self._process = ProcessState()
         self._own_tasks = asyncio.all_tasks()
         gc.freeze()  # What is loaded by now stays for good, so collections after each call can skip it.
@@ -86,7 +86,7 @@ class Worker:
     async def _reconnect(self) -> None:
         """The code closed its connection, or Playwright's driver died. The variables are worth keeping."""
         self._reconnected = True
-        self._playwright = await async_playwright().start()
+        self._playwright = await start_driver(serves=False)
         await self._connect()
         tracebacks.say(
             "[bimode] Reconnected to the browser. Earlier listeners and locators no longer work.\n"

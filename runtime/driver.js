@@ -1,0 +1,29 @@
+// Loaded into the daemon's Playwright driver, which serves every worker. It reaches past the public API.
+"use strict";
+
+const path = require("node:path");
+
+const { Browser, Page } = require(path.join(path.dirname(process.argv[1]), "lib", "coreBundle.js")).server;
+
+// A locator that finds nothing looks again after 20, 50, 100 and 100 ms, and from then on every 500 ms. So what
+// arrives in 300 ms is seen at 770. This changes how often it looks, and nothing about what it waits for.
+const PAUSES_MS = [...Array(50).fill(15), 100];
+const { mainFrame } = Page.prototype;
+Page.prototype.mainFrame = function () {
+  const frame = mainFrame.call(this);
+  if (frame) {
+    Page.prototype.mainFrame = mainFrame; // The class of frames is not exported, so it is taken from the first.
+    Object.getPrototypeOf(frame).retryWithProgressAndBackoff = function (progress, action) {
+      return this.retryWithProgressAndTimeouts(progress, PAUSES_MS, action);
+    };
+  }
+  return frame;
+};
+
+// Each connection leaves a listener on the browser for good, and with it 10 KB; and a heredoc is a connection.
+// The listener closes its connection when the browser ends, which the socket's server does as well.
+const { on } = Browser.prototype;
+Browser.prototype.on = function (event, listener) {
+  const isLeftBehind = event === "disconnected" && String(listener).includes('reason: "Browser closed"');
+  return isLeftBehind ? this : on.call(this, event, listener);
+};
