@@ -50,6 +50,7 @@ function guardCalls(browser, explain) {
         // An assertion words its own failure.
         if (method !== "expect" && !stopped?.aborted && /Call log:|^Error: Ref /.test(error.message)) {
           error.message = await explain(error.message, tabOf(target)).catch(() => error.message);
+          delete error.log;
         }
         throw error;
       }

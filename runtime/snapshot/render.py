@@ -115,7 +115,8 @@ class _Renderer:
             name = node.get("name", "")
             if name and name not in " ".join(inner):
                 inner.insert(0, _text(name))
-            cells.append(" ".join(line.strip() for line in inner))
+            parts = (line.strip().removeprefix("listitem: ") for line in inner)
+            cells.append(" ".join(part for part in parts if part != "listitem"))
         return cells or None
 
     def _states(self, node: dict[str, Any]) -> list[str]:

@@ -40,6 +40,8 @@ def program(templates, steps, quote=lambda text: text):
 
 class Contender:
     command = None
+    solution = None
+    """The kind of a task's scripted solution that it can play."""
 
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -62,6 +64,10 @@ class Contender:
         """From nothing to the page."""
         self.do([("open", url)])
 
+    def play(self, solution):
+        """Its solution to a task, as one program."""
+        return self.call("bash", "-c", solution)
+
     def stop(self):
         while self.children:
             child = self.children.pop()
@@ -72,7 +78,13 @@ class Contender:
 
 
 class Bimode(Contender):
-    name = "bimode"
+    name, solution = "bimode", "python"
+
+    def play(self, solution):
+        return self.call("bimode-browser", "python", code=solution)
+
+    def close_second_tab(self):
+        self.play("await browser.close_tab()")
 
     def do(self, steps):
         return self.call("bimode-browser", "python", code=program(PLAYWRIGHT_STEPS, steps))
@@ -96,7 +108,7 @@ class Floor(Contender):
 
 
 class AgentBrowser(Contender):
-    name = command = "agent-browser"
+    name = command = solution = "agent-browser"
 
     def start(self, url):
         self.env["AGENT_BROWSER_EXECUTABLE_PATH"] = chromium.find()
@@ -106,6 +118,12 @@ class AgentBrowser(Contender):
         native = launcher.with_name(f"agent-browser-{sys.platform}-{machine}")
         self.program = native if os.access(native, os.X_OK) else launcher
         super().start(url)
+
+    def play(self, solution):
+        return super().play(f'agent-browser() {{ "{self.program}" "$@"; }}\n{solution}')
+
+    def close_second_tab(self):
+        self.call(self.program, "tab", "close")
 
     def do(self, steps):
         words = {"title": ["get", "title"], "read": ["get", "text"]}
@@ -151,6 +169,14 @@ class BrowserHarness(Contender):
 
 class PlaywrightCli(Contender):
     name, command = "@playwright/cli", "playwright-cli"
+    solution = command
+
+    def play(self, solution):
+        # `open` would start its browser again, which the others are not made to do.
+        return super().play(solution.replace("playwright-cli open\n", ""))
+
+    def close_second_tab(self):
+        self.call(self.command, "tab-close", "1")
 
     def start(self, url):
         launch = {"executablePath": chromium.find(), "chromiumSandbox": False}

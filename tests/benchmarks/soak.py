@@ -82,7 +82,7 @@ def soak(home, calls, fault_every, seed):
             elif not got and driver in excused and any(sign in text for sign in EXPLANATIONS):
                 outcome.explained += 1
             else:
-                outcome.problems.append(f"call {number}, after killing the {kind}: {text}")
+                outcome.problems.append(f"call {number}, after {outcome.faults.total()} kills: {text}")
             if "[the REPL exited" in text:
                 repl.tool.call({"action": "start"})
             if fault:

@@ -4,6 +4,7 @@ python -m tests.benchmarks.speed [--rounds N] [--only bimode,floor] [--memory-ca
 """
 
 import argparse
+import json
 import os
 import random
 import sysconfig
@@ -20,7 +21,9 @@ from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
 from bimode.runtime import journal
+from bimode.tasks import Outcome
 from bimode.tasks.server import serve
+from bimode.tasks.suites import load_suite
 from tests.benchmarks.contenders import CONTENDERS
 from tests.modes.driving import Driver, browser, printed
 from tests.runtime.processes import daemon_of
@@ -28,13 +31,26 @@ from tests.runtime.processes import daemon_of
 PAUSE_S = 0.25
 """An agent thinks between calls, which lets each contender finish its own housekeeping."""
 SECOND_CARD = "li:nth-child(2)"
+TASK = "The `mortgage` task"
+ROWS = (1000, 4000)
+TIME_SNAPSHOTS = """import time
+async def timed(call):
+    start = time.perf_counter()
+    await call
+    return time.perf_counter() - start
+await page.goto(url)
+await page.snapshot()
+ways = page.snapshot, lambda: page.snapshot(settle=False), lambda: page.aria_snapshot_json(mode="ai")
+ways += (lambda: page.snapshot("h1", settle=False),)
+print([[await timed(way()) for way in ways] for _ in range(rounds)])"""
 
 
 def page(request):
     name, outside = request.path_params["name"], os.environ.get("BIMODE_TEST_DATA")
     if outside and (Path(outside) / name).exists():
         return HTMLResponse((Path(outside) / name).read_text())
-    return HTMLResponse(jinja2.Template((Path(__file__).with_name("pages") / name).read_text()).render())
+    template = jinja2.Template((Path(__file__).with_name("pages") / name).read_text())
+    return HTMLResponse(template.render(request.query_params))
 
 
 def workloads(origin):
@@ -86,13 +102,54 @@ def race(contenders, origin, rounds):
     return {key: median(values) for key, values in times.items()}, [*work, "Cold start"]
 
 
+def race_a_task(contenders, rounds):
+    """Each plays the task's scripted solution on the same seeds, from a warm browser with one blank tab."""
+    (task,) = (each for each in load_suite("core") if each.name == "mortgage")
+    times, rng, players = defaultdict(list), random.Random(0), [each for each in contenders if each.solution]
+    with ExitStack() as running:
+        for each in players:
+            each.start("about:blank")
+            running.callback(each.stop)
+        for seed in range(rounds + 1):
+            for each in rng.sample(players, len(players)):
+                times[each.name, TASK] += [play(each, task, seed)] * (seed > 0)
+                each.close_second_tab()
+                each.do([("open", "about:blank")])
+    return {key: median(values) for key, values in times.items()}
+
+
+def play(contender, task, seed):
+    with task.setup(seed) as instance:
+        time.sleep(PAUSE_S)
+        elapsed, output = timed(contender.play, "".join(instance.solutions[contender.solution]))
+        checks = instance.check(Outcome(output.splitlines()[-1]))
+    assert all(check.passed for check in checks), (contender.name, checks)
+    return elapsed
+
+
 def print_race(medians, names, contenders):
     print("| Median ms (times bimode's) | " + " | ".join(each.name for each in contenders) + " |")
     print("|---" * (len(contenders) + 1) + "|")
     for name in names:
         ours = medians["bimode", name]
-        others = (medians[each.name, name] for each in contenders[1:])
-        print(f"| {name} | {ours:.0f} | " + " | ".join(f"{ms:.0f} ({ms / ours:.2f})" for ms in others) + " |")
+        others = (medians.get((each.name, name)) for each in contenders[1:])
+        cells = (f"{ms:.0f} ({ms / ours:.2f})" if ms else "" for ms in others)
+        print(f"| {name} | {ours:.0f} | {' | '.join(cells)} |")
+
+
+def print_snapshots(env, origin, rounds):
+    print("\n| Snapshot of a quiet page, median ms | Settled | Not settled | Playwright's | Of its `h1` |")
+    print("|---" * 5 + "|")
+    for name, path in (
+        ("A listing", "listing.html"),
+        *((f"{n:,} rows", f"rows.html?rows={n}") for n in ROWS),
+    ):
+        times = json.loads(printed(env, f"url, rounds = {origin + '/' + path!r}, {rounds}\n{TIME_SNAPSHOTS}"))
+        print(
+            f"| {name} | "
+            + " | ".join(f"{1000 * median(each):.0f}" for each in zip(*times, strict=True))
+            + " |"
+        )
 
 
 def print_repl(env, folder, rounds):
@@ -139,9 +196,11 @@ def main():
     ):
         folder = Path(name)
         contenders = [kind(folder / str(number)) for number, kind in enumerate(chosen) if kind.installed()]
-        print_race(*race(contenders, site.origin, flags.rounds), contenders)
+        medians, names = race(contenders, site.origin, flags.rounds)
+        print_race(medians | race_a_task(contenders, flags.rounds), [*names, TASK], contenders)
         env = os.environ | {"BIMODE_HOME": name, "BIMODE_JOURNAL": str(folder / "journal")}
         try:
+            print_snapshots(env, site.origin, max(3, flags.rounds // 2))
             printed(env, f"await browser.open_or_reuse_tab('{site.origin}/form.html')")
             print_repl(env, folder, flags.rounds)
             print_memory(env, flags.memory_calls)

@@ -128,7 +128,10 @@ def test_errors_show_the_agents_lines_and_no_others(js):
 
 def test_refs_dialogs_and_tabs_work_as_in_python(js, env, serve):
     url = serve(SHOP)
-    assert js.run(f"await browser.openOrReuseTab({url!r})") == f"Page {{ url: '{url}' }}\n"
+    assert (
+        js.run(f"await browser.openOrReuseTab({url!r})")
+        == f"Page {{ url: '{url}' }}\n[bimode] Navigated to {url}\n"
+    )
     snapshot = js.run("await page.snapshot()")
     assert snapshot.strip() == printed(env, "await page.snapshot()")
     click = f"await page.getByRef('{re.search(r'e[0-9]+', snapshot)[0]}').click(); "
@@ -161,7 +164,7 @@ def test_nothing_of_a_heredoc_reaches_the_next(env, serve, tmp_path):
         await page.goto({serve(SHOP)!r}); process.emit("custom"); await page.waitForTimeout(100);
         const types = [typeof a, typeof b, typeof c, typeof process.d, typeof process.env.E, typeof [].f];
         console.log(...new Set(types), require("./mine.js"))"""
-    assert node(env, look, tmp_path) == "undefined 2"
+    assert node(env, look, tmp_path).startswith("undefined 2\n[bimode] Navigated")
 
 
 def test_a_worker_stays_warm_unless_the_code_left_something_open(env):
@@ -178,6 +181,6 @@ def test_the_articles_samples_run(outside_data, env, repl, serve):
     article = (outside_data / "ego-browser-article.de.txt").read_text(encoding="utf-8")
     article = article.replace('"https://example.com"', json.dumps(serve("<h1>Example Domain</h1>")))
     program = re.search(r"ego-browser nodejs <<'EOF'\n(.*?)\nEOF", article, re.DOTALL)[1]
-    assert node(env, program) == "Example Domain"
+    assert node(env, program).startswith("Example Domain\n[bimode] Navigated")
     typed = re.findall(r"^> (await .*)", article, re.MULTILINE)
     assert [repl.run(line) for line in typed][1] == "'Example Domain'\n"

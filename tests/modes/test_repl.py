@@ -1,10 +1,14 @@
 """The REPL as a person types at it, and as Codex writes to it."""
 
+import asyncio
+import errno
 import io
+import os
 
 import pexpect
 import pytest
 
+from bimode.modes.repl.keyboard import Keyboard
 from tests.modes.driving import Driver, browser
 
 
@@ -68,6 +72,36 @@ def test_a_person_gets_completion_blocks_and_history(spawn):
     again.expect_exact("111")
     again.send("\r")
     again.expect_exact("222")
+
+
+@pytest.mark.parametrize("margin", ["    ", "\t"])
+def test_a_block_typed_line_by_line_with_its_own_indentation_runs_as_typed(spawn, margin):
+    child = spawn("tmux-256color")
+    lines = ["for n in (1, 2):", f"{margin}if n > 1:", f"{margin * 2}n *= 111", f"{margin}n += 1", "else:"]
+    for line in [*lines, f"{margin}print(n * 3)", ""]:
+        child.send(line)
+        child.expect_exact(line[-1:])
+        child.send("\r")
+        child.expect_exact("..." if line else "669")
+    assert "Error" not in child.logfile_read.getvalue()
+
+
+def test_input_that_cannot_be_waited_for_is_read_to_its_end(monkeypatch):
+    def refuse(*arguments):  # As kqueue does for /dev/null.
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    async def read():
+        monkeypatch.setattr(asyncio.get_running_loop(), "add_reader", refuse)
+        return Keyboard()
+
+    saved = os.dup(0)
+    with open(os.devnull) as nothing:
+        os.dup2(nothing.fileno(), 0)
+    try:
+        assert asyncio.run(read()).ended
+    finally:
+        os.dup2(saved, 0)
+        os.close(saved)
 
 
 @pytest.mark.parametrize("code", ["while True: pass", "await asyncio.sleep(60)"])

@@ -55,6 +55,14 @@ def test_the_commands_brief_differs_only_in_how_to_submit_and_the_reference(own_
     assert not re.search(r"round|batch|as few|as many", ours)
 
 
+@either_kind_of_agent
+def test_each_code_brief_allows_any_number_of_lines_and_says_what_is_kept(own_tools):
+    for name in MODES.keys() - {"commands"}:
+        assert "Code may have any number of lines. Variables and the choice of a space are " in MODES[
+            name
+        ].brief("", own_tools)
+
+
 def test_the_two_wording_treatments_are_mirror_images():
     mirrored = MODES["repl-batched"].instructions.replace("whole programs", "small steps")
     assert mirrored.replace("many", "few") == MODES["heredoc-stepwise"].instructions

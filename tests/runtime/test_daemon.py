@@ -7,12 +7,14 @@ import signal
 import stat
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
 
 from bimode.runtime import client, journal
 from bimode.runtime.home import Home, Unavailable
+from bimode.runtime.internals import bundled_node
 from tests.benchmarks.soak import soak
 from tests.modes.driving import Driver, browser, printed
 from tests.runtime.processes import daemon_of, main_browser, started_by, wait_until
@@ -88,14 +90,20 @@ def test_a_frozen_daemon_is_replaced_and_one_of_another_version_is_named(alone, 
         client.connect(Home(str(own_home)))
 
 
-def test_an_idle_daemon_exits_and_keeps_a_journal_when_asked(alone, tmp_path):
+def test_an_idle_daemon_exits_and_journals_unfinished_code_alike_in_both_modes(alone, tmp_path):
     alone |= {"BIMODE_IDLE_SECONDS": "1", "BIMODE_JOURNAL": "journal.jsonl", "BIMODE_SPACE": "mine"}
-    assert browser(alone, code="(", cwd=tmp_path).returncode == 1
+    with Driver("repl", tmp_path, alone) as repl:
+        assert "unfinished" in repl.run("print((1,")
+        assert browser(alone, code="print((1,", cwd=tmp_path).returncode == 1
+        assert "SyntaxError" in browser(alone, "repl", code="print((1,\n", cwd=tmp_path).stdout
     wait_until(lambda: not started_by(alone))
     assert not json.loads(browser(alone, "status", "--json").stdout)["running"]
-    (entry,) = journal.read(tmp_path / "journal.jsonl")
-    assert (entry.space, entry.front_end, entry.code, entry.status) == ("mine", "heredoc", "(", "error")
-    assert entry.end > entry.start
+    entries = journal.read(tmp_path / "journal.jsonl")
+    assert [entry.front_end for entry in entries] == ["repl", "heredoc", "repl"]
+    assert {(each.space, each.code.strip(), each.status) for each in entries} == {
+        ("mine", "print((1,", "error")
+    }
+    assert entries[1].end > entries[1].start
 
 
 def test_everything_is_private_and_nothing_listens_on_tcp(env, home):
@@ -112,6 +120,12 @@ def test_the_features_that_playwright_turns_off_stay_off(env):
     printed(env, "1")
     theirs, ours = re.findall(r"--disable-features=(\S+)", " ".join(main_browser(env).cmdline()))[-2:]
     assert set(theirs.split(",")) < set(ours.split(","))
+
+
+def test_what_we_change_in_playwrights_driver_is_still_there_to_change():
+    source = Path(bundled_node()[1], "lib", "coreBundle.js").read_text(encoding="utf-8")
+    assert "this.retryWithProgressAndTimeouts(progress2, backoffScale, action)" in source
+    assert source.count('reason: "Browser closed"') == 1
 
 
 def test_a_missing_browser_is_status_3_with_the_cause(alone):

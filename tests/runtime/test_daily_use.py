@@ -54,7 +54,7 @@ def test_a_saved_login_starts_a_space_logged_in(env, serve, tmp_path):
     )
 
 
-def test_attaching_uses_the_running_browser_and_leaves_it_running(own_home, serve, tmp_path):
+def test_attaching_uses_the_running_browser_and_leaves_it_running(own_home, serve, site, tmp_path):
     theirs, ours = (
         serve("<title>theirs</title><script>document.cookie = 'me=1'</script>"),
         serve("", "b.html"),
@@ -70,13 +70,17 @@ def test_attaching_uses_the_running_browser_and_leaves_it_running(own_home, serv
         while not (port_file.exists() and port_file.read_text()):
             assert chrome.poll() is None
             time.sleep(0.05)
-        env = os.environ | {"BIMODE_HOME": str(own_home)}
+        # A proxy that knows nothing of Chrome, and must not be asked for it.
+        proxy = {"http_proxy": site.origin, "HTTP_PROXY": site.origin, "no_proxy": "", "NO_PROXY": ""}
+        env = os.environ | proxy | {"BIMODE_HOME": str(own_home)}
         address = f"http://127.0.0.1:{port_file.read_text().split()[0]}"
         assert f"attached to {address}" in browser(env, "start", "--attach", address).stdout
         code = f"""await browser.open_or_reuse_tab({ours!r})
 await page.wait_for_function('document.cookie')
 print(await page.evaluate('document.cookie'), [tab['url'] for tab in await browser.list_tabs()])"""
         assert printed(env, code) == f"me=1 {[theirs, ours]}"
+        late = "setTimeout(() => document.body.innerHTML = '<button>Late</button>', 300)"
+        assert 'button "Late" [e1]' in printed(env, f"await page.evaluate({late!r})\nawait page.snapshot()")
         browser(env, "stop")
         assert chrome.poll() is None
     finally:

@@ -125,6 +125,18 @@ def test_set_up_may_write_the_login_and_sees_the_seed(tmp_path):
     assert not (tmp_path / "seed").exists()
 
 
+def test_a_password_goes_to_the_browser_for_one_origin_and_not_to_the_agent(tmp_path, monkeypatch):
+    auth = {"username": "ada", "password_env": "SITE_PASSWORD"}
+    task = declare(tmp_path, start_url="https://localhost:443/a", basic_auth=auth, ignore_https_errors=True)
+    with pytest.raises(SetupError, match="Export SITE_PASSWORD"), task.setup(None):
+        pass
+    monkeypatch.setenv("SITE_PASSWORD", "s3cret")
+    with task.setup(None) as instance:
+        login = {"username": "ada", "password": "s3cret", "origin": "https://localhost"}
+        assert instance.browser_options == {"ignore_https_errors": True, "http_credentials": login}
+        assert not instance.secrets
+
+
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [

@@ -14,6 +14,7 @@ console.log(await page.getByRole("status").filter({ hasText: "found" }).innerTex
 const first = page.getByRole("listitem").filter({ hasNotText: "Sponsored" }).first();
 const [opened] = await Promise.all([page.waitForEvent("popup"), first.getByRole("link").click()]);
 const tab = await browser.switchTab(opened);
+await tab.waitForLoadState();
 console.log(await tab.getByRole("status").filter({ hasText: "Total" }).innerText());
 
 // %%

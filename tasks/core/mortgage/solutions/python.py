@@ -15,6 +15,7 @@ first = page.get_by_role("listitem").filter(has_not_text="Sponsored").first
 async with page.expect_popup() as opened:
     await first.get_by_role("link").click()
 tab = await browser.switch_tab(await opened.value)
+await tab.wait_for_load_state()
 print(await tab.get_by_role("status").filter(has_text="Total").inner_text())
 
 # %%
