@@ -26,7 +26,7 @@ _CAUSES = {
 }
 _HINTS = {
     "net::ERR_CERT_": "A new space can be told to ignore HTTPS errors. See help().",
-    "net::ERR_INVALID_AUTH_CREDENTIALS": "The site asks for a password. A new space can have HTTP credentials.",
+    "net::ERR_INVALID_AUTH_CREDENTIALS": "The site asks for a password, which a new space can be given.",
 }
 
 

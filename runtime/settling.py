@@ -27,7 +27,7 @@ _SUBFRAME_S = 0.3
 _AWAITED = frozenset(("document", "script", "stylesheet", "xhr", "fetch"))
 _STREAMS = ("text/event-stream", "multipart/x-mixed-replace", "audio/", "video/")
 _MOST_ENDPOINTS = 256
-_MOST_IN_A_ROW = 64
+_MOST_IN_A_ROW = 32
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Activity:
         self._flights: dict[str, deque[_Flight]] = {}
         self._unanswered: deque[str] = deque(maxlen=_MOST_ENDPOINTS)
         """Endpoints that an earlier document waited on in vain, as the next one will."""
-        self._last_end = 0.0
+        self._ended: deque[_Flight] = deque(maxlen=_MOST_IN_A_ROW)
 
     def began(self, request: Request) -> None:
         if request.resource_type not in _AWAITED:
@@ -85,7 +85,7 @@ class Activity:
         if flight := self._open.pop(request, None):
             flight.end = time.monotonic()
             if flight.end - flight.start < LIMIT_S:
-                self._last_end = flight.end
+                self._ended.append(flight)
                 with suppress(ValueError):
                     self._unanswered.remove(flight.endpoint)
             elif request.failure and not flight.navigates:
@@ -108,13 +108,11 @@ class Activity:
                 report.busy = "it is not responding"
                 report = await asyncio.wait_for(self._report(), max(deadline - asked, _SUBFRAME_S))
             self._forget_dropped(report)
-            awaited = self._awaited(report, patience)
-            if not (awaited or report.busy or self._last_end > asked - QUIET_S):
+            awaited = self._awaited(report, patience, asked - QUIET_S)
+            if not (awaited or report.busy):
                 break
             if time.monotonic() >= deadline:
-                return (
-                    f"it is waiting for {awaited[0].endpoint}" if awaited else report.busy or "it is loading"
-                )
+                return f"it is waiting for {awaited[0].endpoint}" if awaited else report.busy
             await asyncio.sleep(_POLL_S)
             until = min(deadline, time.monotonic() + _SUBFRAME_S)
             while any(flight.end is None for flight in awaited) and time.monotonic() < until:
@@ -154,11 +152,12 @@ class Activity:
                 if born - flight.start > LIMIT_S and request.resource_type != "document":
                     self._unanswered.append(flight.endpoint)
 
-    def _awaited(self, report: _Report, patience: float) -> list[_Flight]:
+    def _awaited(self, report: _Report, patience: float, ended_since: float) -> list[_Flight]:
         oldest = time.monotonic() - patience
+        fresh = [flight for flight in self._ended if flight.end and flight.end > ended_since]
         return [
             flight
-            for flight in self._open.values()
+            for flight in (*self._open.values(), *fresh)
             if (flight.navigates and flight.frame is self._page.main_frame)
             or (flight.endpoint not in self._unanswered and self._series_start(flight, report) > oldest)
         ]
@@ -166,8 +165,8 @@ class Activity:
     def _series_start(self, flight: _Flight, report: _Report) -> float:
         """When the page began to send this request again and again by itself."""
         start = flight.start
-        earlier = [each for each in self._flights.get(flight.endpoint, ()) if each.start < start]
-        for each in reversed(earlier):
+        remembered = self._flights.get(flight.endpoint, ())
+        for each in reversed([each for each in remembered if each.start < start]):
             handover = max(at for at in (each.start, each.answer, each.end) if at and at <= start)
             is_another_document = each.start < report.born.get(flight.frame, 0) - _FRAME_S
             if start - handover > FOLLOWS_S or is_another_document:
@@ -175,7 +174,7 @@ class Activity:
             if start - handover > QUIET_S and any(handover < at <= start for at in report.inputs):
                 return start
             start = each.start
-        return 0 if len(earlier) == _MOST_IN_A_ROW - 1 else start
+        return 0 if len(remembered) == _MOST_IN_A_ROW else start
 
     def _was_asked_for(self, flight: _Flight, report: _Report) -> bool:
         """Whether a request that is no longer waited for may yet bring what an input or the load began."""

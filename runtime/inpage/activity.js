@@ -9,11 +9,14 @@ const LONGEST_STEP_MS = 500;
 const REACTION_MS = 100;
 const LONGEST_MOTION_MS = 1000;
 const LONGEST_SERIES_MS = 3000;
+const MOST_RUNS = 1000;
 const INPUTS = "pointerover pointerdown click keydown input change submit drop wheel".split(" ");
 const MOVING = /^(opacity|visibility|transform|translate|scale|clip|left|top|right|bottom|margin|grid)|height|width/i;
 
-const { MutationObserver, Proxy, Reflect, requestAnimationFrame, setTimeout } = window;
+// A page may replace these later.
+const { Map, MutationObserver, Proxy, Reflect, requestAnimationFrame, setTimeout } = window;
 const now = performance.now.bind(performance);
+const sourceOf = Function.prototype.toString;
 const born = now();
 const inputs = [];
 let lastTyping = -Infinity;
@@ -43,13 +46,15 @@ function noteScroll(event) {
 // Changes to the DOM
 
 const changes = { first: -Infinity, last: -Infinity, lastGrowth: -Infinity };
+let lastRun; // Of the timer that fired last, to which a change just after is put down.
 const observer = new MutationObserver(noteChanges);
 
 function noteChanges(records) {
-  if (!records.length) return;
   if (now() - changes.last > 2 * REACTION_MS) changes.first = now();
   changes.last = now();
-  if (records.some(addsElement)) changes.lastGrowth = changes.last;
+  const grew = records.some(addsElement);
+  if (grew) changes.lastGrowth = changes.last;
+  if (now() - lastRun?.tickedAt < QUIET_MS) Object.assign(lastRun, { changed: true, grew: lastRun.grew || grew });
 }
 
 function addsElement({ addedNodes, removedNodes }) {
@@ -69,57 +74,62 @@ function isChanging() {
 
 // Timers
 
-const awaited = new Map(); // By a timer's id, when it is due.
-const series = new Map(); // By what a timer runs: since when it has run with no input, and to what effect.
-let inSeries = false;
+const pending = new Map(); // By a timer's id: its `run`, its `delay`, when it is `due`, and whether it `isFirst`.
+const runs = new Map(); // By what a timer calls: since when it has been called with no input, and to what effect.
+let inRepeat = false;
 
-/** Whether a series of timers is a job that will end, such as a progress bar, and not a clock or a poll. */
-function isProgressing({ since, prompted, changed, grew }, delay) {
-  return delay <= LONGEST_STEP_MS && (grew || (prompted && changed)) && now() - since < LONGEST_SERIES_MS;
+/** A timer that repeats is worth waiting for while it looks like a job that will end, such as a progress bar. */
+function isAwaited({ run, delay, isFirst }) {
+  const isYoung = now() - run.since < LONGEST_SERIES_MS;
+  return isFirst || (isYoung && delay <= LONGEST_STEP_MS && (run.grew || (run.prompted && run.changed)));
 }
 
-function startTimer(start, self, [callback, wait, ...rest], repeats) {
-  const delay = Number(wait) || 0;
+function startTimer(start, self, [callback, wait, ...rest], isInterval) {
+  const delay = typeof wait === "number" || typeof wait === "string" ? Number(wait) || 0 : 0;
   if (typeof callback !== "function" || delay > LONGEST_DEBOUNCE_MS) {
     return Reflect.apply(start, self, [callback, wait, ...rest]);
   }
-  const source = Function.prototype.toString.call(callback).slice(0, 200);
+  const source = sourceOf.call(callback).slice(0, 200);
   const key = source.includes("[native code]") ? delay : source;
-  const [inputAtStart, prompted] = [lastInput(), reacting() && !inSeries];
-  let run = repeats || prompted ? undefined : series.get(key);
-  if (run && run.input === inputAtStart) run.recurs = true;
-  if (!run?.recurs) run = { since: now(), prompted };
+  const [input, prompted] = [lastInput(), reacting() && !inRepeat];
+  let run = isInterval || prompted ? undefined : runs.get(key);
+  if (run?.input === input) run.repeats = true;
+  if (!run?.repeats) run = { since: now(), prompted, input };
 
   const id = Reflect.apply(start, self, [tick, wait, ...rest]);
   const longest = now() - lastTyping < REACTION_MS ? LONGEST_DEBOUNCE_MS : LONGEST_TIMER_MS;
-  if (run.recurs ? isProgressing(run, delay) : delay <= (repeats ? LONGEST_STEP_MS : longest)) {
-    awaited.set(id, now() + delay);
-  }
+  const isFirst = !run.repeats && delay <= (isInterval ? LONGEST_STEP_MS : longest);
+  pending.set(id, { run, delay, due: now() + delay, isFirst });
   return id;
 
   function tick(...values) {
-    const wasAwaited = awaited.has(id);
-    if (series.size > 1000) series.clear();
-    if (!repeats && !series.get(key)?.recurs) series.set(key, Object.assign(run, { input: inputAtStart }));
-    inSeries = Boolean(repeats || run.recurs);
+    const wasAwaited = pending.has(id) && isAwaited(pending.get(id));
+    if (isInterval) pending.set(id, { run, delay, due: now() + delay, isFirst: false });
+    else pending.delete(id);
+    const earlier = runs.get(key);
+    if (runs.size > MOST_RUNS) runs.clear();
+    // An endless loop that happens to sleep just after an input is still the same loop.
+    const isAlive = earlier?.repeats && now() - earlier.tickedAt < delay + 2 * REACTION_MS;
+    if (isAlive) earlier.tickedAt = now();
+    else if (!isInterval) runs.set(key, run);
+    lastRun = Object.assign(run, { tickedAt: now(), changed: false, grew: false });
+    inRepeat = Boolean(isInterval || run.repeats);
     try {
       return Reflect.apply(callback, this, values);
     } finally {
-      inSeries = false;
-      const records = observer.takeRecords();
-      noteChanges(records);
-      Object.assign(run, { changed: records.length > 0, grew: records.some(addsElement) });
+      inRepeat = false;
       if (wasAwaited) lastStir = now();
-      if (repeats && awaited.has(id) && isProgressing(run, delay)) awaited.set(id, now() + delay);
-      else awaited.delete(id);
     }
   }
 }
 
 /** A timer that is long overdue was cleared in a way that we did not see. */
 function awaitsTimer() {
-  for (const [id, due] of awaited) if (now() - due > LONGEST_TIMER_MS) awaited.delete(id);
-  return awaited.size > 0;
+  for (const [id, timer] of pending) {
+    if (now() - timer.due > LONGEST_SERIES_MS) pending.delete(id);
+    else if (isAwaited(timer)) return true;
+  }
+  return false;
 }
 
 // What else an input starts
@@ -175,7 +185,7 @@ intercept(window, "setTimeout", (start, self, values) => startTimer(start, self,
 intercept(window, "setInterval", (start, self, values) => startTimer(start, self, values, true));
 for (const name of ["clearTimeout", "clearInterval"]) {
   intercept(window, name, (clear, self, values) => {
-    awaited.delete(values[0]);
+    pending.delete(values[0]);
     return Reflect.apply(clear, self, values);
   });
 }

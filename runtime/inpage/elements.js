@@ -36,6 +36,7 @@ const isElement = (node) => node.nodeType === Node.ELEMENT_NODE;
 const shadowOf = (element) => element.shadowRoot ?? closedRoots.get(element);
 const parentOf = (node) => node.assignedSlot ?? node.parentElement ?? node.parentNode?.host ?? null;
 const isToggle = (element) => element.localName === "input" && /^(checkbox|radio)$/.test(element.type);
+const isWorkedByLabel = (element) => isToggle(element) || (element.localName === "input" && element.type === "file");
 const isPassword = (element) => element.localName === "input" && element.type === "password";
 
 /** On one line, and without the private characters of icon fonts. */

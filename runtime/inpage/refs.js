@@ -142,7 +142,7 @@ function objection(ref) {
   // A field's label often takes in its error message.
   const grew = FIELDS.has(now.role) && (now.name.startsWith(`${before.name} `) || before.name.startsWith(`${now.name} `));
   if (now.role !== before.role || (now.name !== before.name && !grew)) {
-    return changed(`${before.role} ${quote(before.name)}`, `${now.role} ${quote(now.name)}`);
+    return changed(...[before, now].map(({ role, name }) => `${role.replace("generic", "clickable")} ${quote(name)}`));
   }
   const texts = before.row && textsOf(rowAt(element, before.row));
   if (!texts || isSameRow(before, texts)) return null;

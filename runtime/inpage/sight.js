@@ -94,7 +94,7 @@ function hasSize(element) {
 
 /** What a person points at to work a control: itself, or what is drawn in its place. Null if there is nothing. */
 function handleOf(element) {
-  if (isToggle(element) || (element.localName === "input" && element.type === "file")) {
+  if (isWorkedByLabel(element)) {
     const label = isExposed(element) ? null : [...element.labels].find(hasSize);
     if (label) return withoutLinks(label) ?? (hasSize(element) ? element : label);
   }

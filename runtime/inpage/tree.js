@@ -7,6 +7,8 @@ const WRAPPERS = words(
 );
 // Their refs let a later snapshot be scoped to them.
 const REGIONS = words("main form dialog alertdialog table grid iframe region feed search tabpanel");
+// A listener inside one of these is part of its workings. In a tab or a card, it may be a button of its own.
+const WHOLES = words("button link textbox editable");
 const DEEPEST = 80;
 const MOST_OPTIONS = 25;
 const FIRST_OPTIONS = 10;
@@ -69,7 +71,7 @@ class Walk {
   #from(element, flow) {
     const parent = parentOf(element);
     const cursor = parent ? getComputedStyle(parent).cursor : "auto";
-    if (lineage(parent).some((each) => getComputedStyle(each).display === "none")) return;
+    if (isInHidden(element)) return;
     this.#element(element, flow, { place: placeOf(parent), cursor, depth: 0 });
     flow.endLine();
   }
@@ -89,6 +91,7 @@ class Walk {
     const isDrawn = display !== "none" && style.visibility === "visible" && !place.own.shut;
     const isGhost = place.transparent && style.pointerEvents === "none";
     const inner = { ...outer, place, cursor: style.cursor, isShown: isDrawn && !isGhost, delegates: false };
+    if (inner.isShown && isOnlySignOfItsControl(element)) this.#element(element.control, flow, inner);
     const node = inner.isShown || element.localName === "input" ? this.#node(element, style, inner, outer) : null;
     if (node) return flow.add(node);
     if (node === undefined || FRAMES.has(element.localName) || /^(input|select|textarea)$/.test(element.localName)) return;
@@ -111,7 +114,7 @@ class Walk {
     const name = nameOf(element, role);
     const isScroller = !acts && scrolls(element, style);
     const isPlain = (WRAPPERS.has(role) && !name) || outer.depth > DEEPEST;
-    const mayAct = !acts && !outer.inControl && listens(element) && !/^(html|body|label)$/.test(element.localName);
+    const mayAct = !acts && !outer.inWhole && listens(element) && !/^(html|body|label)$/.test(element.localName);
     if (mayAct && isList(element)) inner.delegates = true;
     if (!acts && !isScroller && isPlain && (!mayAct || inner.delegates)) return null;
 
@@ -126,7 +129,8 @@ class Walk {
 
     const before = this.controls.length;
     const flow = new Flow();
-    const within = { ...inner, depth: outer.depth + 1, inControl: outer.inControl || (acts && role !== "listbox") };
+    const inControl = outer.inControl || (acts && role !== "listbox");
+    const within = { ...inner, depth: outer.depth + 1, inControl, inWhole: outer.inWhole || WHOLES.has(role) };
     if (element.localName === "select") this.#options(element, node, flow, within);
     else if (!/^(input|textarea)$/.test(element.localName)) this.#children(element, style, flow, within);
     flow.endLine();
@@ -209,6 +213,15 @@ class Walk {
     });
   }
 }
+
+/** A label whose checkbox is inside something hidden, where the walk does not go. */
+function isOnlySignOfItsControl(element) {
+  const control = element.localName === "label" && element.control;
+  if (!control || !isWorkedByLabel(control) || control.labels[0] !== element) return false;
+  return isInHidden(control);
+}
+
+const isInHidden = (element) => lineage(parentOf(element)).some((each) => getComputedStyle(each).display === "none");
 
 /** One listener often serves every item of a list. */
 function isList(element) {

@@ -10,6 +10,7 @@ from ..masking import as_text, without_logins
 Node = dict[str, Any] | str
 
 _CELLS = frozenset(("cell", "gridcell", "columnheader", "rowheader"))
+_FIELDS = frozenset(("textbox", "searchbox", "editable", "combobox", "listbox", "spinbutton"))
 _STATES = (
     "checked disabled expanded pressed selected invalid required readonly multiple scrollable type".split()
 )
@@ -100,6 +101,8 @@ class _Renderer:
                 node["role"] == "heading" and len(children) == 1 and isinstance(children[0], str)
             )
             return node | {"name": children[0], "children": []} if is_plain_heading else node
+        if node["role"] in _FIELDS:  # What is in it is its value.
+            return node
         words = _words(children) if node.get("acts") else None
         if words is not None and (_squeezed(words) == _squeezed(name) or _terms(words) <= _terms(name)):
             return node | {"children": []}

@@ -72,14 +72,14 @@ def test_long_output_keeps_its_head_and_tail(env):
 
 
 def test_a_traceback_shows_only_the_agents_lines(env):
-    result = browser(
-        env, code="async def go():\n    await page.get_by_role('button', name='Nope').click()\nawait go()"
-    )
+    go = "async def go():\n    await page.get_by_role('button', name='Nope').click(timeout=100)\nawait go()"
+    result = browser(env, code=f"print(page._impl_obj._timeout_settings.timeout(None))\n{go}")
+    assert "8000" in result.stdout  # What it would have waited.
     assert result.returncode == 1
     assert [line.split(",")[0] for line in result.stderr.splitlines() if "File" in line] == [
         '  File "<code 1>"'
     ] * 2
-    assert "Timeout 8000ms" in result.stderr
+    assert "Timeout 100ms" in result.stderr
     assert 'get_by_role("button", name="Nope")' in result.stderr
 
 

@@ -33,7 +33,7 @@ IN_REACH = [
     "<div style='display: contents'>{}</div>",
     "<div style='height: 30px; overflow: auto'><p style='height: 90px'></p>{}</div>",
     "<div style='visibility: hidden'><div style='visibility: visible'>{}</div></div>",
-    "<div style='height: 30px'><div style='height: 0; overflow: hidden'><div style='position: absolute'>{}</div></div></div>",
+    "<div style='height: 0; overflow: hidden'><div style='position: absolute'>{}</div></div><br><br>",
     "<div style='padding-top: 500px'>{}</div>",
     "<div><template shadowrootmode=open><slot></slot></template>{}</div>",
 ]
@@ -53,11 +53,12 @@ MODALS = [
     "<dialog id=modal>Wait</dialog><script>modal.showModal()</script>",
     "<div style='position: fixed; inset: 0; z-index: 9; background: #0008'>Wait</div>",
 ]
-SCRIPT = """<style>.box { display: inline-block; width: 16px; height: 16px; border: 1px solid }</style><script>
+SCRIPT = """<style>.box { display: inline-block; padding: 8px; border: 1px solid }</style><script>
 const subject = (node) => node.closest('.row').querySelector('b').textContent;
-addEventListener('click', (event) => { window.acted = subject(event.target); event.preventDefault() });
-onload = () => document.querySelectorAll('.listens').forEach((each) => each.addEventListener('mousedown', () => 0));
-/** As a framework does: `order` says whose text each row takes, and `moves` whether the elements go with it. */
+addEventListener('click', (event) => { acted = subject(event.target); event.preventDefault() });
+const listen = (each) => each.addEventListener('mousedown', () => 0);
+onload = () => document.querySelectorAll('.listens').forEach(listen);
+/** `order` says whose text each row takes, and `moves` whether the elements go with it. */
 function resort(order, moves) {
   const rows = [...document.querySelectorAll('.row')], names = rows.map(subject);
   if (moves) return rows[0].parentNode.append(...order.map((index) => rows[index]));
@@ -87,9 +88,8 @@ def generate(rng, seed):
         control, checked = same or rng.choice(CONTROLS), rng.choice(["checked", ""])
         markup = control.format(name="Delete" if same else f"Delete {subject}", checked=checked, value=seed)
         in_reach = rng.random() < 0.5
-        rows.append(
-            f"<div class=row><b>{subject}</b><div>{rng.choice(IN_REACH if in_reach else OUT_OF_REACH).format(markup)}</div></div>"
-        )
+        placed = rng.choice(IN_REACH if in_reach else OUT_OF_REACH).format(markup)
+        rows.append(f"<div class=row><b>{subject}</b><div>{placed}</div></div>")
         state = (
             "[checked]" if "{checked}" in control and checked else f": {seed}" if "{value}" in control else ""
         )

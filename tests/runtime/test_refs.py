@@ -5,7 +5,7 @@ import pytest
 from tests.modes.driving import browser
 from tests.runtime.stage import ref
 
-LOG = "<script>acted = []; onclick = (event) => acted.push(event.target.closest('li, tr, div')?.innerText)</script>"
+LOG = "<script>acted = []; onclick = (event) => acted.push(event.target.innerText)</script>"
 SWAP = "[a.innerText, b.innerText] = [b.innerText, a.innerText]"
 
 
@@ -31,7 +31,8 @@ def test_a_button_that_took_anothers_text_is_not_clicked(stage, way):
 @pytest.mark.parametrize(
     "html",
     [
-        "<table><tr><td>1<td id=a>Ash<td><button>Delete</button><tr><td>2<td id=b>Birch<td><button>Delete</button>",
+        "<table><tr><td>1<td id=a>Ash<td><button>Delete</button>"
+        "<tr><td>2<td id=b>Birch<td><button>Delete</button>",
         "<div><b id=a>Order 1001</b> Open <i onclick=0>Delete</i></div><div><b id=b>Order 1002</b> Open "
         "<i onclick=0>Delete</i></div>",
         "<b id=a>Ash</b><button>Delete</button><b id=b>Birch</b><button>Delete</button>",
@@ -74,12 +75,14 @@ def test_an_element_keeps_its_ref_as_its_text_changes(stage):
 
 def test_a_ref_can_be_read_after_it_changed_and_in_the_pages_own_world(stage):
     framed = ref(stage.show("<iframe srcdoc='<button onclick=innerText++>7</button>'></iframe>"), "7")
-    code = f"it = page.get_by_ref({framed!r})\nawait it.click()\nawait it.inner_text(), await it.all_inner_texts()"
+    code = f"it = page.get_by_ref({framed!r})\nawait it.click()\n"
+    code += "await it.inner_text(), await it.all_inner_texts()"
     assert stage.run(code) == "('8', ['8'])"
 
 
 def test_a_ref_is_stale_once_its_element_or_document_has_gone_and_in_other_tabs(stage):
-    html = "<button onclick='this.remove()'>Vanish</button><button>Stay</button><iframe srcdoc='<button>In'></iframe>"
+    html = "<button onclick='this.remove()'>Vanish</button><button>Stay</button>"
+    html += "<iframe srcdoc='<button>In'></iframe>"
     first = stage.show(html)
     assert click(stage, ref(first, "Vanish")) == ""
     assert "is stale" in click(stage, ref(first, "Vanish"))

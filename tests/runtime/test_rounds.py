@@ -78,7 +78,8 @@ def test_a_locators_failure_is_a_few_lines_that_name_its_cause(stage, language):
     }
     stage.show(
         """<p style="position: relative"><button id=under>A</button></p><button id=hidden hidden>B</button>
-        <button id=off disabled>C</button><div style="height: 0; overflow: hidden"><button id=shut>D</button></div>
+        <button id=off disabled>C</button>
+        <div style="height: 0; overflow: hidden"><button id=shut>D</button></div>
         <div id=veil style="position: absolute; inset: 0 0 auto; height: 45px"></div>"""
         + "<li>Item" * 30,
         "pass",
@@ -86,8 +87,8 @@ def test_a_locators_failure_is_a_few_lines_that_name_its_cause(stage, language):
     attempts = {
         "python": "import asyncio\nclicks = [page.locator(each).click(timeout=1500) for each in {}]\n"
         "print(*await asyncio.gather(*clicks, return_exceptions=True), sep='\\n\\n')",
-        "nodejs": "const clicks = {}.map((each) => page.locator(each).click({{ timeout: 1500 }}).catch(String));\n"
-        "(await Promise.all(clicks)).join('\\n\\n')",
+        "nodejs": "const click = (each) => page.locator(each).click({{ timeout: 1500 }}).catch(String);\n"
+        "(await Promise.all({}.map(click))).join('\\n\\n')",
     }
     messages = stage.attempt(attempts[language].format(list(causes)), language).stdout.strip().split("\n\n")
     for message, (selector, cause) in zip(messages, causes.items(), strict=True):

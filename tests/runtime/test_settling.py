@@ -25,12 +25,14 @@ def button(action):
         "fetch('/?after=0.2').then(() => fetch('/?after=0.1')).then(() => out.innerText = 'Done')",
         "setTimeout(() => setTimeout(() => out.innerText = 'Done', 150), 150)",
         "setTimeout(() => location = '/?after=0.2&Done', 100)",
-        "let n = 0, id = setInterval(() => { out.innerText = ++n < 5 ? n : (clearInterval(id), 'Done') }, 80)",
+        "let n = 0, i = setInterval(() => out.innerText = ++n < 4 ? n : (clearInterval(i), 'Done'), 120)",
+        "(async () => { for (const step of [1, 2, 3, 'Done']) {"
+        " await new Promise((wake) => setTimeout(wake, 120)); out.innerText = step } })()",
         "let n = 0; (function add() { out.append(document.createElement('br'), ++n < 30 ? '' : 'Done');"
         " n < 30 && requestAnimationFrame(add) })()",
         "out.animate({ height: ['0', '2em'] }, 300).onfinish = () => out.innerText = 'Done'",
     ],
-    ids=["requests", "timers", "navigation", "progress", "frames", "animation"],
+    ids=["requests", "timers", "navigation", "progress", "steps", "frames", "animation"],
 )
 def test_it_waits_for_what_a_click_began(stage, action):
     snapshot = stage.show(button(action), GO)
@@ -57,7 +59,7 @@ def test_it_waits_for_a_frame_and_for_what_scrolling_loads(stage):
 
 def test_what_never_ends_does_not_keep_it_waiting(stage):
     endless = f"""{CLOCK}<style>@keyframes turn {{ to {{ transform: rotate(1turn) }} }}</style>
-    <button style="animation: none">Go</button><p id=a style="animation: turn 1s infinite">*</p><p id=b></p><script>
+    <button>Go</button><p style="animation: turn 1s infinite">*</p><p id=b></p><script>
     new EventSource('/events?type=text/event-stream&open=1');
     fetch('/stream?type=text/event-stream&open=1');
     setInterval(() => b.textContent = performance.now(), 20);
@@ -69,12 +71,17 @@ def test_what_never_ends_does_not_keep_it_waiting(stage):
     assert stage.show(endless, code) == "True\nTrue"
 
 
+def test_requests_that_never_pause_are_waited_for_once(stage):
+    poll = "<script>setInterval(() => fetch('/status'), 15)</script>"
+    assert stage.show(poll, "await page.settle()\nawait page.settle(timeout=900)") == "True"
+
+
 def test_a_long_poll_is_waited_for_once(stage):
     poll = (
         "<button>Go</button><script>(async () => { while (true) await fetch('/poll?after=1.1') })()</script>"
     )
-    again = "await page.settle()\nfor _ in range(3): await page.click('button'); print(await page.settle(timeout=900))"
-    assert stage.show(poll, again).split() == ["True"] * 3
+    again = "await page.click('button')\nprint(await page.settle(timeout=900))\n"
+    assert stage.show(poll, f"await page.settle()\n{3 * again}").split() == ["True"] * 3
 
 
 @pytest.mark.parametrize(

@@ -79,16 +79,25 @@ def test_a_scope_shows_all_that_it_matches_and_says_if_that_is_nothing(stage):
 
 
 def test_a_styled_checkbox_is_toggled_by_its_ref_and_not_by_its_link(stage):
-    box = "<label><input type=checkbox checked style='display: none'><span style='padding: 9px'></span> {}</label>"
-    snapshot = stage.show(box.format("Gift wrap") + box.format("I take <a href=/terms>all of the terms</a>"))
+    box = "<label><input type=checkbox checked hidden><span style='padding: 9px'></span> {}</label>"
+    apart = "<p hidden><input id=far type=checkbox checked></p><label for=far>Express</label>"
+    snapshot = stage.show(
+        box.format("Gift wrap") + box.format("I take <a href=/terms>all of the terms</a>") + apart
+    )
     assert 'checkbox "Gift wrap" [ref] [checked]' in without_refs(snapshot)
-    uncheck = [f"await page.get_by_ref({ref(snapshot, name)!r}).uncheck()\n" for name in ("Gift", "I take")]
+    uncheck = [
+        f"await page.get_by_ref({ref(snapshot, name)!r}).uncheck()\n"
+        for name in ("Gift", "I take", "Express")
+    ]
     after = stage.run("".join(uncheck) + "await page.snapshot()")
-    assert after.count("checkbox") == 2 and "[checked]" not in after
+    assert after.count("checkbox") == 3 and "[checked]" not in after
 
 
 def test_what_has_no_role_but_can_be_operated_has_a_ref(stage):
-    snapshot = stage.show("""<div id=app><div contenteditable></div><div id=account>Account</div><div id=idle>Idle</div>
+    snapshot = stage.show("""<div id=app><div contenteditable></div><div id=account>Account</div>
+    <div id=idle>Idle</div>
+    <div role=tab>Inbox <span onclick=0>x</span></div>
+    <div role=textbox aria-label="To do" contenteditable>do</div>
     <ul id=list><li>One<li>Two</ul><p id=menu hidden>Log out</p>
     <div style="height: 20px; overflow: auto"><p style="height: 90px">Long</div></div><script>
     const show = () => menu.hidden = false;
@@ -98,6 +107,10 @@ def test_what_has_no_role_but_can_be_operated_has_a_ref(stage):
         "editable [ref]",
         "clickable [ref]: Account",
         "Idle",
+        'tab "Inbox x" [ref]',
+        " Inbox",
+        " clickable [ref]: x",
+        'textbox "To do" [ref]: do',
         "listitem [ref]: One",
         "listitem [ref]: Two",
         "area [ref] [scrollable]: Long",
@@ -116,8 +129,10 @@ def test_what_is_out_of_sight_or_reach_is_marked_or_left_out(stage):
     <div style="position: fixed; inset: 0 0 auto; height: 30px; background: white; z-index: 1">Bar</div>
     <button>Under the bar</button><p style="opacity: 0; margin-top: 40px">Unseen <button>Faded</button></p>
     <div style="height: 0; overflow: hidden">Shut <button>Shut</button></div>
-    <div style="position: relative"><button>Beneath</button><div style="position: absolute; inset: 0"></div></div>
-    <select aria-hidden=true style="position: absolute; width: 1px; height: 1px; clip: rect(0 0 0 0)"><option>Decoy</select>
+    <div style="position: relative"><button>Beneath</button>
+    <div style="position: absolute; inset: 0"></div></div>
+    <select aria-hidden=true style="position: absolute; width: 1px; height: 1px; clip: rect(0 0 0 0)">
+    <option>Decoy</select>
     <span role=combobox aria-label=Widget>Red</span><p style="margin-top: 200vh"><button>Far down</button>""")
     )
     assert snapshot.splitlines()[1:] == [
@@ -135,7 +150,8 @@ def test_a_dialog_is_in_reach_to_its_end_and_the_frame_behind_it_is_not(stage):
     snapshot = without_refs(
         stage.show("""<iframe srcdoc="<button>Behind</button>"></iframe>
     <div style="position: fixed; inset: 0; z-index: 1; background: #0008"></div>
-    <div style="position: fixed; inset: 20%; z-index: 2; overflow: auto"><p style="height: 200vh"></p><button>OK</button></div>""")
+    <div style="position: fixed; inset: 20%; z-index: 2; overflow: auto">
+    <p style="height: 200vh"></p><button>OK</button></div>""")
     )
     assert 'button "Behind" [ref] [covered]' in snapshot
     assert snapshot.endswith('button "OK" [ref]')
@@ -160,7 +176,9 @@ def test_a_pdf_and_a_silent_frame_are_not_passed_over(stage):
     pdf = f"await page.goto('{stage.site.origin}/bill.pdf?type=application/pdf')\nawait page.snapshot()"
     assert "a PDF, whose text a snapshot cannot show" in stage.run(pdf)
     stuck = stage.site.add(
-        "<script>onload = () => setTimeout(() => { const end = Date.now() + 4000; while (Date.now() < end); })</script>"
+        """<script>onload = () => setTimeout(() => {
+        const request = new XMLHttpRequest(); request.open('GET', '/?after=5', false);
+        request.send() })</script>"""
     )
     frames = f"Top<iframe src={stuck.replace('127.0.0.1', 'localhost')}></iframe>"
     frames += f"<iframe loading=lazy style='margin-top: 900vh' src={stage.site.origin}></iframe>"
@@ -184,7 +202,8 @@ def test_a_huge_page_gives_its_start_and_a_note_and_any_part_in_full(stage):
 
 def test_the_calls_to_the_browser_do_not_grow_with_the_page(stage, tmp_path):
     def calls(rows):
-        trace = f"await browser.start_trace()\nawait page.snapshot(settle=False)\nawait browser.stop_trace({str(tmp_path / 't.zip')!r})"
+        trace = "await browser.start_trace()\nawait page.snapshot(settle=False)\n"
+        trace += f"await browser.stop_trace({str(tmp_path / 't.zip')!r})"
         stage.show("<div><div>A</div><div>B</div></div>" * rows + "<div contenteditable></div>", trace)
         return zipfile.ZipFile(tmp_path / "t.zip").read("trace.trace").count(b'"type":"before"')
 
