@@ -65,15 +65,15 @@ class Browser:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def prepare(self, mode: Mode, instance: Instance, journal: Path, settle: bool = False) -> None:
+    def prepare(self, mode: Mode, instance: Instance, journal: Path) -> None:
         """Clear the browser and set the episode's rules. Returns once it is warm."""
-        context: dict[str, Any] = dict(FIXED_CONTEXT)
+        context: dict[str, Any] = {**FIXED_CONTEXT, **instance.browser_options}
         self.fence.origin = instance.origin
         if instance.origin:
             context["proxy"] = {"server": self.fence.url, "bypass": urlsplit(instance.origin).netloc}
         if instance.storage_state:
             context["storage_state"] = str(instance.storage_state.resolve())
-        rules = Rules(str(journal), mode.front_end, mode.language, mode.keep_variables, context, settle)
+        rules = Rules(str(journal), mode.front_end, mode.language, mode.keep_variables, context)
         self.reset(rules)
 
     def reset(self, rules: Rules) -> None:

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
-from bimode.modes.tools.tool import ESCAPES
+from bimode.modes.tools.tool import ESCAPES, NO_OUTPUT
 
 from ..errors import BimodeError, Declined, EpisodeError, OutOfBudget, require_extra
 from ..experiment import Experiment
 from ..record import UNJUDGED, CheckResult, Episode
 from .counting import score
-from .running import NO_OUTPUT
 
 if TYPE_CHECKING:
     from ..models.connection import Connection

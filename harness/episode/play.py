@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import cast
 from urllib.parse import urlsplit
 
 import psutil
@@ -64,10 +65,12 @@ def set_up(
         folder, scratch = Path(name), Path(name, SCRATCH)
         # A suite file's served folder has a new port each time too, though its browser may go elsewhere.
         paths = {"scratch": scratch, "home": browser.folder}
-        events.placeholders = Placeholders(instance.origin or instance.start_url, paths, instance.secrets)
+        login = cast(dict[str, str], instance.browser_options.get("http_credentials", {}))
+        secrets = {"basic_auth": login.get("password", ""), **instance.secrets}
+        events.placeholders = Placeholders(instance.origin or instance.start_url, paths, secrets)
         brief = mode.brief(instance.prompt, job.player.own_tools)
         events.add(data_hash=instance.data_hash, brief=brief)
-        browser.prepare(mode, instance, folder / JOURNAL, bool(job.recording and instance.origin))
+        browser.prepare(mode, instance, folder / JOURNAL)
         scratch.mkdir()
         for file, content in instance.files.items():
             (scratch / file).write_bytes(content)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from bimode.modes.mode import Session
 from bimode.modes.repl.screen import PROMPT
-from bimode.modes.tools.tool import LONGEST_WAIT_S, Result, schema
+from bimode.modes.tools.tool import LONGEST_WAIT_S, NO_OUTPUT, Result, schema
 from bimode.tasks import Instance
 from bimode.tasks.validation import first_fault
 
@@ -22,8 +22,6 @@ from ..storage.hiding import Placeholders
 from .clock import Clock
 
 JOURNAL, SCRATCH = "journal.jsonl", "work"
-NO_OUTPUT = "[no output]\n"
-"""Some providers refuse an empty result, and a model cannot tell one from a lost one."""
 Save = Callable[[list[Event]], None]
 
 

@@ -4,8 +4,9 @@ import time
 from itertools import zip_longest
 
 from bimode.modes.mode import Mode
+from bimode.modes.tools.tool import NO_OUTPUT
 
-from ..episode.running import NO_OUTPUT, Agent, RunningEpisode
+from ..episode.running import Agent, RunningEpisode
 from ..errors import OutOfBudget
 from ..experiment.settings import AGENTS
 from ..record import OWN_TOOLS, Call, CheckResult, Divergence, Episode

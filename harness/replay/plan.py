@@ -115,7 +115,8 @@ class ReplayPlan(Plan):
             lines += ["Not reproduced:", *others]
         if diverged:
             lines += [f"In {len(diverged)}, an output was not what the model saw. The first differences:"]
-        print(printable("\n".join(lines + diverged)), flush=True)
+            lines += [some(diverged, "\n", most=5)]
+        print(printable("\n".join(lines)), flush=True)
         return reproduced >= len(self._recorded_as)
 
 

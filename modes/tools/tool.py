@@ -9,12 +9,17 @@ from pydantic import BaseModel, ConfigDict
 from bimode.runtime import wire
 from bimode.runtime.output import STDOUT, Cap
 
+from ..repl.screen import PROMPT
+
 DEFAULT_WAIT_S = wire.DEFAULT_TIMEOUT_S + 30
 """Longer than the executor's timeout, so that the executor's message is what an agent sees."""
 LONGEST_WAIT_S = 900
 MAX_OUTPUT = wire.DEFAULT_MAX_OUTPUT + 10_000
 """Above the executor's cap, so that its output is not cut twice."""
+NO_OUTPUT = "[no output]\n"
+"""Some providers refuse an empty result, and a model cannot tell one from a lost one."""
 
+_OURS = ("[bimode] ", NO_OUTPUT.strip())
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-Z\\-_])?")
 
 
@@ -51,6 +56,14 @@ def schema(tool: Tool) -> dict[str, Any]:
     for field in full["properties"].values():
         field.pop("title", None)
     return full
+
+
+def last_printed(output: str) -> str:
+    """The last line that the code itself printed, which is a scripted solution's answer."""
+    lines = output.rstrip().removesuffix(PROMPT.rstrip()).splitlines()
+    return next(
+        (line for line in reversed(lines) if line.strip() and not line.startswith(_OURS)), ""
+    ).rstrip()
 
 
 class Capture:

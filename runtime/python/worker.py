@@ -13,9 +13,9 @@ from contextlib import suppress
 from types import FrameType
 from typing import Any
 
-from playwright.async_api import Error, async_playwright
+from playwright.async_api import Error
 
-from ..internals import disconnect_with_driver, fail_fast_on_stale_refs
+from ..internals import Guard, disconnect_with_driver, start_driver
 from ..wire import MAX_MESSAGE_BYTES, Message
 from . import tracebacks
 from .api import Api
@@ -45,7 +45,7 @@ class Worker:
 
     async def serve(self) -> None:
         reader, self._writer = await asyncio.open_unix_connection(sock=self._channel, limit=MAX_MESSAGE_BYTES)
-        self._playwright = await async_playwright().start()
+        self._playwright = await start_driver(serves=False)
         self._process = ProcessState()
         self._own_tasks = asyncio.all_tasks()
         gc.freeze()  # What is loaded by now stays for good, so collections after each call can skip it.
@@ -63,7 +63,7 @@ class Worker:
                 case "run":
                     self._round = asyncio.create_task(self._run(message))
                 case "complete":
-                    await self._api.settle(message["place"])
+                    await self._api.arrive(message["place"])
                     value = self._interpreter.complete(message["text"])
                     self._send({"op": "reply", "text": message["text"], "value": value})
                 case "answer" if (asked := self._asked.get(message["id"])) and not asked.done():
@@ -80,13 +80,13 @@ class Worker:
     async def _connect(self) -> None:
         self._browser = await self._playwright.chromium.connect(self._endpoint)
         disconnect_with_driver(self._playwright, self._browser)
-        fail_fast_on_stale_refs(self._browser)
+        self._guard = Guard(self._browser, lambda text, tab: self._ask("explain", message=text, tab=tab))
         self._api = Api(self._browser, self._ask, self._interpreter.variables)
 
     async def _reconnect(self) -> None:
         """The code closed its connection, or Playwright's driver died. The variables are worth keeping."""
         self._reconnected = True
-        self._playwright = await async_playwright().start()
+        self._playwright = await start_driver(serves=False)
         await self._connect()
         tracebacks.say(
             "[bimode] Reconnected to the browser. Earlier listeners and locators no longer work.\n"
@@ -121,7 +121,8 @@ class Worker:
         self._api.end_round()
         self._process.flush()
         self._round = None
-        self._send({"op": "done", "status": status})
+        self._send({"op": "done", "status": status, "acted_on": self._guard.acted_on})
+        self._guard.acted_on = None
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
         if self._round is None:

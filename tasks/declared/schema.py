@@ -103,6 +103,11 @@ class CheckSpec(_Table):
         return self
 
 
+class BasicAuth(_Table):
+    username: Text
+    password_env: Annotated[str, AfterValidator(_variable)]
+
+
 class TaskSpec(_Table):
     name: Annotated[str, AfterValidator(_task_name)]
     description: str = ""
@@ -115,6 +120,8 @@ class TaskSpec(_Table):
     teardown: Annotated[list[Text], _ONE_OR_MORE] = []
     command_timeout: float = Field(120, gt=0)
     login: LocalPath | None = None
+    basic_auth: BasicAuth | None = None
+    ignore_https_errors: bool = False
     secrets: Annotated[list[Annotated[str, AfterValidator(_variable)]], _ONE_OR_MORE] = []
     seeded: bool = False
     exclusive: bool = False

@@ -25,6 +25,7 @@ from bimode.harness.running.state import RunState
 from bimode.harness.running.worker import Gone, Ready, Stepped
 from bimode.harness.storage.folder import RunFolder
 from bimode.modes.registry import MODES
+from bimode.modes.tools.tool import last_printed
 from tests.harness.agents.model_server import ORIGIN, ModelServer, in_turn
 from tests.harness.agents.playing import shell
 from tests.harness.running.study import new_study
@@ -59,7 +60,7 @@ def browsing_policy(conversation):
     steps = [f"await page.goto({ORIGIN.search(conversation.brief)[0]!r});", "await page.snapshot()"]
     calls = MODES["heredoc"].script([*steps, "print(await page.title())"])
     done = len(conversation.outputs)
-    return [calls[done]] if done < len(calls) else conversation.outputs[-1].strip()
+    return [calls[done]] if done < len(calls) else last_printed(conversation.outputs[-1])
 
 
 def episodes_a_minute(study, jobs, each):

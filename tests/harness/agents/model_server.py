@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
-from bimode.modes.repl.screen import PROMPT
+from bimode.modes.tools.tool import last_printed
 from bimode.tasks.suites import load_suite, select
 from tests.harness.agents import formats
 
@@ -171,6 +171,6 @@ def solving(task, seed, mode, prefix=""):
             tool, arguments = calls[len(conversation.outputs)]
             return [(prefix + tool, arguments)]
         printed = conversation.outputs[-1].partition("<system-reminder>")[0]  # Claude Code adds one.
-        return printed.rstrip().removesuffix(PROMPT.strip()).rstrip().rpartition("\n")[2]
+        return last_printed(printed)
 
     return policy

@@ -10,6 +10,7 @@ import pytest
 
 from bimode.harness.storage.folder import RunFolder
 from bimode.modes.registry import MODES
+from bimode.modes.tools.tool import last_printed
 from bimode.tasks.suites import load_suite, select
 from tests.runtime.processes import wait_until
 
@@ -40,7 +41,7 @@ def test_two_episodes_run_at_once_and_are_graded_and_cleared_away(tmp_path):
         assert "not valid JSON" in episode("call", name, "shell", "{oops").stdout
         for tool, arguments in MODES[arm].script([step.replace(twin.origin, origin) for step in steps]):
             output = episode("call", name, tool, text=json.dumps(arguments)).stdout
-        episode("answer", name, text=output.replace(">>> ", "").strip().splitlines()[-1])
+        episode("answer", name, text=last_printed(output))
         assert not Path(scratch).exists()
         assert "No episode" in episode("call", name, "shell", "{}").stderr
     for arm, record in stored(tmp_path).items():
