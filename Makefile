@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := runtime modes tasks harness
 PIP := $(BIN)/python -m pip --disable-pip-version-check install -qq --constraint constraints.txt
+NPM := @playwright/mcp@0.0.86 @playwright/cli@0.1.22 agent-browser@0.41.2
 # A strict editable install, which mypy can follow, links file by file. So it is redone when the list changes.
 FILES := $(shell find $(PACKAGES) -type f ! -name '*.pyc' | sort | cksum | cut -d' ' -f1)
 
@@ -10,7 +11,7 @@ FILES := $(shell find $(PACKAGES) -type f ! -name '*.pyc' | sort | cksum | cut -
 bench: setup
 	$(BIN)/bimode run
 
-test: lint chromium
+test: lint chromium .venv/npm
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # With no Chromium to find, a test that needs one and is not marked `slow` fails here.
@@ -51,6 +52,12 @@ setup: .venv/linked-$(FILES) chromium
 .venv/dev: .venv/base
 	$(PIP) --editable '.[dev]' --config-settings editable_mode=strict
 	@touch $@
+
+# Other makers' browser tools, for the tests of their arms. Without npm those tests are skipped.
+.venv/npm: Makefile | .venv/base
+	@if command -v npm >/dev/null; then \
+	  npm install --silent --ignore-scripts --no-save --prefix $@ $(NPM) && chmod +x $@/node_modules/agent-browser/bin/*; \
+	  fi && mkdir -p $@ && touch $@
 
 .venv/linked-$(FILES): | .venv/base
 	@test -f $@ || $(PIP) --no-deps --editable . --config-settings editable_mode=strict

@@ -95,6 +95,8 @@ class Call(BaseModel):
     tool: str
     arguments: dict[str, Any] = Field(default_factory=dict)
     output: str = ""
+    images: list[str] = Field(default_factory=list)
+    """The `id` of each image that came with the output."""
     said: str = ""
     """What the model wrote before the call, where that can be seen."""
     control: bool = False
@@ -109,6 +111,17 @@ class Call(BaseModel):
     duration_s: float | None = None
     request: int | None = None
     """The index of the model request that asked for it."""
+
+
+class Image(BaseModel):
+    """One that a call showed to the agent. It is stored once, however often it was shown."""
+
+    id: str
+    media_type: Literal["image/png", "image/jpeg"]
+    width: int
+    height: int
+    data: str
+    """In base64."""
 
 
 class Usage(BaseModel):
@@ -212,6 +225,7 @@ class Episode(BaseModel):
     data_hash: str = ""
     brief: str = ""
     calls: list[Call] = Field(default_factory=list)
+    images: list[Image] = Field(default_factory=list)
     journal: list[Round] = Field(default_factory=list)
     requests: list[Usage] = Field(default_factory=list)
     token_split: TokenSplit | None = None

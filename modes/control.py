@@ -25,8 +25,10 @@ def run(command: str, arguments: list[str]) -> int:
     elif command == "skill":
         from .registry import MODES
 
-        # Variables outlive a heredoc only in an episode, so that mode's skill would mislead.
-        names = [name for name, mode in MODES.items() if not mode.keep_variables]
+        # Variables outlive a heredoc only in an episode, and the code tool describes itself.
+        names = [
+            name for name, mode in MODES.items() if not mode.keep_variables and mode.reached_by != "tools"
+        ]
         parser.add_argument("mode", nargs="?", default="heredoc", choices=names)
         print(MODES[parser.parse_args(arguments).mode].skill(), end="")
     else:

@@ -27,11 +27,13 @@ def _dispatch(command: str, arguments: list[str]) -> int:
         from . import heredoc
 
         return heredoc.run(LANGUAGES[command], Options(arguments))
-    if command == "repl":
+    if command in ("repl", "mcp"):
+        language = LANGUAGES[arguments.pop(0) if arguments[:1] and arguments[0] in LANGUAGES else "python"]
+        if command == "mcp":
+            return _serve_mcp(language, arguments)
         from .repl import loop
 
-        named = arguments.pop(0) if arguments[:1] and arguments[0] in LANGUAGES else "python"
-        return loop.run(LANGUAGES[named], Options(arguments))
+        return loop.run(language, Options(arguments))
     if command in ("start", "status", "stop", "skill"):
         from . import control
 
@@ -39,6 +41,18 @@ def _dispatch(command: str, arguments: list[str]) -> int:
     from . import commands
 
     return commands.run(command, arguments)
+
+
+def _serve_mcp(language: str, arguments: list[str]) -> int:
+    if arguments:
+        raise WrongUsage(f"Unexpected {arguments[0]!r}. `mcp` takes only `python` or `nodejs`.")
+    try:
+        from . import mcp_server
+    except ModuleNotFoundError as error:
+        raise WrongUsage(
+            "This needs the mcp extra. In bimode's checkout, run: pip install '.[mcp]'"
+        ) from error
+    return mcp_server.run(language)
 
 
 def main() -> None:

@@ -11,10 +11,11 @@ import jinja2
 
 from bimode import runtime
 
+from .tools.code import CodeTool
 from .tools.shell import Shell
 from .tools.terminal import Terminal
 from .tools.timed import TimedTerminal
-from .tools.tool import Tool
+from .tools.tool import Tool, last_printed
 
 ToolCall = tuple[str, dict[str, Any]]
 
@@ -47,8 +48,12 @@ class Mode(Protocol):
         """Whether what the agent submits goes through our executor, whose journal counts it."""
 
     @property
-    def own_browser(self) -> bool:
-        """Whether it brings a browser of its own, which cannot be looked into."""
+    def browser(self) -> str:
+        """`runtime`; one `lent` to it over a DevTools port; or its `own`, which cannot be looked into."""
+
+    @property
+    def reached_by(self) -> str:
+        """What an agent needs for it: a `shell`, a `tty`, or the mode's own `tools`."""
 
     @property
     def solution_kind(self) -> str:
@@ -59,13 +64,19 @@ class Mode(Protocol):
 
     def skill(self) -> str: ...
 
+    def require(self) -> None:
+        """Raises Missing if a program that it needs is not installed."""
+
     def open(
-        self, cwd: Path, env: Mapping[str, str], proxy: str = "", site: str = ""
+        self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]
     ) -> AbstractContextManager[Session]:
-        """A browser of the mode's own may reach the host and port `site`, and for the rest gets `proxy`."""
+        """`offer` is for another browser than the runtime's: a lent one's `cdp`, or `proxy` and `site`."""
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
         """The tool calls that submit each step in turn."""
+
+    def answer_in(self, output: str) -> str:
+        """A scripted solution's answer, from the output of its last step."""
 
 
 @cache
@@ -87,7 +98,26 @@ class ShellMode:
     """A user's template in place of the bundled one."""
 
     has_rounds = True
-    own_browser = False
+    submits = "commands"
+
+    @property
+    def browser(self) -> str:
+        return "runtime"
+
+    @property
+    def reached_by(self) -> str:
+        return {"repl": "tty", "tool": "tools", "mcp": "tools"}.get(self.front_end, "shell")
+
+    @property
+    def paragraph(self) -> str:
+        """The template that says how to submit."""
+        return f"{self.front_end}.md"
+
+    def require(self) -> None:
+        pass
+
+    def answer_in(self, output: str) -> str:
+        return last_printed(output)
 
     @property
     def solution_kind(self) -> str:
@@ -107,11 +137,14 @@ class ShellMode:
     def skill(self) -> str:
         return self._render(_templates().get_template("skill.md"), own_tools=True)
 
+    def usage(self) -> str:
+        return self._render(_templates().get_template("usage.md"), own_tools=False)
+
     def tools(self, cwd: Path, env: Mapping[str, str]) -> list[Tool]:
         return [Shell(cwd, env)]
 
     @contextmanager
-    def open(self, cwd: Path, env: Mapping[str, str], proxy: str = "", site: str = "") -> Iterator[Session]:
+    def open(self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]) -> Iterator[Session]:
         session = Session({tool.name: tool for tool in self.tools(cwd, env)}, dict(env))
         try:
             yield session
@@ -124,8 +157,9 @@ class ShellMode:
 
 @dataclass(frozen=True)
 class CodeMode(ShellMode):
-    """Code through a heredoc or a REPL."""
+    """Code through a heredoc, a REPL or the code tool."""
 
+    submits = "code"
     waiting: Literal["prompt", "timer"] = "prompt"
     """Whether the terminal tool returns when the REPL is ready, or when its timer runs out."""
 
@@ -143,17 +177,22 @@ class CodeMode(ShellMode):
         return ["bimode-browser", *(words or ["python"])]
 
     def tools(self, cwd: Path, env: Mapping[str, str]) -> list[Tool]:
+        if self.front_end == "tool":
+            return [CodeTool(self.language, cwd, env)]
         shell, terminal = Shell(cwd, env), TimedTerminal if self.waiting == "timer" else Terminal
         return [shell, terminal(self.command, cwd, env)] if self.front_end == "repl" else [shell]
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
+        if self.front_end == "tool":
+            return [(CodeTool.name, {"code": step}) for step in steps]
         if self.front_end == "repl":
             writes: list[ToolCall] = [("terminal", {"action": "write", "input": step}) for step in steps]
             return [("terminal", {"action": "start"}), *writes]
-        return [("shell", {"command": self._heredoc(step)}) for step in steps]
+        return [("shell", {"command": self.heredoc(" ".join(self.command), step)}) for step in steps]
 
-    def _heredoc(self, code: str) -> str:
+    @staticmethod
+    def heredoc(command: str, code: str) -> str:
         end = "EOF"
         while end in code:
             end += "_"
-        return f"{' '.join(self.command)} <<'{end}'\n{code.removesuffix(chr(10))}\n{end}"
+        return f"{command} <<'{end}'\n{code.removesuffix(chr(10))}\n{end}"

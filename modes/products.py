@@ -1,29 +1,29 @@
-"""Another maker's browser tool as a mode: its own commands, instructions, daemon and browser."""
+"""Another maker's browser tool as a mode: a program with commands of its own, or an MCP server."""
 
 import json
 import os
+import re
 import secrets
 import shutil
 import tempfile
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 
 from bimode.runtime.processes import kill_trees
 
-from .mode import Session, ShellMode
+from .mode import Session, ShellMode, ToolCall
+from .tools.tool import Missing
 
 _MARK = "BIMODE_PRODUCT_EPISODE"
+_PLACEHOLDER = re.compile(r"\{(chromium|sandbox|cdp|proxy|site)\}")
 _QUIET = {"NO_UPDATE_NOTIFIER": "1", "DO_NOT_TRACK": "1", "npm_config_offline": "true"}
-
-
-class ProductMissing(Exception):
-    """The product or its instructions are not installed. The message says what to do."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,49 +33,103 @@ class ProductMode(ShellMode):
     manual: str
     """The file of its instructions: in its npm package, or else a path."""
     install: str = ""
+    args: Sequence[str] = ()
+    """For an MCP server, which we start. Like `env`, they may hold placeholders."""
     env: Mapping[str, str] = field(default_factory=dict)
 
     has_rounds = False
-    own_browser = True
+
+    @property
+    def browser(self) -> str:
+        return "lent" if any("{cdp}" in value for value in (*self.env.values(), *self.args)) else "own"
 
     @property
     def solution_kind(self) -> str:
         return Path(self.executable).name
 
+    def require(self) -> None:
+        if not shutil.which(self.executable):
+            raise Missing(f"{self.executable} is not on PATH.{self._advice}")
+
+    @property
+    def _advice(self) -> str:
+        return f" Install it with `{self.install}`." if self.install else ""
+
     @cached_property
     def reference(self) -> str:
-        """Raises ProductMissing."""
-        advice = f" Install it with `{self.install}`." if self.install else ""
-        if not (program := shutil.which(self.executable)):
-            raise ProductMissing(f"{self.executable} is not on PATH.{advice}")
-        packages = [
-            folder for folder in Path(program).resolve().parents if (folder / "package.json").exists()
-        ]
+        """Raises Missing."""
+        self.require()
+        if not self.manual:
+            return ""
+        program = Path(shutil.which(self.executable) or "").resolve()
+        packages = [folder for folder in program.parents if (folder / "package.json").exists()]
         for path in [*(folder / self.manual for folder in packages[:1]), Path(self.manual).expanduser()]:
             if path.is_file():
                 return _read(path)
-        raise ProductMissing(f"The instructions of {self.executable}, {self.manual}, were not found.{advice}")
+        raise Missing(f"The instructions of {self.executable}, {self.manual}, were not found.{self._advice}")
 
     @contextmanager
-    def open(self, cwd: Path, env: Mapping[str, str], proxy: str = "", site: str = "") -> Iterator[Session]:
-        """With an empty home. All that was started in it ends with it. Without `site`, it may reach any."""
-        values = {"{chromium}": env["BIMODE_CHROMIUM"], "{proxy}": proxy, "{site}": site}
-        values["{sandbox}"] = "true" if os.geteuid() else "false"  # Chromium refuses its sandbox to root.
-        own = {}
-        for name, value in self.env.items():
-            if site or not ("{proxy}" in value or "{site}" in value):
-                for placeholder, text in values.items():
-                    value = value.replace(placeholder, text)
-                own[name] = value
-        mark = secrets.token_hex(8)
-        # Under /tmp, since a product's sockets go here and their paths must be short.
-        with tempfile.TemporaryDirectory(prefix="bm", dir="/tmp", ignore_cleanup_errors=True) as home:
-            own = {**env, **_QUIET, "HOME": home, "TMPDIR": home, **own, _MARK: mark}
-            try:
-                with super().open(cwd, own) as session:
-                    yield session
-            finally:
-                kill_trees(_marked(mark))
+    def open(self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]) -> Iterator[Session]:
+        """With an empty home. All that was started in it ends with it."""
+        sandbox = "true" if os.geteuid() else "false"  # Chromium refuses its sandbox to root.
+        values = {"chromium": env["BIMODE_CHROMIUM"], "sandbox": sandbox, **offer}
+
+        def filled(text: str) -> str | None:
+            """None if it asks for the fence, and the task is on the open web."""
+            known = all(name in values for name in _PLACEHOLDER.findall(text))
+            return _PLACEHOLDER.sub(lambda found: values[found[1]], text) if known else None
+
+        own = {name: text for name, value in self.env.items() if (text := filled(value)) is not None}
+        args = [text for word in self.args if (text := filled(word)) is not None]
+        with (
+            contained(env) as (marked, home),
+            self._session(cwd, marked | _QUIET | {"HOME": home, "TMPDIR": home} | own, args) as session,
+        ):
+            yield session
+
+    def _session(self, cwd: Path, env: dict[str, str], args: list[str]) -> AbstractContextManager[Session]:
+        return super().open(cwd, env, {})
+
+
+@dataclass(frozen=True, kw_only=True)
+class McpMode(ProductMode):
+    front_end: str = "mcp"
+    manual: str = ""
+
+    submits = "actions"
+
+    def require(self) -> None:
+        if find_spec("mcp") is None:
+            raise Missing("It needs the mcp extra. In bimode's checkout, run: pip install '.[mcp]'")
+        super().require()
+
+    @contextmanager
+    def _session(self, cwd: Path, env: dict[str, str], args: list[str]) -> Iterator[Session]:
+        from .tools.mcp_client import servers_tools
+
+        with servers_tools([self.executable, *args], cwd, env) as tools:
+            yield Session({tool.name: tool for tool in tools}, env)
+
+    def script(self, steps: Sequence[str]) -> list[ToolCall]:
+        return [
+            (name, json.loads(arguments)) for name, arguments in (step.split(maxsplit=1) for step in steps)
+        ]
+
+    def answer_in(self, output: str) -> str:
+        """Playwright's server puts a call's value first, under a heading."""
+        return next((line for line in output.splitlines() if line and not line.startswith("#")), "")
+
+
+@contextmanager
+def contained(env: Mapping[str, str]) -> Iterator[tuple[dict[str, str], str]]:
+    """An environment whose every process ends with the block, and an empty folder that goes too."""
+    mark = secrets.token_hex(8)
+    # Under /tmp, since sockets go here and their paths must be short.
+    with tempfile.TemporaryDirectory(prefix="bm", dir="/tmp", ignore_cleanup_errors=True) as folder:
+        try:
+            yield {**env, _MARK: mark}, folder
+        finally:
+            kill_trees(_marked(mark))
 
 
 def _read(path: Path) -> str:
@@ -83,9 +137,9 @@ def _read(path: Path) -> str:
         data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))
     except (OSError, UnicodeDecodeError) as error:
-        raise ProductMissing(f"Cannot read {path} as UTF-8 text: {error}") from error
+        raise Missing(f"Cannot read {path} as UTF-8 text: {error}") from error
     if "\0" in text or not text.strip():
-        raise ProductMissing(f"{path} is empty or is not UTF-8 text. Save the instructions as UTF-8.")
+        raise Missing(f"{path} is empty or is not UTF-8 text. Save the instructions as UTF-8.")
     return "\n".join(text.splitlines()).strip()
 
 
@@ -98,6 +152,6 @@ def _marked(mark: str) -> Iterator[psutil.Process]:
 
 
 PRODUCTS = {
-    name: ProductMode(**settings)
+    name: (ProductMode if "manual" in settings else McpMode)(**settings)
     for name, settings in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).items()
 }

@@ -61,16 +61,16 @@ def exempt_loopback_from_proxy() -> None:
         os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, hosts))
 
 
-def _switches() -> list[str]:
+def switches() -> list[str]:
     from .internals import disabled_features
 
-    switches = ["--disable-quic"]
+    ours = ["--disable-quic"]
     if not headed():
-        switches.append("--disable-gpu")  # Compositing on an emulated GPU makes every frame slower.
+        ours.append("--disable-gpu")  # Compositing on an emulated GPU makes every frame slower.
     # Chromium heeds only the last such switch, so ours has to repeat Playwright's.
     if theirs := disabled_features():
-        switches.append(f"--disable-features={','.join([*theirs, *_WEB_UI])}")
-    return switches
+        ours.append(f"--disable-features={','.join([*theirs, *_WEB_UI])}")
+    return ours
 
 
 async def open_browser(playwright: "Playwright") -> "Browser":
@@ -87,7 +87,7 @@ async def open_browser(playwright: "Playwright") -> "Browser":
 
     async def launch(sandbox: bool) -> "Browser":
         return await playwright.chromium.launch(
-            executable_path=find(), headless=not headed(), chromium_sandbox=sandbox, args=_switches()
+            executable_path=find(), headless=not headed(), chromium_sandbox=sandbox, args=switches()
         )
 
     try:

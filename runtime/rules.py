@@ -14,6 +14,8 @@ _COMMANDS = {
     ("heredoc", "javascript"): "`bimode-browser nodejs`",
     ("repl", "python"): "`bimode-browser repl` in a terminal",
     ("repl", "javascript"): "`bimode-browser repl nodejs` in a terminal",
+    ("tool", "python"): "the `run_code` tool",
+    ("tool", "javascript"): "the `run_code` tool",
     ("command", "python"): "single commands such as `bimode-browser open URL`",
 }
 
@@ -23,7 +25,7 @@ class Rules:
     journal: str | None = None
     """The file to which each round is appended."""
     front_end: str | None = None
-    """If set, the only one accepted: `heredoc`, `repl` (with a tty) or `command`."""
+    """If set, the only one accepted: `heredoc`, `repl` (with a tty), `tool` or `command`."""
     language: str = "python"
     """The language of `front_end`, and of the worker that is kept warm."""
     keep_variables: bool = False

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from playwright.async_api import Browser, Error
 
-from . import VERSION, chromium
+from . import VERSION, chromium, images
 from .executor import EXECUTORS
 from .home import Home
 from .link import Link
@@ -31,7 +31,7 @@ class Service:
         )
         ledger = Path(home.file("open.json"))
         self._news = _what_was_lost(ledger)
-        self._spaces = Spaces(browser, rules, ledger)
+        self._spaces = Spaces(browser, rules, ledger, images.folder_of(home))
         self._namespaces: dict[Link, Namespace] = {}
         self._kept: Namespace | None = None
 

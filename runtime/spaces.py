@@ -24,7 +24,8 @@ FINAL_TEXT_CHARS = 100_000
 
 
 class Spaces:
-    def __init__(self, browser: Browser, rules: Rules, ledger: Path) -> None:
+    def __init__(self, browser: Browser, rules: Rules, ledger: Path, images: Path) -> None:
+        self.images = images
         self.rules = rules
         self.last_used: str | None = None
         self.left_for: dict[str, str] = {}

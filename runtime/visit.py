@@ -1,10 +1,14 @@
 """A namespace's stay in the browser: its chosen space, its requests, and what its rounds are told."""
 
+import asyncio
+import base64
+import io
 from contextlib import suppress
 from typing import Any
 
 from playwright.async_api import Error
 
+from . import images
 from .failures import explain
 from .mistake import Mistake
 from .settling import LIMIT_S
@@ -76,6 +80,8 @@ class Visit:
                 if "net::" in args["message"] and (tab := self._spaces.tab_by_identity(args["tab"])):
                     await tab.after_failure()
                 return explain(args["message"])
+            case "show":
+                return self._notes.append(await asyncio.to_thread(self._show, **args))
             case "list_spaces":
                 counts = self._spaces.tab_counts().items()
                 return [{"name": name, "tabs": n, "current": name == self.space_name} for name, n in counts]
@@ -97,6 +103,13 @@ class Visit:
                 raise Mistake(f"There is no request {method!r}.")
         self._spaces.last_used = space.name
         return await space.place()
+
+    def _show(self, data: str = "", path: str | None = None) -> str:
+        try:
+            with open(path, "rb") if path else io.BytesIO(base64.b64decode(data)) as file:
+                return images.keep(file.read(images.MAX_INPUT_BYTES + 1), self._spaces.images)
+        except OSError as error:
+            raise Mistake(f"Cannot show {path or 'the image'}: {error.strerror}.") from error
 
     async def _tab(self, identity: str) -> Tab:
         return self._spaces.tab_by_identity(identity) or await (await self.space()).find(identity)

@@ -5,6 +5,7 @@ import http.server
 import os
 import signal
 import subprocess
+import sys
 import sysconfig
 import threading
 import uuid
@@ -16,7 +17,8 @@ from bimode.harness.episode.browser import Browser
 from bimode.runtime import lifecycle
 from bimode.runtime.home import Home
 
-os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+_NPM = os.path.join(sys.prefix, "npm", "node_modules", ".bin")
+os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), _NPM, os.environ["PATH"]])
 # A shell starts a background job with Ctrl-C ignored, which every program that a test starts would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

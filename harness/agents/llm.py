@@ -1,5 +1,6 @@
 """The agent that is a model and nothing more: ask it, make its tool calls, and repeat until it answers."""
 
+from base64 import b64decode
 from typing import Any
 
 from pydantic import Field
@@ -8,7 +9,9 @@ from ..episode.running import Agent, RunningEpisode
 from ..errors import BimodeError, OutOfBudget, UsageError, require_extra
 from ..experiment import Experiment
 from ..experiment.settings import Player, Settings
+from ..record import Call
 
+BLIND = "\n[You cannot see images, so none is attached. Read the page as text.]"
 MOST_COMMENTS = 10
 """Replies in a row that neither call a tool nor answer."""
 
@@ -17,6 +20,8 @@ class LlmOptions(Settings):
     api_key_env: str | None = None
     settings: dict[str, Any] = Field(default_factory=dict)
     """Pydantic AI's model settings, such as `temperature` or `max_tokens`."""
+    vision: bool = True
+    """False for a model that takes no images, if Pydantic AI does not know that of it."""
 
 
 class Llm(Agent):
@@ -31,6 +36,7 @@ class Llm(Agent):
             player.model, player.base_url, options.api_key_env, experiment, options.settings
         )
         self._provider.prices.require(player.model, experiment.budget)
+        self._sees = options.vision and self._provider.takes_images
         self.destination = self._provider.destination
 
     def has_known_cost(self) -> bool:
@@ -61,8 +67,21 @@ class Llm(Agent):
                 said, results = "\n\n".join(text for text, _ in reply.messages()), []
                 for asked in reply.response.tool_calls:
                     call = episode.call(asked.tool_name, asked.args or {}, said=said, request=request)
-                    results.append(ToolReturnPart(asked.tool_name, call.output, asked.tool_call_id))
+                    results.append(
+                        ToolReturnPart(asked.tool_name, self._result(call, episode), asked.tool_call_id)
+                    )
                     said = ""
                 messages += [reply.response, ModelRequest(results)]
                 comments = 0 if results else comments + 1
         raise OutOfBudget(f"the model only commented, {MOST_COMMENTS} times in a row")
+
+    def _result(self, call: Call, episode: RunningEpisode) -> object:
+        from pydantic_ai.messages import BinaryContent
+
+        if not (call.images and self._sees):
+            return call.output + BLIND * bool(call.images)
+        shown = map(episode.images.__getitem__, call.images)
+        return [
+            call.output,
+            *(BinaryContent(b64decode(each.data), media_type=each.media_type) for each in shown),
+        ]

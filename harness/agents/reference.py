@@ -1,7 +1,6 @@
 """The agent that plays a task's scripted solution. It tests the machinery, and says nothing about modes."""
 
 from bimode.modes.tools.timed import needs_poll
-from bimode.modes.tools.tool import last_printed
 
 from ..episode.running import Agent, RunningEpisode
 from ..errors import EpisodeError
@@ -17,4 +16,4 @@ class Reference(Agent):
             output = episode.call(tool, arguments).output
             while needs_poll(episode.tools[tool], output):
                 output += episode.call(tool, {"action": "poll"}).output
-        return last_printed(output)
+        return episode.mode.answer_in(output)

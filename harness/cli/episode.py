@@ -22,14 +22,19 @@ episode = typer.Typer(
     rich_markup_mode=None,
 )
 Id = Annotated[str, typer.Argument(metavar="ID", help="The id that `start` gave.")]
+File = Annotated[
+    Path | None,
+    typer.Argument(metavar="[CONFIG.toml]", help="An experiment file, for its suite, arms and budget."),
+]
 
 
 @episode.command()
 def plan(
-    out: Annotated[Path, typer.Option(help="The run folder to plan.")],
-    suite: Annotated[str, typer.Option(help="A suite's name or path.")] = "core",
-    arms: Annotated[str, typer.Option(help="Arms, with commas between.")] = "heredoc,repl",
-    seeds: Annotated[str, typer.Option(help="Such as 1-5.")] = "1",
+    config: File = None,
+    out: Annotated[str | None, typer.Option(help="The run folder to plan.")] = None,
+    suite: Annotated[str | None, typer.Option(help="A suite's name or path. Default: core.")] = None,
+    arms: Annotated[str | None, typer.Option(help="Arms, with commas. Default: heredoc,repl.")] = None,
+    seeds: Annotated[str | None, typer.Option(help="Such as 1-5. Default: 1.")] = None,
     model: Annotated[str | None, typer.Option(help="The model that will play.")] = None,
 ) -> None:
     """Fix a study's episodes before it starts, and print their shuffled order: task, seed and arm.
@@ -38,29 +43,29 @@ def plan(
     """
     from ..relay.study import plan_study
 
-    for key in plan_study(_plan(suite=suite, arms=arms, seeds=seeds, model=model, out=str(out))):
+    for key in plan_study(_plan(config, suite=suite, arms=arms, seeds=seeds, model=model, out=out)):
         print(key.task, 1 if key.seed is None else key.seed, key.arm)
 
 
 @episode.command()
 def start(
     task: Annotated[str, typer.Option(help="The task's name.")],
+    config: File = None,
     arm: Annotated[str, typer.Option(help="The arm's name.")] = "heredoc",
     seed: Annotated[int, typer.Option(min=0)] = 1,
-    suite: Annotated[str, typer.Option(help="A suite's name or path.")] = "core",
+    suite: Annotated[str | None, typer.Option(help="A suite's name or path. Default: core.")] = None,
     model: Annotated[str | None, typer.Option(help="The model that will play, for the record.")] = None,
-    out: Annotated[Path, typer.Option(help="The run folder that gets the episode.")] = Path(
-        "results/relayed"
-    ),
+    out: Annotated[str | None, typer.Option(help="The run folder. Default: results/relayed.")] = None,
     idle: Annotated[float, typer.Option(min=1, help="Abandon it after this many idle seconds.")] = 900,
     hold: Annotated[bool, typer.Option("--hold", help="Print only the id; `brief` then begins it.")] = False,
 ) -> None:
     """Set up an episode and print its brief, which ends with the commands to play it."""
     from ..relay.study import check_can_grow
 
-    one = _plan(suite=suite, tasks=[task], arms=[arm], seeds=seed, model=model, out=str(out))
+    one = _plan(config, suite=suite, tasks=[task], arms=[arm], seeds=seed, repeats=1, model=model, out=out)
     check_can_grow(one)
-    ticket = Ticket(key=one.keys[0], experiment=one.experiment.model_dump(), out=out.resolve(), idle_s=idle)
+    settings, folder = one.experiment.model_dump(), one.experiment.out.resolve()
+    ticket = Ticket(key=one.keys[0], experiment=settings, out=folder, idle_s=idle)
     ticket.post("ticket", ticket.model_dump(mode="json"))
     if hold:
         print(ticket.id)
@@ -100,11 +105,11 @@ def abandon(id: Id) -> None:
     ticket.discard()
 
 
-def _plan(**flags: object) -> "Plan":
+def _plan(config: Path | None, **flags: object) -> "Plan":
     from ..experiment.reading import read_experiment
     from ..running.plan import Plan
 
-    return Plan(read_experiment(None, flags | {"agent": "relay"}))
+    return Plan(read_experiment(config, flags | {"agent": "relay"}, Path("results/relayed")))
 
 
 def _given(text: str) -> str:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self
 from urllib.parse import urlsplit
 
 from bimode.modes.mode import Mode
-from bimode.runtime import chromium, client, lifecycle
+from bimode.runtime import chromium, client, images, lifecycle
 from bimode.runtime.home import Home
 from bimode.runtime.rules import Rules
 from bimode.runtime.wire import Message
@@ -26,6 +26,7 @@ from .fence import Fence
 if TYPE_CHECKING:
     from playwright.sync_api import BrowserContext
 
+_LEND = "Have it use ours, with {cdp} in its `env` or `args`."
 FIXED_CONTEXT = {"viewport": {"width": 1280, "height": 800}, "locale": "en-US", "timezone_id": "UTC"}
 _FOR_THE_BROWSER = (
     "DISPLAY",
@@ -54,6 +55,7 @@ class Browser:
             start_new_session=True,
         )
         self.home = Home(str(self.folder))
+        self.images = images.folder_of(self.home)
         self.env = _agent_environment(self.folder, browser)
         """What agent code runs with: none of the user's keys."""
         self._hold: client.Client | None = None
@@ -76,10 +78,14 @@ class Browser:
         rules = Rules(str(journal), mode.front_end, mode.language, mode.keep_variables, context)
         self.reset(rules)
 
+    def own_env(self) -> dict[str, str]:
+        """What a browser runs with."""
+        return self.env | {name: value for name, value in os.environ.items() if name in _FOR_THE_BROWSER}
+
     def reset(self, rules: Rules) -> None:
         # The daemon stays while we hold a connection, and goes soon after we do, however we end.
-        env = self.env | {name: value for name, value in os.environ.items() if name in _FOR_THE_BROWSER}
-        env["BIMODE_IDLE_SECONDS"] = "5"
+        env = self.own_env() | {"BIMODE_IDLE_SECONDS": "5"}
+        shutil.rmtree(self.images, ignore_errors=True)
         earlier, self._hold = self._hold, client.connect(self.home, env)
         if earlier:
             earlier.close()
@@ -114,7 +120,7 @@ def _agents_context(state: Message) -> Iterator["BrowserContext"]:
 
 
 def _refuse(*arguments: object) -> NoReturn:
-    raise SetupError("The task's checks read the final pages, and a product's browser cannot be read.")
+    raise SetupError(f"The task's checks read the final pages, and its browser cannot be read. {_LEND}")
 
 
 class _UnseenPages(tuple[FinalPage, ...]):
@@ -123,10 +129,16 @@ class _UnseenPages(tuple[FinalPage, ...]):
     __iter__ = __len__ = __getitem__ = _refuse
 
 
-def refuse_unseen(instance: Instance, scratch: Path | None = None) -> None:
-    """Raises SetupError, before anything is spent, if the task cannot be graded in another's browser."""
+def refuse_unplayable(mode: Mode, instance: Instance, scratch: Path | None = None) -> None:
+    """Raises SetupError, before anything is spent, if the task cannot be played in the mode's browser."""
+    if mode.browser != "runtime" and "http_credentials" in instance.browser_options:
+        raise SetupError(
+            "The task needs basic authentication, which cannot be given to another maker's tool."
+        )
+    if mode.browser != "own":
+        return
     if instance.storage_state:
-        raise SetupError("The task starts from a saved login, which cannot be given to a product.")
+        raise SetupError(f"The task starts from a saved login, which cannot be given to its browser. {_LEND}")
     if instance.rubrics:
         _refuse()
     instance.check(Outcome("", _UnseenPages(), scratch, _refuse))

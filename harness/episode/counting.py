@@ -9,6 +9,8 @@ from ..record import NO_ROUNDS, OTHER_BROWSER, OWN_TOOLS, UNJUDGED, Call, Episod
 from ..timing import covered_s, round_spans, split_tool_time
 
 BYTES_PER_TOKEN = 4
+PIXELS_PER_TOKEN = 750
+"""Anthropic's documented rule."""
 Number = TypeVar("Number", int, float)
 
 
@@ -54,10 +56,11 @@ def estimate_tokens(text: str) -> int:
 def _count_tokens(episode: Episode, tool_definitions: str) -> None:
     """The estimate supposes a request for each call and for the answer, each sent all that came before."""
     brief = context = estimate_tokens(episode.brief) + estimate_tokens(tool_definitions)
+    pictures = {each.id: math.ceil(each.width * each.height / PIXELS_PER_TOKEN) for each in episode.images}
     sent = written = read = 0
     for call in episode.calls:
         asked = estimate_tokens(call.said + call.tool + json.dumps(call.arguments, ensure_ascii=False))
-        output = estimate_tokens(call.output)
+        output = estimate_tokens(call.output) + sum(pictures[name] for name in call.images)
         sent, written, read, context = (
             sent + context,
             written + asked,

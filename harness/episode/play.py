@@ -5,7 +5,7 @@ import os
 import socket
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import cast
@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from bimode.modes.tools.tool import Missing
 from bimode.runtime.home import Unavailable
 from bimode.tasks import Check, Instance, Outcome, SetupError, Task
 from bimode.tasks.deadline import deadline
@@ -22,9 +23,10 @@ from ..experiment import Experiment, Job
 from ..experiment.settings import Budget
 from ..record import UNJUDGED, Episode, Ungraded
 from ..storage.hiding import Placeholders
-from .browser import Browser, refuse_unseen
+from .browser import Browser, refuse_unplayable
 from .conduct import report_conduct
 from .counting import count
+from .lent import lend
 from .running import JOURNAL, SCRATCH, Agent, Events, RunningEpisode, Save
 
 
@@ -40,7 +42,7 @@ def play(
     try:
         with set_up(job, task, browser, events, experiment.budget) as episode:
             definitions = json.dumps(episode.tool_definitions())
-            _grade(episode, browser, _perform(episode, agent))
+            _grade(episode, _perform(episode, agent))
             report_conduct(episode, experiment)
     except EpisodeError as error:
         events.add(status="error", error_kind=error.kind, reason=str(error))
@@ -61,6 +63,7 @@ def set_up(
     with (
         task.setup(job.key.seed) as instance,
         tempfile.TemporaryDirectory(prefix="e", dir=browser.folder, ignore_cleanup_errors=True) as name,
+        ExitStack() as stack,
     ):
         folder, scratch = Path(name), Path(name, SCRATCH)
         # A suite file's served folder has a new port each time too, though its browser may go elsewhere.
@@ -74,11 +77,23 @@ def set_up(
         scratch.mkdir()
         for file, content in instance.files.items():
             (scratch / file).write_bytes(content)
-        if mode.own_browser:
-            refuse_unseen(instance, scratch)
-        env, site = browser.env | dict(instance.secrets), urlsplit(instance.origin or "").netloc
-        with mode.open(scratch, env, browser.fence.url, site) as session:
-            yield RunningEpisode(job, brief, instance, session, folder, budget, events)
+        refuse_unplayable(mode, instance, scratch)
+        offer = (
+            {"proxy": browser.fence.url, "site": urlsplit(instance.origin).netloc} if instance.origin else {}
+        )
+        inspect = browser.outcome if mode.browser == "runtime" else _nothing_to_see
+        if mode.browser == "lent":
+            lent = stack.enter_context(lend(instance, browser.fence.url, folder, browser.own_env()))
+            offer["cdp"], inspect = lent.address, lent.outcome
+        try:
+            session = stack.enter_context(mode.open(scratch, browser.env | dict(instance.secrets), offer))
+        except Missing as error:
+            raise EpisodeError("agent-start", str(error)) from error
+        yield RunningEpisode(job, brief, instance, session, folder, budget, events, inspect)
+
+
+def _nothing_to_see(answer: str, scratch: Path) -> tuple[Outcome, None]:
+    return Outcome(answer, (), scratch), None
 
 
 def _perform(episode: RunningEpisode, agent: Agent) -> str | None:
@@ -100,10 +115,9 @@ def _perform(episode: RunningEpisode, agent: Agent) -> str | None:
     return answer
 
 
-def _grade(episode: RunningEpisode, browser: Browser, answer: str | None) -> None:
-    outcome, screenshot = browser.outcome(answer or "", episode.scratch)
-    if not episode.mode.own_browser:  # Else ours stood idle, and its blank tab is not the agent's.
-        episode.report(pages=[vars(page) for page in outcome.pages], screenshot=screenshot)
+def _grade(episode: RunningEpisode, answer: str | None) -> None:
+    outcome, screenshot = episode.inspect(answer or "", episode.scratch)
+    episode.report(pages=[vars(page) for page in outcome.pages], screenshot=screenshot)
     episode.report(journal=episode.clock.rounds())
     if episode.instance.bypassed_browser():
         episode.report(flags=["bypassed-browser"])

@@ -1,5 +1,7 @@
 """An episode while it is played: what the agent is given, and where it reports what it does."""
 
+import base64
+import hashlib
 import json
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -11,13 +13,15 @@ from pydantic import BaseModel, ValidationError
 from bimode.modes.mode import Session
 from bimode.modes.repl.screen import PROMPT
 from bimode.modes.tools.tool import LONGEST_WAIT_S, NO_OUTPUT, Result, schema
-from bimode.tasks import Instance
+from bimode.runtime import images
+from bimode.runtime.home import Home
+from bimode.tasks import Instance, Outcome
 from bimode.tasks.validation import first_fault
 
 from ..errors import OutOfBudget
 from ..experiment import Experiment, Job
 from ..experiment.settings import Budget, Player
-from ..record import Call, Episode, Event, Usage, from_events
+from ..record import Call, Episode, Event, Image, Usage, from_events
 from ..storage.hiding import Placeholders
 from .clock import Clock
 
@@ -62,7 +66,10 @@ class RunningEpisode:
         folder: Path,
         budget: Budget,
         events: Events,
+        inspect: Callable[[str, Path], tuple[Outcome, str | None]],
     ) -> None:
+        self.inspect = inspect
+        """From the answer and the scratch directory to the outcome, and a screenshot."""
         self.job, self.mode, self.brief, self.instance, self.budget = (
             job,
             job.arm.mode,
@@ -79,6 +86,9 @@ class RunningEpisode:
         self.placeholders, self.report = events.placeholders, events.add
         self.calls: list[Call] = []
         self.requests: list[Usage] = []
+        self.images: dict[str, Image] = {}
+        """Those that the calls showed, by their `id`."""
+        self._shown: set[Path] = set()
         self._session, self._events, self._model_calls = session, events, 0
         self._one_call, self._one_step = threading.Lock(), threading.Lock()
 
@@ -111,8 +121,19 @@ class RunningEpisode:
         return len(self.requests) - 1 if usage else None
 
     def report_call(self, call: Call) -> None:
+        """With the images that its output names."""
+        new = []
+        for shown in images.named_in(call.output, images.folder_of(Home(self.env["BIMODE_HOME"]))):
+            if shown.path not in self._shown:  # A terminal's screen has the same line again and again.
+                self._shown.add(shown.path)
+                data = base64.b64encode(shown.path.read_bytes()).decode()
+                call.images.append(name := hashlib.sha256(data.encode()).hexdigest()[:16])
+                if name not in self.images:
+                    size = {"width": shown.width, "height": shown.height}
+                    self.images[name] = Image(id=name, media_type=shown.media_type, data=data, **size)
+                    new.append(self.images[name])
         self.calls.append(call)
-        self._step(calls=[call])
+        self._step(calls=[call], images=new)
 
     def _step(self, **fields: object) -> None:
         with self._one_step:  # A program's calls and its requests are reported by different threads.

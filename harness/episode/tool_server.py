@@ -72,7 +72,10 @@ class _Handler(BaseHTTPRequestHandler):
             status = HTTPStatus.GONE if isinstance(error, OutOfBudget) else HTTPStatus.INTERNAL_SERVER_ERROR
             return self._send(status, {"error": f"The episode is over: {error}."})
         self.server.idle_since = time.monotonic()
-        return self._send(HTTPStatus.OK, {"output": call.output, "malformed": call.malformed})
+        shown = [self.server.episode.images[name].model_dump() for name in call.images]
+        return self._send(
+            HTTPStatus.OK, {"output": call.output, "malformed": call.malformed, "images": shown}
+        )
 
     def _admitted(self) -> bool:
         admitted = secrets.compare_digest(self.path.encode(), f"/{self.server.secret}".encode())

@@ -9,8 +9,9 @@ import jinja2
 from pydantic import Field
 
 from bimode.modes.mode import CodeMode, Mode, ShellMode
-from bimode.modes.products import PRODUCTS, ProductMissing, ProductMode
+from bimode.modes.products import PRODUCTS, McpMode, ProductMode
 from bimode.modes.registry import MODES
+from bimode.modes.tools.tool import Missing
 
 from ..errors import UsageError
 from .settings import AgentName, BaseUrl, Settings
@@ -30,11 +31,21 @@ class ProductSettings(Settings):
     env: dict[str, str] = Field(default_factory=dict)
 
 
+class McpSettings(Settings):
+    """An MCP server on stdio."""
+
+    command: str
+    args: tuple[str, ...] = ()
+    install: str = ""
+    env: dict[str, str] = Field(default_factory=dict)
+
+
 class ArmSettings(Settings):
-    """A user's own arm: a parent or a product, and what differs from it."""
+    """A user's own arm: a parent, a product or an MCP server, and what differs from it."""
 
     parent: str | None = None
     product: ProductSettings | None = None
+    mcp: McpSettings | None = None
     brief: str | None = None
     """A Jinja template for the whole brief."""
     instructions: str | None = None
@@ -57,7 +68,7 @@ class Arm:
     @property
     def confounded(self) -> bool:
         """Whether it differs from other arms in more than the way that code is submitted."""
-        return bool(self.player_changes) or self.mode.own_browser
+        return bool(self.player_changes) or not self.mode.has_rounds
 
 
 def brief_hash(mode: Mode) -> str:
@@ -69,9 +80,10 @@ def resolve_arm(name: str, own_arms: Mapping[str, ArmSettings]) -> Arm:
     mode, changes = _derive(name, own_arms, ())
     sample = "(the task)"
     try:
+        mode.require()
         if not all(sample in mode.brief(sample, own_tools) for own_tools in (False, True)):
             raise UsageError(f"The brief of arm {name!r} leaves out the task. Put {{{{ task }}}} in it.")
-    except ProductMissing as error:
+    except Missing as error:
         raise UsageError(f"Arm {name!r} cannot be played. {error}") from error
     except jinja2.TemplateError as error:
         raise UsageError(f"The brief of arm {name!r} is not a valid template: {error}") from error
@@ -90,12 +102,16 @@ def _derive(
         raise UsageError(f"{name!r} is a bundled arm, and reports would confuse the two. Rename yours.")
     if name in heirs:
         raise UsageError(f"Arm {name!r} is its own parent: {' -> '.join([*heirs, name])}.")
-    if own.parent is not None and not own.product:
-        mode, changes = _derive(own.parent, own_arms, (*heirs, name))
-    elif own.product and own.parent is None:
-        mode, changes = ProductMode(**own.product.model_dump()), {}
+    if sum(each is not None for each in (own.parent, own.product, own.mcp)) != 1:
+        raise UsageError(f"Arm {name!r} needs either a parent or a product or an mcp table, and only one.")
+    mode: Mode
+    changes: dict[str, str] = {}
+    if own.mcp:
+        mode = McpMode(executable=own.mcp.command, **own.mcp.model_dump(exclude={"command"}))
+    elif own.product:
+        mode = ProductMode(**own.product.model_dump())
     else:
-        raise UsageError(f"Arm {name!r} needs either a parent or a product, and not both.")
+        mode, changes = _derive(own.parent or "", own_arms, (*heirs, name))
     return _vary(mode, own, name), changes | own.model_dump(include=_PLAYER_SETTINGS, exclude_none=True)
 
 
@@ -105,7 +121,11 @@ def _vary(mode: Mode, own: ArmSettings, name: str) -> Mode:
         return mode
     if not isinstance(mode, ShellMode):
         raise UsageError(f"The parent of arm {name!r} is a mode whose settings cannot be changed.")
-    allowed = {"language", "waiting" if mode.front_end == "repl" else "keep_variables"}
+    allowed = {
+        "language",
+        "waiting" * (mode.reached_by == "tty"),
+        "keep_variables" * (mode.front_end == "heredoc"),
+    }
     if idle := sorted(changes.keys() & _CODE_SETTINGS - (allowed if isinstance(mode, CodeMode) else set())):
         raise UsageError(f"Arm {name!r} sets {idle[0]}, which a {mode.front_end} arm does not have.")
     if "brief" in changes:

@@ -34,7 +34,7 @@ _BOTH_SPELLINGS = (
 )
 
 
-def read_experiment(path: Path | None, flags: Data) -> Experiment:
+def read_experiment(path: Path | None, flags: Data, default_out: Path | None = None) -> Experiment:
     """`flags` has the experiment file's keys, with None for each flag that was not given."""
     document = _open(path) if path else None
     file = _in_the_file(document) if document else {}
@@ -51,7 +51,9 @@ def read_experiment(path: Path | None, flags: Data) -> Experiment:
 
     players = _players(file, flags)
     try:
-        experiment = Experiment.model_validate(_merged(file, flags, players))
+        experiment = Experiment.model_validate(
+            {"out": default_out or _fresh_folder()} | _merged(file, flags, players)
+        )
     except ValidationError as error:
         keys, cause = first_fault(error, Experiment, _KEYS)
         if keys[0] == "players":  # Back to where it was written.
@@ -71,8 +73,9 @@ def read_experiment(path: Path | None, flags: Data) -> Experiment:
             raise mistake(
                 ["own_arms", name] if name in experiment.own_arms else ["arms"], str(error)
             ) from error
-    if "baseline" not in file | flags and experiment.baseline not in experiment.arms:
-        experiment = experiment.model_copy(update={"baseline": None})  # The replayed run's is not played.
+    chose_both = "baseline" in flags or ("baseline" in file and "arms" not in flags)
+    if not chose_both and experiment.baseline not in experiment.arms:  # Fewer arms have been chosen since.
+        experiment = experiment.model_copy(update={"baseline": None})
     _refuse_contradictions(experiment)
     return experiment
 
@@ -91,7 +94,7 @@ def _merged(file: Data, flags: Data, players: list[Data]) -> Data:
             value = value if key == "judge" and "model" in value else merged[key] | value
         merged[key] = value
     merged = {key: value for key, value in merged.items() if key not in (*_OF_A_PLAYER, "from")}
-    return merged | {"players": players, "out": merged.get("out") or _fresh_folder()}
+    return merged | {"players": players}
 
 
 def _players(file: Data, flags: Data) -> list[Data]:
@@ -100,7 +103,8 @@ def _players(file: Data, flags: Data) -> list[Data]:
 
     agent = AGENTS.get(flags.get("agent", "replay" if "from" in flags else "").lower())
     shared, tables = said(file), file.get("players", {})
-    if agent and agent.source != "live":  # So that a paid experiment's file can be tried for nothing.
+    # So that a paid experiment's file can be tried for nothing, or relayed.
+    if agent and (agent.source != "live" or not agent.path):
         shared, tables = {}, {}
     if "players" in flags or "model" in flags:
         tables = flags.get("players", {})
@@ -202,7 +206,10 @@ def _anchor_programs(table: Data, folder: Path) -> None:
             words = shlex.split(command)
             if (found := [anchored(word) for word in words]) != words:
                 table["command"] = shlex.join(found)
-    if isinstance(product := table.get("product"), dict):
-        for key in ("executable", "manual"):
-            if isinstance(product.get(key), str):
-                product[key] = anchored(product[key])
+    for name, keys in (("product", ("executable", "manual")), ("mcp", ("command", "args"))):
+        program = table[name] if isinstance(table.get(name), dict) else {}
+        for key in keys:
+            if isinstance(given := program.get(key), list):
+                program[key] = [anchored(word) if isinstance(word, str) else word for word in given]
+            elif isinstance(given, str):
+                program[key] = anchored(given)

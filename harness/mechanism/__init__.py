@@ -49,7 +49,7 @@ class _Way:
     def __init__(self, name: str, browser: Browser, stack: ExitStack) -> None:
         self._name, self.mode, self._journal = name, MODES[name], browser.folder / "journal.jsonl"
         env = browser.env | {"BIMODE_SPACE": name}
-        self._tools = stack.enter_context(self.mode.open(browser.folder, env)).tools
+        self._tools = stack.enter_context(self.mode.open(browser.folder, env, {})).tools
         opening = ["bimode-browser", "open", (_HERE / "page.html").resolve().as_uri()]
         if (opened := subprocess.run(opening, env=env, capture_output=True, text=True)).returncode:
             raise BimodeError(f"The page did not open: {opened.stderr.strip()}")

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import random
+import re
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -27,6 +28,9 @@ TRIES_WITHOUT_A_REPLY = 3
 """For a request that hangs, and for a server that has never been reached."""
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
 """Endings of OpenAI-compatible servers that Pydantic AI passes on without a meaning."""
+_OF_IMAGES = re.compile(
+    r"(support|accept).{0,40}(image|vision)|(image|multi-?modal).{0,40}not supported", re.I
+)
 _FOR_THE_USER = (
     failures.ModelAuthenticationError,
     failures.ModelNotFoundError,
@@ -164,6 +168,9 @@ class Connection:
         rejected = isinstance(error, failures.ModelRequestRejectedError) or not isinstance(
             error, failures.AgentRunError
         )
+        if rejected and _OF_IMAGES.search(cause):
+            advice = "If it takes no images, set `vision = false` under [options]."
+            raise BimodeError(f"{provider.model} refused a request: {cause}\n{advice}") from None
         silent = tries >= TRIES_WITHOUT_A_REPLY
         unreachable = silent and isinstance(error, failures.ModelConnectionError)
         if isinstance(error, _FOR_THE_USER) or ((rejected or unreachable) and not provider.reached):

@@ -63,6 +63,7 @@ class Provider:
         if self.route.prefix == "bedrock" and not sent:
             sent = "AWS's usual login"
         self.destination = f"{model}: {destination(sent, str(built.base_url))}"
+        self.takes_images = built.profile.get("supports_image_input", True)
         self.reached = False
         """Whether it has ever answered. Until it has, a rejection means wrong settings."""
 

@@ -20,11 +20,12 @@ def plan_study(plan: Plan) -> list[Key]:
             raise UsageError(f"{path} is planned for another suite or model. Choose another --out.")
         pairs = interleave(dict.fromkeys([*earlier.plan, *plan.keys]), plan.experiment.order_seed)
         manifest.plan = [key for pair in pairs for key in pair]
+        config["own_arms"] = earlier.config.get("own_arms", {}) | config["own_arms"]
         manifest.briefs = earlier.briefs | manifest.briefs
         manifest.confounded = sorted({*earlier.confounded, *manifest.confounded})
         config["arms"], config["seeds"] = (
             list(manifest.briefs),
-            sorted({*earlier.config["seeds"], *config["seeds"]}),
+            sorted({key.seed for key in manifest.plan if key.seed is not None}) or None,
         )
     folder.write_manifest(manifest)
     return manifest.plan
@@ -52,6 +53,7 @@ def add_to_study(path: Path, episode: Episode, plan: Plan) -> None:
         manifest = folder.manifest() if folder.exists() else new
         manifest.tasks |= new.tasks
         manifest.briefs |= new.briefs
+        manifest.config["own_arms"] = manifest.config.get("own_arms", {}) | new.config["own_arms"]
         manifest.confounded = sorted({*manifest.confounded, *new.confounded})
         if not manifest.plan:
             manifest.config |= {

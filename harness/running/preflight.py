@@ -7,7 +7,7 @@ from bimode.tasks import SetupError
 from bimode.tasks.suites import rehearse
 
 from ..agents import make_agent
-from ..episode.browser import Browser, refuse_unseen
+from ..episode.browser import Browser, refuse_unplayable
 from ..episode.judge import Judge
 from ..episode.running import Agent
 from ..episode.trial import login_problem
@@ -32,6 +32,11 @@ class Preflight:
             player = plan.job(key).player
             if player.source == "replayed" != experiment.players[0].source:
                 raise UsageError(f"Arm {key.arm} cannot be replayed beside arms that are played. Use --from.")
+            if player.own_tools and experiment.arm(key.arm).mode.reached_by == "tools":
+                self.problems.append(
+                    f"Arm {key.arm} is a set of tools, and the {player.agent} agent brings its own. "
+                    "Play it with --agent llm, or with a command that takes {mcp_config}."
+                )
             try:
                 agent = self._distinct.get(repr(player)) or make_agent(player, experiment)
             except UsageError as error:
@@ -63,8 +68,7 @@ class Preflight:
                         self._logins.setdefault((instance.storage_state, instance.start_url), key)
                     for arm in map(experiment.arm, experiment.arms):
                         try:
-                            if arm.mode.own_browser:
-                                refuse_unseen(instance)
+                            refuse_unplayable(arm.mode, instance)
                             if scripted and arm.mode.solution_kind not in instance.solutions:
                                 raise SetupError(f"It has no scripted {arm.mode.solution_kind} solution.")
                         except SetupError as error:

@@ -24,8 +24,10 @@ _SHORTEST_BASE64 = 4
 
 _KEY_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(_\d+)?$|API_?KEY|SECRET_", re.I)
 _KEY_SHAPE = re.compile(r"\bsk-(?=[\w-]*[A-Z])(?=[\w-]*\d)[\w-]{30,}")
-_WRITTEN_BY_HAND = re.compile(r"\.(command|options|instructions|brief|env|base_url)\b")
-_HOLDS_A_KEY = re.compile(r"\.(extra|http)_headers\.|\.options\..*(api_?key|token|secret|password)$", re.I)
+_WRITTEN_BY_HAND = re.compile(r"\.(command|options|instructions|brief|env|args|base_url)\b")
+_HOLDS_A_KEY = re.compile(
+    r"\.(extra|http)_headers\.|\.(options|env)\..*(api_?key|token|secret|password)$", re.I
+)
 _FREE_TEXT = {"brief", "answer", "reason", "calls", "journal", "checks", "pages", "divergences"}
 _FREE_TEXT |= {"tool", "arguments", "output", "said", "code", "space", "detail"}
 _FREE_TEXT |= {"url", "title", "text", "recorded", "replayed", "rubrics", "requirement", "verification"}

@@ -69,6 +69,8 @@ class _Actions:
                 await element.first.wait_for(state="hidden" if "gone" in flags else "visible")
             case "screenshot":
                 await (element if self._target else self._page).screenshot(path=values[0])
+            case "show":
+                await self._browser.show(values[0])
             case "snapshot":
                 view = {
                     "changes": "changes" in flags,

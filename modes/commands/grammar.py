@@ -23,6 +23,7 @@ COMMANDS = {
     "press": "[ELEMENT] KEY",
     "scroll": "[ELEMENT] --by=",
     "screenshot": "[ELEMENT] FILE",
+    "show": "FILE",
     "tabs": "",
     "switch": "TAB",
     "close": "[TAB]",

@@ -13,7 +13,7 @@ from ..repl.screen import PROMPT
 from .terminal import Pty, Terminal, TerminalArguments
 from .tool import LONGEST_WAIT_S, Capture, Result, Tool
 
-WRITE_S, POLL_S, START_S, LONGEST_TIMER_S = 0.25, 5.0, 10.0, 30.0
+WRITE_S, POLL_S, START_S, LONGEST_TIMER_S, LONGEST_POLL_S = 0.25, 5.0, 10.0, 30.0, 300.0
 
 
 class TimedArguments(TerminalArguments):
@@ -21,15 +21,16 @@ class TimedArguments(TerminalArguments):
         WRITE_S,
         ge=0,
         description=f"Seconds to wait for output, {LONGEST_TIMER_S:g} at most. "
-        f"Unless it is given, start waits {START_S:g}. A poll waits at least {POLL_S:g}.",
+        f"Unless it is given, start waits {START_S:g}. A poll waits {POLL_S:g} to {LONGEST_POLL_S:g}.",
     )
 
 
 def timer_s(given: TimedArguments) -> float:
     if given.action == "start" and "timeout" not in given.model_fields_set:
         return START_S
-    is_poll = given.action == "poll" or (given.action == "write" and not given.input)
-    return min(max(given.timeout, POLL_S if is_poll else WRITE_S), LONGEST_TIMER_S)
+    if given.action in ("poll", "write") and not given.input:
+        return min(max(given.timeout, POLL_S), LONGEST_POLL_S)
+    return min(max(given.timeout, WRITE_S), LONGEST_TIMER_S)
 
 
 class _TimedPty(Pty):

@@ -23,6 +23,10 @@ _OURS = ("[bimode] ", NO_OUTPUT.strip())
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-Z\\-_])?")
 
 
+class Missing(Exception):
+    """A program that a mode needs is not installed, or does not start. The message says what to do."""
+
+
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -52,8 +56,8 @@ class Tool(Protocol):
 def schema(tool: Tool) -> dict[str, Any]:
     """The JSON Schema of a tool's arguments, without the titles that would only cost tokens."""
     full = tool.arguments.model_json_schema()
-    full.pop("title")
-    for field in full["properties"].values():
+    full.pop("title", None)
+    for field in full.get("properties", {}).values():
         field.pop("title", None)
     return full
 

@@ -10,6 +10,8 @@ const { Dialogs } = require("./dialogs");
 const { guid, selector } = require("./internals");
 const { withoutLogins } = require("./masking");
 
+const MOST_IMAGE_BYTES = 20_000_000; // The daemon refuses more, as runtime/images.py says.
+
 /** JavaScript would pass over a misspelt option in silence. */
 function known(options, defaults) {
   const names = Object.keys(defaults).join(", ");
@@ -61,6 +63,10 @@ class Api {
       listTabs: () => ask("list_tabs"),
       switchTab: async (tab) => move("switch_tab", { tab: identify(tab) }),
       closeTab: async (tab) => void (await move("close_tab", { tab: identify(tab) })),
+      async show(image) {
+        const data = Buffer.isBuffer(image) && image.toString("base64", 0, MOST_IMAGE_BYTES + 1);
+        await ask("show", data === false ? { path: path.resolve(text(image, "image's path")) } : { data });
+      },
       startTrace: async () => void (await ask("start_trace")),
       stopTrace: async (file) => void (await ask("stop_trace", { path: path.resolve(file) })),
     };

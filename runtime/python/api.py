@@ -1,6 +1,7 @@
 """The names that an agent's code finds in scope: `task_spaces`, `browser`, `page` and `help`."""
 
 import asyncio
+import base64
 import os
 import sys
 from collections.abc import Awaitable, Callable
@@ -9,6 +10,7 @@ from typing import Any
 
 from playwright.async_api import Browser, BrowserContext, Error, Locator, Page
 
+from ..images import MAX_INPUT_BYTES
 from ..internals import guid, selector
 from ..masking import without_logins
 from ..wire import Message
@@ -164,6 +166,12 @@ class Tabs:
 
     async def close_tab(self, tab: Tab | None = None) -> None:
         await self._api.move("close_tab", tab=_identify(tab))
+
+    async def show(self, image: bytes | str | Path) -> None:
+        if isinstance(image, bytes):
+            await self._api.ask("show", data=base64.b64encode(image[: MAX_INPUT_BYTES + 1]).decode())
+        else:
+            await self._api.ask("show", path=os.path.abspath(image))
 
     async def start_trace(self) -> None:
         await self._api.ask("start_trace")

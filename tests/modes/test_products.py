@@ -7,15 +7,16 @@ from pathlib import Path
 import psutil
 import pytest
 
-from bimode.modes.products import PRODUCTS, ProductMissing, ProductMode
+from bimode.modes.products import PRODUCTS, ProductMode
+from bimode.modes.tools.tool import Missing
 
 BASE = {"BIMODE_CHROMIUM": "/opt/chromium", "PATH": os.defpath}
 
 
 def test_a_missing_product_gives_its_install_command(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(ProductMissing, match="npm install -g @playwright/cli"):
-        PRODUCTS["playwright-cli"].brief("")
+    with pytest.raises(Missing, match="npm install -g @playwright/cli"):
+        PRODUCTS["playwright-cli"].require()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -31,15 +32,15 @@ def test_instructions_come_from_the_installed_package_and_stay_text(monkeypatch,
 
 
 def test_a_product_is_fenced_in_only_on_a_local_site_and_never_checks_for_updates():
-    product = PRODUCTS["agent-browser"]
-    with product.open(Path(), BASE, "http://127.0.0.1:1", "127.0.0.1:2") as (_, env):
-        assert env["AGENT_BROWSER_PROXY"] == "http://127.0.0.1:1"
-        assert env["AGENT_BROWSER_EXECUTABLE_PATH"] == "/opt/chromium"
-        assert env["AGENT_BROWSER_NO_VERSION_CHECK"] == env["NO_UPDATE_NOTIFIER"] == "1"
+    product = ProductMode(executable="sh", manual="", env={"PROXY": "{proxy}", "CHROME": "{chromium}"})
+    with product.open(Path(), BASE, {"proxy": "http://127.0.0.1:1", "site": "127.0.0.1:2"}) as (_, env):
+        assert (env["PROXY"], env["CHROME"]) == ("http://127.0.0.1:1", "/opt/chromium")
         assert os.listdir(env["HOME"]) == []
     assert not os.path.exists(env["HOME"])
-    with product.open(Path(), BASE, "http://127.0.0.1:1", "") as (_, env):
-        assert "AGENT_BROWSER_PROXY" not in env
+    with product.open(Path(), BASE, {}) as (_, env):
+        assert "PROXY" not in env
+    with PRODUCTS["agent-browser"].open(Path(), BASE, {}) as (_, env):
+        assert env["AGENT_BROWSER_NO_VERSION_CHECK"] == env["NO_UPDATE_NOTIFIER"] == "1"
 
 
 def test_a_daemon_ends_with_its_episode_and_another_episodes_does_not():
@@ -54,8 +55,8 @@ def test_a_daemon_ends_with_its_episode_and_another_episodes_does_not():
     def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
-    with product.open(Path(), BASE, "", "") as (_, outer):
+    with product.open(Path(), BASE, {}) as (_, outer):
         other = daemon(outer)
-        with product.open(Path(), BASE, "", "") as (_, inner):
+        with product.open(Path(), BASE, {}) as (_, inner):
             own = daemon(inner)
         assert is_alive(other) and not is_alive(own)

@@ -18,6 +18,11 @@ PARENTS = {
     "heredoc-js": "heredoc",
     "repl-js": "repl",
     "commands": "heredoc",
+    "heredoc-batched": "heredoc",
+    "repl-timer-stepwise": "repl-timer",
+    "repl-tmux": "repl",
+    "code-tool": "repl",
+    "code-tool-js": "code-tool",
 }
 either_kind_of_agent = pytest.mark.parametrize("own_tools", [False, True])
 
@@ -38,10 +43,15 @@ def test_every_variant_is_checked_here():
 
 @either_kind_of_agent
 def test_a_variants_brief_differs_only_in_its_treatment(own_tools):
-    for name in ("repl-batched", "heredoc-stepwise"):
+    for name in ("repl-batched", "heredoc-stepwise", "heredoc-batched", "repl-timer-stepwise"):
         assert changed_words(name, own_tools) == [("", MODES[name].instructions)]
     assert changed_words("heredoc-stateful", own_tools) == [("not", "")]
-    assert changed_words("repl-timer", own_tools) == []
+    assert changed_words("repl-timer", own_tools) == changed_words("code-tool-js", own_tools) == []
+    for name in ("code-tool", "repl-tmux"):
+        ours, theirs = (
+            re.split("## How|Code may have", MODES[each].brief("", own_tools)) for each in (name, "repl")
+        )
+        assert [ours[0], re.sub("one (call|paste)", "one write", ours[2])] == [theirs[0], theirs[2]]
     assert changed_words("heredoc-js", own_tools) == [("python`", "nodejs`"), ("python", "nodejs")]
     assert changed_words("repl-js", own_tools) == [("repl`", "repl nodejs`")] * own_tools
     for name in ("repl-batched", "heredoc-stepwise", "heredoc-stateful", "repl-timer"):
@@ -75,11 +85,12 @@ def test_both_languages_references_teach_the_same_calls():
     assert calls("heredoc-js") == calls("heredoc")
 
 
-def test_only_the_timer_changes_a_tool(tmp_path):
+def test_only_the_timer_tmux_and_the_code_tool_change_the_tools(tmp_path):
     def tools(name):
         return [(tool.name, tool.description, schema(tool)) for tool in MODES[name].tools(tmp_path, {})]
 
-    assert [name for name, parent in PARENTS.items() if tools(name) != tools(parent)] == ["repl-timer"]
+    changed = [name for name, parent in PARENTS.items() if tools(name) != tools(parent)]
+    assert changed == ["repl-timer", "repl-tmux", "code-tool"] and tools("repl-tmux") == tools("heredoc")
 
 
 @pytest.mark.parametrize(
@@ -91,6 +102,7 @@ def test_only_the_timer_changes_a_tool(tmp_path):
         ({"action": "write", "input": "1", "timeout": 99}, 30),
         ({"action": "write"}, 5),
         ({"action": "poll", "timeout": 1}, 5),
+        ({"action": "poll", "timeout": 999}, 300),
     ],
 )
 def test_the_timer_is_as_long_as_codexs(arguments, seconds):

@@ -85,7 +85,7 @@ class Codex(Agent):
     def play(self, episode: RunningEpisode) -> str | None:
         from openai_codex import CodexError
 
-        home, follower, tty = episode.folder / "codex", None, episode.mode.front_end == "repl"
+        home, follower, tty = episode.folder / "codex", None, episode.mode.reached_by == "tty"
         episode.placeholders.keys |= self.launch.keys()
         # Codex waits by itself, so the wait is inside `time_s`.
         on_retry = partial(episode.report, flags=["retried"])

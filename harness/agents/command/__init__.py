@@ -197,7 +197,7 @@ def _unseen(episode: RunningEpisode, output: ClaudeCodeOutput) -> list[str]:
     if not (rounds or spans):  # Unless its log says that it did nothing.
         return [] if output.found and not output.log.calls else [OWN_TOOLS, OTHER_BROWSER]
     # A write that was not waited for may begin after its call has returned.
-    has_repl = any(call.tool == "terminal" for call in episode.calls)
+    has_repl = any(call.tool == "terminal" or episode.mode.reached_by == "shell" for call in episode.calls)
     begun = [each.at_s or 0 for each in rounds if not (has_repl and each.front_end == "repl")]
     return [OWN_TOOLS] * any(not any(start <= at_s <= end for start, end in spans) for at_s in begun)
 

@@ -28,10 +28,12 @@ async def _call_tool(
     context: ServerRequestContext[Any], params: types.CallToolRequestParams
 ) -> types.CallToolResult:
     reply = await asyncio.to_thread(ask, _URL, {"name": params.name, "arguments": params.arguments or {}})
-    return types.CallToolResult(
-        content=[types.TextContent(text=reply.get("error") or reply["output"])],
-        is_error=reply.get("malformed", True),
-    )
+    text = types.TextContent(text=reply.get("error") or reply["output"])
+    shown = [
+        types.ImageContent(data=each["data"], mime_type=each["media_type"])
+        for each in reply.get("images", ())
+    ]
+    return types.CallToolResult(content=[text, *shown], is_error=reply.get("malformed", True))
 
 
 async def _serve() -> None:

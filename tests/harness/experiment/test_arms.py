@@ -1,6 +1,5 @@
 """Every bundled arm plays a core task, and users define their own."""
 
-import shutil
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -16,6 +15,7 @@ from bimode.modes.tools import timed
 from bimode.tasks import Check
 from bimode.tasks.suites import load_suite, select
 from tests.harness.agents.playing import run_episode
+from tests.programs import needs
 
 
 def core(name):
@@ -46,7 +46,7 @@ class Altered:
             yield replace(instance, **self._changes)
 
 
-@pytest.mark.parametrize("arm", sorted(set(MODES) - {"commands", "repl-timer"}))
+@pytest.mark.parametrize("arm", sorted(set(MODES) - {"commands", "repl-timer", "repl-timer-stepwise"}))
 def test_a_code_arm_passes_a_core_task(arm, browser):
     episode = passed(arm, browser)
     assert [each.language for each in episode.journal] == [MODES[arm].language] * 3
@@ -59,20 +59,20 @@ def test_commands_pass_every_core_task_and_each_is_a_round(task, browser):
     assert episode.rounds > 10 > episode.tool_calls
 
 
-def test_the_timer_passes_a_core_task_and_its_waiting_is_counted(browser, monkeypatch):
+@pytest.mark.parametrize("arm", ["repl-timer", "repl-timer-stepwise"])
+def test_the_timer_passes_a_core_task_and_its_waiting_is_counted(arm, browser, monkeypatch):
     monkeypatch.setattr(timed, "START_S", 1.5)
     monkeypatch.setattr(timed, "POLL_S", 0.5)
-    episode = passed("repl-timer", browser)
+    episode = passed(arm, browser)
     assert episode.wait_s >= 1.5 and episode.rounds == 3
     assert "open_or_reuse_tab" in "".join(call.output for call in episode.calls)
 
 
-@pytest.mark.parametrize("arm", PRODUCTS)
+@pytest.mark.parametrize("arm", [pytest.param(name, marks=needs(name)) for name in PRODUCTS])
 def test_a_product_passes_a_core_task_with_its_rounds_unknown(arm, browser):
-    if not shutil.which(PRODUCTS[arm].executable):
-        pytest.skip(f"{arm} is not installed")
     episode = passed(arm, browser)
-    assert (episode.rounds, episode.exec_s, episode.pages, episode.flags) == (None, None, [], [])
+    assert (episode.rounds, episode.exec_s, episode.flags) == (None, None, [])
+    assert any("/homes/" in page.url for page in episode.pages) and episode.screenshot and episode.tool_s
     assert Experiment().arm(arm).confounded
 
 
@@ -120,6 +120,8 @@ def test_own_arms_inherit_and_change_what_they_name():
         ({"a": {"parent": "repl"}, "repl": {"parent": "heredoc"}}, "bundled arm"),
         ({"a": {"parent": "heredoc", "waiting": "timer"}}, "sets waiting"),
         ({"a": {"parent": "commands", "language": "javascript"}}, "sets language"),
+        ({"a": {"parent": "repl-tmux", "waiting": "timer"}}, "sets waiting"),
+        ({"a": {"mcp": {"command": "absent-server", "install": "get it"}}}, "`get it`"),
         ({"a": {"parent": "repl", "brief": "Go."}}, "leaves out the task"),
         ({"a": {"parent": "repl", "brief": "{{ tusk }}"}}, "'tusk' is undefined"),
         ({"a": {"product": {"executable": "absent-tool", "manual": "m", "install": "get it"}}}, "`get it`"),

@@ -77,3 +77,17 @@ def test_a_planned_study_takes_only_its_own_episodes(tmp_path):
     name = episode(*hold, "--model", "m").stdout.strip()
     assert "has not begun" in episode("call", name, "shell", "{}").stderr
     assert episode("abandon", name).returncode == 0
+
+
+def test_an_experiment_files_own_arm_is_relayed_and_its_image_is_a_path(tmp_path):
+    (config := tmp_path / "x.toml").write_text(
+        'agent = "llm"\ntasks = "mortgage"\nout = "run"\nbaseline = "code-tool"\n'
+        '[arms.mine]\nparent = "code-tool"\ninstructions = "Be brief."'
+    )
+    assert sorted(episode("plan", config).stdout.splitlines()) == ["mortgage 1 code-tool", "mortgage 1 mine"]
+    brief = episode("start", config, "--task", "mortgage", "--arm", "mine").stdout
+    name = re.search(r"episode call (\w+)", brief)[1]
+    said = episode("call", name, "run_code", '{"code": "await browser.show(await page.screenshot())"}').stdout
+    assert "Be brief." in brief and Path(said.split()[-1]).read_bytes().startswith(b"\x89PNG")
+    episode("answer", name, "none")
+    assert (stored(tmp_path / "run")["mine"].rounds, len(stored(tmp_path / "run")["mine"].images)) == (1, 1)

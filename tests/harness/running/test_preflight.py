@@ -128,3 +128,8 @@ def test_only_the_grading_is_done_again_and_an_edited_prompt_is_another_experime
         with (study.folder / "agent.sh").open("a") as file:
             file.write("# Be brief.")
         assert "agent.sh has changed" in study.run(*words, status=2)
+
+
+def test_an_agent_with_its_own_tools_cannot_play_an_arm_that_is_a_tool(bimode):
+    with pytest.raises(UsageError, match="Arm code-tool is a set of tools"):
+        bimode("run", "--agent", "codex", "--arms", "heredoc,code-tool")

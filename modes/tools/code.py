@@ -1,0 +1,50 @@
+"""The code tool: run code and return its output. Variables persist, with no terminal and nothing to start."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from bimode.runtime import wire
+from bimode.runtime.home import Home, Unavailable
+
+from ..heredoc import TOO_LONG, Connection
+from ..options import Options
+from .tool import LONGEST_WAIT_S, Arguments, Capture, Result
+
+
+class CodeArguments(Arguments):
+    code: str
+    timeout: float = Field(wire.DEFAULT_TIMEOUT_S, gt=0, description="Seconds to wait at most.")
+
+
+class CodeTool:
+    name = "run_code"
+    description = "Run code in the browser, and return its output."
+    arguments = CodeArguments
+    has_timer = False
+
+    def __init__(self, language: str, cwd: Path, env: Mapping[str, str]) -> None:
+        caller = {"cwd": str(cwd), "env": dict(env), "space": env.get("BIMODE_SPACE") or "default"}
+        self._request, self._cwd = Options([]).request("tool", language) | caller, cwd
+        self._connection = Connection(Home(env.get("BIMODE_HOME")), dict(env))
+
+    def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
+        given, capture = CodeArguments.model_validate(arguments), Capture()
+        if len(given.code.encode(errors="replace")) > wire.MAX_CODE_BYTES:
+            return Result(TOO_LONG)
+        self._cwd.mkdir(parents=True, exist_ok=True)  # Earlier code may have removed it.
+        request = self._request | {"code": given.code, "timeout": min(given.timeout, longest_s)}
+        try:
+            reason = self._connection.run(request, lambda stream, text: capture.write(text)).get("reason")
+        except Unavailable as error:
+            reason = str(error)
+        return Result(capture.text(f"bimode-browser: {reason}" if reason else ""))
+
+    def interrupt(self) -> None:
+        """From another thread. The call then returns, and the variables are kept."""
+        self._connection.interrupt()
+
+    def close(self) -> None:
+        self._connection.close()

@@ -1,0 +1,94 @@
+"""The tools of any MCP server on stdio. Importing this needs the mcp extra."""
+
+import base64
+import copy
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError, Future
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client.stdio import stdio_client
+from pydantic import ConfigDict
+
+from bimode.runtime import images
+from bimode.runtime.home import Home
+from bimode.runtime.mistake import Mistake
+
+from .tool import DEFAULT_WAIT_S, LONGEST_WAIT_S, Arguments, Capture, Missing, Result, Tool
+
+START_S = 60
+
+
+class _ServersTool:
+    has_timer = False
+
+    def __init__(self, listed: types.Tool, client: Client, portal: BlockingPortal, folder: Path) -> None:
+        class ServersArguments(Arguments):
+            """The server checks them itself."""
+
+            model_config = ConfigDict(extra="allow")
+
+            @classmethod
+            def model_json_schema(cls, *given: Any, **more: Any) -> dict[str, Any]:
+                return copy.deepcopy(listed.input_schema)
+
+        self.name, self.description, self.arguments = listed.name, listed.description or "", ServersArguments
+        self._client, self._portal, self._folder = client, portal, folder
+        self._running: Future[types.CallToolResult] = Future()
+
+    def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
+        capture, wait_s = Capture(), min(DEFAULT_WAIT_S, longest_s)
+        self._running = self._portal.start_task_soon(
+            self._client.call_tool, self.name, dict(arguments), 2 * wait_s
+        )
+        try:
+            result = self._running.result(wait_s)
+        except (TimeoutError, CancelledError):
+            self.close()
+            return Result(f"[the call was stopped after {wait_s:g} s]")
+        except (
+            MCPError,
+            RuntimeError,
+            ValueError,
+        ) as error:  # It has gone, or its reply breaks the protocol.
+            return Result(f"[the server failed: {error}]")
+        capture.write("\n".join(map(self._as_text, result.content)))
+        return Result(capture.text())
+
+    def _as_text(self, part: types.ContentBlock) -> str:
+        inner = part.resource if isinstance(part, types.EmbeddedResource) else part
+        if not isinstance(part, types.ImageContent):
+            return str(getattr(inner, "text", None) or f"[{part.type} {getattr(inner, 'uri', 'left out')}]")
+        try:
+            return f"[bimode] {images.keep(base64.b64decode(part.data), self._folder)}"
+        except (Mistake, ValueError) as error:
+            return f"[bimode] An image was left out. {error}"
+
+    def close(self) -> None:
+        self._running.cancel()
+
+
+@contextmanager
+def servers_tools(command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Iterator[list[Tool]]:
+    """Start the server. Raises Missing, with its last words, if it does not list its tools."""
+    program = StdioServerParameters(command=command[0], args=list(command[1:]), env=dict(env), cwd=cwd)
+    with tempfile.TemporaryFile("w+") as log, start_blocking_portal() as portal, ExitStack() as stack:
+        try:
+            client = Client(stdio_client(program, log), read_timeout_seconds=START_S)
+            stack.enter_context(portal.wrap_async_context_manager(client))
+            page = portal.call(client.list_tools)
+            listed = page.tools
+            while page.next_cursor:
+                page = portal.call(partial(client.list_tools, cursor=page.next_cursor))
+                listed += page.tools
+        except Exception as error:
+            log.seek(0)
+            said = log.read()[-1000:].strip() or repr(error)
+            raise Missing(f"The MCP server {command[0]} did not start: {said}") from error
+        folder = images.folder_of(Home(env.get("BIMODE_HOME")))
+        yield [_ServersTool(each, client, portal, folder) for each in listed]

@@ -1,0 +1,128 @@
+"""An MCP server and tmux get what the other arms get, and leave nothing behind."""
+
+import json
+import sys
+
+import psutil
+import pytest
+
+from bimode.modes.registry import MODES
+from bimode.modes.tools.tool import last_printed
+from tests.harness.agents.model_server import ORIGIN, ModelServer
+from tests.harness.agents.playing import Errand, acted, counts, replay
+from tests.programs import needs
+
+SUITE = """
+[[tasks]]
+name = "greet"
+prompt = "Read the greeting."
+serve = "site"
+start_url = "/"
+login = "login.json"
+files = "note.txt"
+checks = [{ text = "Hello user=ann" }, { answer = "done" }]
+"""
+
+
+@pytest.mark.slow
+@needs("playwright-mcp")
+def test_a_model_plays_heredoc_against_playwrights_server_on_a_suite_with_a_saved_login(study):
+    suite = study.folder / "suite"
+    (suite / "suite.toml").write_text(SUITE)
+    (suite / "note.txt").touch()
+    (suite / "site/index.html").write_text(
+        "<body><script>document.write('Hello ' + document.cookie)</script>"
+    )
+    cookie = {"name": "user", "value": "ann", "domain": "127.0.0.1", "path": "/"}
+    (suite / "login.json").write_text(json.dumps({"cookies": [cookie], "origins": []}))
+
+    def policy(seen):
+        url = ORIGIN.search(seen.brief)[0]
+        calls = [
+            ("browser_navigate", {"url": url}),
+            ("browser_take_screenshot", {"type": "png", "scale": "css"}),
+        ]
+        if "heredoc" in seen.brief:
+            calls = MODES["heredoc"].script([f"await page.goto({url!r})"])
+        return calls[len(seen.outputs) :][:1] or "done"
+
+    with ModelServer(policy) as server:
+        model = ("--agent", "llm", "--model", "scripted", "--base-url", server.url)
+        arms = ("--arms", "heredoc,playwright-mcp", "--baseline", "heredoc")
+        assert "Confounded" in study.run("--suite", "suite/suite.toml", *model, *arms, "--out", "run")
+    exchanges, episodes = server.seen, {key.arm: each for key, each in study.episodes().items()}
+    for arm, episode in episodes.items():
+        server.seen = [
+            seen for seen in exchanges if ("browser_navigate" in str(seen.body)) == (arm != "heredoc")
+        ]
+        assert episode.success == 1 and counts(episode, server) == server.counts()
+    product = episodes["playwright-mcp"]
+    assert (product.rounds, product.tool_calls, len(product.images)) == (None, 2, 1)
+    assert product.token_split.brief > 3 * episodes["heredoc"].token_split.brief / 2
+    assert "image_url" in str(exchanges) and not study.leftovers()
+
+
+@needs("playwright-mcp")
+def test_a_lent_browser_is_fenced_in_and_its_episode_replays(browser, sites):
+    own, other = sites
+
+    def wander(episode):
+        for url in (f"{other.url}/page", f"{own.url}/away", f"{own.url}/page"):
+            episode.call("browser_navigate", {"url": url})
+        return "42"
+
+    task = Errand(origin=own.url)
+    live = acted(browser, wander, "playwright-mcp", task)
+    assert other.paths == [] and [page.text for page in live.pages] == ["Welcome"]
+    assert [page.text for page in replay(browser, live, task).pages] == ["Welcome"]
+
+
+SERVER = """
+import os, time
+from mcp.server import MCPServer
+server = MCPServer("mine")
+@server.tool()
+def read(name: str) -> str:
+    return f"{open(name).read()} {os.environ['WORD']} {os.getpid()}"
+@server.tool()
+def quit() -> str:
+    os._exit(1)
+server.run()
+"""
+
+
+def test_any_mcp_server_is_an_arm_and_one_that_does_not_start_says_why(browser):
+    def use(episode):
+        outputs = [episode.call("read", given).output for given in ({"name": "note"}, {})]
+        return json.dumps([*outputs, episode.call("quit", {}).output, episode.call("read", {}).output])
+
+    def arms(code):
+        return {"mine": {"mcp": {"command": sys.executable, "args": ["-c", code], "env": {"WORD": "there"}}}}
+
+    task = Errand(parts={"files": {"note": b"hello"}})
+    read, wrong, *gone = json.loads(acted(browser, use, "mine", task, own_arms=arms(SERVER)).answer)
+    assert (
+        read.startswith("hello there ") and "name" in wrong and all("server failed" in each for each in gone)
+    )
+    broken = acted(browser, use, "mine", own_arms=arms("raise SystemExit('No licence.')"))
+    assert broken.error_kind == "agent-start" and "No licence." in broken.reason
+
+
+@needs("tmux")
+def test_an_episodes_tmux_server_is_its_own_and_ends_with_it(browser):
+    def use(episode):
+        assert (
+            "no server running" in (listed := episode.call("shell", {"command": "tmux ls"}).output)
+            or "No such" in listed
+        )
+        outputs = [episode.call(*call).output for call in episode.mode.script(["x = 6", "x * 7"])]
+        return (
+            last_printed(outputs[-1])
+            + " "
+            + episode.call("shell", {"command": "tmux display -p '#{pid}'"}).output
+        )
+
+    episode = acted(browser, use, "repl-tmux")
+    answer, server = episode.answer.split()
+    assert (answer, episode.rounds) == ("42", 2)
+    assert not psutil.pid_exists(int(server)) or psutil.Process(int(server)).status() == psutil.STATUS_ZOMBIE

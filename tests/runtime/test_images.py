@@ -1,0 +1,40 @@
+"""An image for the agent is bounded in size, and only the runtime can name one."""
+
+import io
+import random
+
+import pytest
+from PIL import Image
+
+from bimode.runtime import images
+from bimode.runtime.mistake import Mistake
+
+
+def png(picture):
+    picture.save(data := io.BytesIO(), "png")
+    return data.getvalue()
+
+
+def test_a_large_image_is_scaled_down_and_compressed(tmp_path):
+    noise = Image.frombytes("RGB", (2000, 500), random.Random(0).randbytes(3_000_000))
+    (shown,) = images.named_in(f"[bimode] {images.keep(png(noise), tmp_path)}", tmp_path)
+    assert (shown.media_type, shown.width, shown.height) == ("image/jpeg", 1568, 392)
+    assert Image.open(shown.path).size == (1568, 392) and shown.path.stat().st_size < images.LARGEST_PNG
+
+
+def test_only_the_newest_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(images, "MOST_KEPT", 2)
+    for _ in range(12):
+        images.keep(png(Image.new("RGB", (1, 1))), tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["11.png", "12.png"]
+
+
+def test_a_line_that_names_another_file_shows_nothing(tmp_path):
+    (tmp_path / "1.png").write_bytes(png(Image.new("RGB", (1, 1))))
+    for path in (tmp_path / "1.png", tmp_path / "images/../1.png"):
+        assert images.named_in(f"[bimode] Image, 1 by 1: {path}", tmp_path / "images") == []
+
+
+def test_what_is_no_image_is_refused(tmp_path):
+    with pytest.raises(Mistake, match="no PNG"):
+        images.keep(b"<svg/>", tmp_path)
