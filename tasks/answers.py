@@ -5,52 +5,68 @@ import json
 import math
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import pairwise
+
+from .figures import UNSPACED, Figure, figures
 
 MAX_CHARACTERS = 20_000
 """Only the end of a longer answer is read. Real ones have a few hundred characters."""
 
-_NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
-_FIGURE = re.compile(rf"(?<![\w.])(-?)\$?({_NUMBER})(?:([km])\b)?", re.IGNORECASE)
-_MONEY = re.compile(rf"(?:\$|USD)\s*({_NUMBER})|(?<![\d,.])({_NUMBER})\s*(?:USD|dollars)", re.IGNORECASE)
-_SCALES = {"": 1, "k": 1_000, "m": 1_000_000}
 _MAX_DEPTH = 20
 _MAX_OPENINGS = 500
+_NEAR = 40
+"""How many characters beside a figure or an object may qualify it."""
+_PLAIN = str.maketrans("‘’‚ʼ“”„‐‑‒–−", "''''\"\"\"-----", "`\xad\u200b\u200e\u200f\u2060\ufeff")
+_OFFERED = re.compile(r"(\n|```\w*|\b(answer|result|mine)( is)?)[ \t:*`]*\Z", re.IGNORECASE)
+_SECOND_THOUGHT = re.compile(r"\b(or|perhaps|maybe|actually|instead|sorry|correct\w*|wrong)\b", re.IGNORECASE)
+_BOUND_BEFORE = re.compile(
+    r"(\b(not|than|over|under|above|below|at least|at most|up to)|n['’]t|(?<![-=\w])[<>]=?|[≤≥≠])[ *]*\Z",
+    re.IGNORECASE,
+)
+_BOUND_AFTER = re.compile(r"\+|[ *]+or (more|less|fewer|higher|lower)\b", re.IGNORECASE)
+_ALTERNATIVE = re.compile(r"[ ,*(]*(or( maybe| perhaps)?|to|[-–/])[ *+]*", re.IGNORECASE)
 
 
-def read_json(answer: str) -> object:
-    """The last JSON object or list in `answer`, bare, fenced or amid prose; else None.
+def read_json(answer: str, *names: str) -> object:
+    """The JSON object with one of the keys `names`, bare, fenced or amid prose. None if several differ."""
+    found = _objects_with(answer, names)
+    return found[0] if found and all(each == found[0] for each in found) else None
 
-    Python's spelling (single quotes, trailing commas) is read too. An object wins over a list, which in
-    prose is often just a footnote mark.
-    """
-    text = answer[-MAX_CHARACTERS:]
-    found: list[object] = []
+
+def _objects_with(answer: str, names: Sequence[str]) -> list[object]:
+    """One that opens a line or is called the answer wins over a remark, unless that takes it back."""
+    text = "\n" + answer[-MAX_CHARACTERS:].lstrip("\ufeff")
+    found = [each for each in _objects(text) if field(each[0], *names) is not None]
+    offered = [value for value, start, _ in found if _OFFERED.search(text, max(0, start - _NEAR), start)]
+    wavers = any(_SECOND_THOUGHT.search(text, first[2], then[1]) for first, then in pairwise(found))
+    return offered if offered and not wavers else [value for value, _, _ in found]
+
+
+def _objects(text: str) -> Iterator[tuple[object, int, int]]:
+    """Each outermost object, with its start and end."""
     end = 0
-    for opening in list(re.finditer(r"[\[{]", text))[-_MAX_OPENINGS:]:
+    for opening in list(re.finditer(r"\{", text))[-_MAX_OPENINGS:]:
         if opening.start() >= end and (parsed := _value_at(text, opening.start())):
-            found.append(parsed[0])
-            end = parsed[1]
-    objects: list[object] = [value for value in found if isinstance(value, dict)]
-    return (objects or found or [None])[-1]
+            value, end = parsed
+            yield value, opening.start(), end
 
 
 def _value_at(text: str, start: int) -> tuple[object, int] | None:
-    try:
+    """Python's spelling (single quotes, trailing commas) and typographic quotes are read too."""
+    with suppress(ValueError, RecursionError):
         return json.JSONDecoder().raw_decode(text, start)
-    except (ValueError, RecursionError):
-        pass
     depth = 0
     for bracket in re.compile(r"[\[\]{}]").finditer(text, start):
         depth += 1 if bracket[0] in "[{" else -1
-        if depth > _MAX_DEPTH:
-            break
         if depth == 0:
-            source = text[start : bracket.end()].translate(str.maketrans("“”‘’", "\"\"''"))
-            try:
-                return ast.literal_eval(source), bracket.end()
-            except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-                break
+            source = text[start : bracket.end()]
+            for spelling in (source, source.translate(_PLAIN)):
+                with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+                    return ast.literal_eval(spelling), bracket.end()
+        if not 0 < depth <= _MAX_DEPTH:
+            break
     return None
 
 
@@ -62,45 +78,96 @@ def field(value: object, *names: str) -> object:
     return next((entries[squash(name)] for name in names if squash(name) in entries), None)
 
 
-def numbers(text: str) -> list[float]:
-    """Every figure in `text`: `$2,431`, `2431.00`, `4.5%`, `12.4K`."""
-    figures = _FIGURE.findall(text[-MAX_CHARACTERS:].replace("−", "-"))
-    return [
-        round(float(sign + digits.replace(",", "")) * _SCALES[scale.lower()], 9)
-        for sign, digits, scale in figures
-    ]
+def figure(answer: str, *names: str, money: bool = False) -> Figure:
+    """The one figure in the JSON field of one of `names`, or else in the prose."""
+    stated = [field(found, *names) for found in _objects_with(answer, names)]
+    return _only([each for value in stated or [answer] for each in _claims(value, money and not stated)])
+
+
+def amount(answer: str, *names: str) -> Figure:
+    """The same where money was asked for: in prose, a sum wins over figures that have no currency."""
+    return figure(answer, *names, money=True)
 
 
 def number(value: object) -> float | None:
-    """The one figure that `value` is or states; None if it has none, or several that differ."""
-    if isinstance(value, float):
-        return value
-    figures = set(numbers(str(value))) if isinstance(value, str | int) else set()
-    return figures.pop() if len(figures) == 1 else None
+    """The one figure that `value` is or states; None if it has none, or is unclear."""
+    return (value if isinstance(value, Figure) else _only(_claims(value))).value
 
 
-def amount(answer: str, *names: str) -> float | None:
-    """A sum of money: the JSON field of one of `names`, else the one sum or the one figure in the prose."""
-    if (stated := field(read_json(answer), *names)) is not None:
-        return number(stated)
-    sums = {number(before or after) for before, after in _MONEY.findall(answer[-MAX_CHARACTERS:])}
-    return sums.pop() if len(sums) == 1 else number(answer)
+def _claims(value: object, money: bool = False) -> list[Figure]:
+    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300:
+        return [Figure(float(value))]
+    if not isinstance(value, str):
+        return []
+    text = value[-MAX_CHARACTERS:]
+    found = list(figures(text))
+    if len(found) == 1 and re.fullmatch(r"[\s*$]*\(\W*[\d,. ]+\)[\s*.]*", text):
+        return [Figure(None, "a figure in brackets, which may mean that it is negative")]
+    kept = {each for each in found if each.money and money} or set(found)
+    for first, then in pairwise(found):
+        if kept & {first, then} and _ALTERNATIVE.fullmatch(text, first.end, then.start):
+            kept |= {first, then}
+    return [_unless_bound(each, text) for each in found if each in kept]
+
+
+def _unless_bound(found: Figure, text: str) -> Figure:
+    before = _BOUND_BEFORE.search(text, max(0, found.start - _NEAR), found.start)
+    if bound := before or _BOUND_AFTER.match(text, found.end):
+        return Figure(None, f"{found} with {bound[0].strip(' *')!r}, which does not state it")
+    return found
+
+
+def _only(found: Sequence[Figure]) -> Figure:
+    distinct = list({each[:2]: each for each in found}.values())
+    if len(distinct) > 1:
+        return Figure(None, f"several figures: {'; '.join(map(str, distinct[:5]))}")
+    return distinct[0] if distinct else Figure(None, "no figure")
 
 
 def close(value: object, expected: float, tolerance: float = 0.005) -> bool:
     """Whether `value` states `expected`. The default allows what rounds to the same two decimals."""
-    figure = number(value)
-    return figure is not None and math.isclose(figure, expected, rel_tol=0, abs_tol=tolerance)
+    stated = number(value)
+    return stated is not None and math.isclose(stated, expected, rel_tol=0, abs_tol=tolerance)
+
+
+def fold(text: str) -> str:
+    """In one case and width, with plain quotes and hyphens, and without bold type or invisible marks."""
+    return unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN).replace("**", "")
 
 
 def squash(value: object) -> str:
     """Only the letters and digits, in one case: `JR-1042` and `jr 1042` come out the same."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", str(value)).casefold()))
+    return "".join(filter(str.isalnum, fold(str(value))))
 
 
 def names_only(answer: str, key: str, expected: str, pattern: str) -> bool:
     """Whether the JSON field `key`, or else the prose, names `expected` and nothing else like `pattern`."""
-    stated = field(read_json(answer), key)
-    text = answer if stated is None else str(stated)
-    named = re.findall(pattern, re.sub("[‐‑–]", "-", text), re.IGNORECASE)
+    text = "\n".join(str(field(found, key)) for found in _objects_with(answer, [key])) or answer
+    named = re.findall(pattern, re.sub(f"[{UNSPACED}]", " ", fold(text)), re.IGNORECASE)
     return {squash(name) for name in named} == {squash(expected)}
+
+
+def lacks(text: str, part: str) -> str:
+    """Why `part` does not stand in `text` as whole words and whole figures. Empty if it does."""
+    text, part, reason = fold(text), fold(part), "it is not there"
+    own = {each.value for each in figures(part)} - {None}
+    others = (each for each in figures(text) if each.value not in own) if re.search(r"\d", part) else ()
+    inside_a_figure = {at for each in others for at in range(each.start + 1, each.end)}
+    words = r"\s+".join(map(re.escape, part.split())) or "(?!)"
+    for found in re.finditer(f"(?=({words}))", text):
+        start, end = found.span(1)
+        if not any(at in inside_a_figure or _inside_a_word(text, at) for at in (start, end)):
+            return ""
+        reason = f"it is only part of a longer word or figure, in {text[max(0, start - 12) : end + 12]!r}"
+    return reason
+
+
+def _inside_a_word(text: str, at: int) -> bool:
+    if not 0 < at < len(text):
+        return False
+    pair = text[at - 1 : at + 1]
+    if unicodedata.category(pair[1]).startswith("M") or pair.isnumeric():
+        return True
+    if re.compile(r"(?<=\bnon-)\w|(?<=n)'t\b").match(text, at):  # These turn a word into its opposite.
+        return True
+    return not re.search(f"[{UNSPACED}]", pair) and all(unicodedata.category(c)[0] in "LMN" for c in pair)

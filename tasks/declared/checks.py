@@ -3,7 +3,6 @@
 import json
 import re
 import tempfile
-import unicodedata
 from dataclasses import asdict
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -20,46 +19,36 @@ PATTERN_S = 5
 def grade(name: str, spec: CheckSpec, outcome: Outcome, shell: Shell) -> Check:
     if spec.command is not None:
         return _run_command(name, spec.command, outcome, shell)
-    wanted = getattr(spec, spec.kind)
-    return Check(name, _holds(spec, outcome), f"expected {spec.kind} {wanted!r}")
+    passed, reason = _holds(spec, outcome)
+    return Check(name, passed, f"expected {spec.kind} {getattr(spec, spec.kind)!r}{reason and '; '}{reason}")
 
 
-def _holds(spec: CheckSpec, outcome: Outcome) -> bool:
+def _holds(spec: CheckSpec, outcome: Outcome) -> tuple[bool, str]:
+    """Whether the check passes, and what a reader of the answer might not see about why."""
     answer = outcome.answer
     if spec.answer is not None:
-        return _bare(answer) == _bare(spec.answer)
-    if spec.answer_contains is not None:
-        return _contains(answer, spec.answer_contains)
+        return _bare(answer) == _bare(spec.answer), ""
     if spec.answer_matches is not None:
         problem = f"The pattern {spec.answer_matches!r} took over {PATTERN_S} s on the answer. Simplify it."
         with deadline(PATTERN_S, problem):
-            return re.search(spec.answer_matches, answer) is not None
+            return re.search(spec.answer_matches, answer) is not None, ""
     if spec.number is not None:
+        stated = answers.figure(answer, "answer")
         # The hair of slack keeps a figure at the very edge from failing by floating-point error.
-        return answers.close(answers.amount(answer, "answer"), spec.number, spec.tolerance + 1e-9)
+        return answers.close(stated, spec.number, spec.tolerance + 1e-9), f"got {stated}"
     if spec.url is not None:
         # Only * is special: ? and [ are ordinary in a URL.
         pattern = "*" + re.sub(r"[?\[]", r"[\g<0>]", spec.url) + "*"
-        return any(fnmatchcase(page.url, pattern) for page in outcome.pages)
-    assert spec.text is not None
-    return any(_contains(page.text, spec.text) for page in outcome.pages)
-
-
-def _fold(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+        return any(fnmatchcase(page.url, pattern) for page in outcome.pages), ""
+    texts = [answer] if spec.text is None else [page.text for page in outcome.pages]
+    reasons = [answers.lacks(text, getattr(spec, spec.kind)) for text in texts]
+    return (True, "") if "" in reasons else (False, max(reasons, key=len, default="no tab is open"))
 
 
 def _bare(text: str) -> str:
     """Without the code fence, quotes, emphasis and full stop that may stand around an answer."""
     unfenced = re.sub(r"^```\w*\n", "", text.strip())
-    return _fold(unfenced).lstrip("`*\"'“ ").rstrip("`*\"'”. ")
-
-
-def _contains(text: str, part: str) -> bool:
-    """Whether `part` stands in `text` as whole words: "3 items" is not in "13 items"."""
-    part = _fold(part)
-    before, after = (r"(?<![a-z0-9])" if part[0].isalnum() else ""), r"(?![a-z0-9])" * part[-1].isalnum()
-    return re.search(before + re.escape(part) + after, _fold(text)) is not None
+    return " ".join(answers.fold(unfenced).split()).lstrip("*\"' ").rstrip("*\"'.。 ")
 
 
 def _run_command(name: str, command: str, outcome: Outcome, shell: Shell) -> Check:

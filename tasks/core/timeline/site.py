@@ -13,6 +13,9 @@ from .data import TOPICS, Feed, Post, compact, handle, make_feed, top_five
 
 PAGE_SIZE = 12
 
+_POSTS = ("posts", "top_posts", "top_five")
+_NO_POSTS = "no JSON with a list of posts, or several that differ"
+
 
 class Timeline(Site):
     name = "timeline"
@@ -62,8 +65,8 @@ class Timeline(Site):
         week = self.data.week()
         top = top_five(week)
         average = round(fmean(post.rate for post in top), 2)
-        answer = answers.read_json(outcome.answer)
-        listed = answers.field(answer, "posts", "top_posts", "top_five")
+        answer = answers.read_json(outcome.answer, *_POSTS)
+        listed = answers.field(answer, *_POSTS)
         rows = listed if isinstance(listed, list) else []
         ids = [_post_id(answers.field(row, "id", "post_id", "url")) for row in rows]
         by_id = dict(zip(ids, rows, strict=True))
@@ -71,7 +74,7 @@ class Timeline(Site):
         rates = {post.id: round(post.rate, 2) for post in top}
         return [
             Check("read the whole week", not unseen, f"{unseen} of its {len(week)} posts were never loaded"),
-            Check("top five in order", ids == list(rates), f"expected {list(rates)}, got {ids}"),
+            Check("top five in order", ids == list(rates), f"expected {list(rates)}, got {ids or _NO_POSTS}"),
             Check(
                 "views",
                 all(answers.close(answers.field(by_id.get(post.id), "views"), post.views) for post in top),

@@ -75,10 +75,8 @@ class LedgerSite(Site):
 def _is_right(reply: str, expected: str | float) -> bool:
     if isinstance(expected, str):
         return answers.squash(reply) == answers.squash(expected)
-    if expected >= 0:
-        return answers.close(answers.amount(reply, "answer"), expected)
     # The site itself writes a negative amount in brackets, so that spelling is fair too.
-    signed = re.sub(r"\(\$?([\d,.]+)\)|[-−]\$([\d,.]+)", r"-\1\2", reply)
+    signed = re.sub(r"\((\$?[\d,.]+)\)", r"-\1", reply) if expected < 0 else reply
     return answers.close(answers.amount(signed, "answer"), expected)
 
 
