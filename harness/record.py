@@ -1,11 +1,13 @@
 """The stored records: `Episode`, the one thing that passes from running to analysing, and `Manifest`."""
 
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
 FORMAT = 1
+LARGEST = 10**15
+"""No true count, cost or time comes near it, and sums of such numbers stay finite."""
 
 Source = Literal["live", "replayed", "scripted", "imported"]
 Status = Literal["done", "limit", "error"]
@@ -70,7 +72,17 @@ class Key(NamedTuple):
         return " ".join(filter(None, (self.task, seed, repeat, self.arm, self.player and f"({self.player})")))
 
 
-class Round(BaseModel):
+Count = Annotated[int, Field(ge=0, le=LARGEST)]
+Ordinal = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+
+
+class Finite(BaseModel):
+    """Python's JSON reader lets `Infinity` and `NaN` through."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Round(Finite):
     """One submission to the executor, from the runtime's journal."""
 
     code: str
@@ -87,7 +99,7 @@ class Round(BaseModel):
     """The index of the tool call during which it began."""
 
 
-class Call(BaseModel):
+class Call(Finite):
     """One tool call, and the text that the agent got back."""
 
     tool: str
@@ -109,13 +121,13 @@ class Call(BaseModel):
     """The index of the model request that asked for it."""
 
 
-class Usage(BaseModel):
+class Usage(Finite):
     """One request to a model. Input includes cache reads and writes; output includes reasoning."""
 
-    input_tokens: int
-    output_tokens: int | None
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
+    input_tokens: Count
+    output_tokens: Count | None
+    cached_tokens: Count | None = None
+    cache_write_tokens: Count | None = None
     model: str | None = None
     cost_usd: float | None = None
 
@@ -153,16 +165,16 @@ class Divergence(BaseModel):
     replayed: str
 
 
-class Episode(BaseModel):
+class Episode(Finite):
     """One agent on one task, seed, repeat and arm. What is unknown is None, never 0."""
 
     format: int = FORMAT
     task: str
-    seed: int | None = None
-    repeat: int = 1
+    seed: Ordinal | None = None
+    repeat: Ordinal = 1
     arm: str
     player: str = ""
-    replay_of: int | None = None
+    replay_of: Ordinal | None = None
     """In a replay, the repeat of the recording that it plays. Copies of one recording share it."""
     agent: str
     model: str | None = None
@@ -198,6 +210,8 @@ class Episode(BaseModel):
     load: float | None = None
     """The share of the machine's CPU time that was in use during the episode, from 0 to 1."""
     data_hash: str = ""
+    log_id: str | None = None
+    """In an import, the id that the agent gave its log."""
     brief: str = ""
     calls: list[Call] = Field(default_factory=list)
     journal: list[Round] = Field(default_factory=list)
@@ -211,6 +225,22 @@ class Episode(BaseModel):
     screenshot: str | None = None
     """The current tab at the end, as a base64 JPEG."""
 
+    @field_validator(*COMPARED)
+    @classmethod
+    def _in_range(cls, value: float | None, info: ValidationInfo) -> float | None:
+        most = 1 if COMPARED[info.field_name or ""].unit == "rate" else LARGEST
+        # A time that is a difference of two others may round to just under zero.
+        if value is not None and not -1e-3 <= value <= most:
+            raise ValueError(f"must be from 0 to {most:g}")
+        return value
+
+    @property
+    def round_unit(self) -> str | None:
+        """What one of its rounds is. Counts of two different units do not compare."""
+        if not self.journal:
+            return None
+        return "command" if all(each.language == "command" for each in self.journal) else "program"
+
     @property
     def key(self) -> Key:
         return Key(self.task, self.seed, self.repeat, self.arm, self.player)
@@ -222,7 +252,7 @@ class Episode(BaseModel):
 
 IDENTITY = ("task", "seed", "repeat", "arm", "agent", "model", "source", "flags", "status")
 METRICS = tuple(name for name in Episode.model_fields if name in (*COMPARED, "token_source"))
-COLUMNS = (*IDENTITY, *METRICS, "player", "replay_of")
+COLUMNS = (*IDENTITY, *METRICS, "player", "replay_of", "round_unit")
 """The columns of episodes.csv."""
 
 Event = dict[str, Any]

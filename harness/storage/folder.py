@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,7 +18,7 @@ from bimode.tasks.validation import first_fault
 from ..errors import UsageError
 from ..record import FORMAT, Episode, Event, Key, Manifest, from_events
 from .files import append_durably, write_atomically
-from .upgrade import upgraded
+from .upgrade import recorded_repeats, upgraded
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -28,7 +29,7 @@ def _reading(path: Path, kind: type[BaseModel]) -> Iterator[None]:
         yield
     except ValidationError as error:
         raise UsageError(f"{path} is damaged: {first_fault(error, kind)}") from error
-    except (OSError, ValueError, AttributeError) as error:
+    except (OSError, ValueError, AttributeError, RecursionError) as error:
         raise UsageError(f"{path} is damaged: {error}") from error
 
 
@@ -73,7 +74,18 @@ class RunFolder:
         write_atomically(self.episode_path(episode.key), episode.model_dump_json(indent=1))
 
     def episode(self, key: Key) -> Episode:
-        return read_record(self.episode_path(key), Episode)
+        return self._read_episode(self.episode_path(key))
+
+    def _read_episode(self, path: Path) -> Episode:
+        episode = read_record(path, Episode)
+        # The first release did not store which recording a replay plays.
+        if episode.agent == "replay" and episode.replay_of is None and self._recorded_repeats:
+            episode.replay_of = (episode.repeat - 1) % self._recorded_repeats + 1
+        return episode
+
+    @cached_property
+    def _recorded_repeats(self) -> int | None:
+        return recorded_repeats(self.manifest()) if self.exists() else None
 
     def add_episode(self, episode: Episode) -> None:
         """Store it as the first repeat, from its own, that is free. Nothing that is there is lost."""
@@ -134,6 +146,6 @@ class RunFolder:
         config = self.manifest().config if self.exists() else {}
         for path in sorted((self.path / folder).glob("[!.]*.json")):
             try:
-                yield upgraded(read_record(path, Episode), config)
+                yield upgraded(self._read_episode(path), config)
             except UsageError as error:
                 on_damage(str(error))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ..record import OWN_TOOLS, Episode
+from ..record import OWN_TOOLS, Episode, Manifest
 from ..timing import split_tool_time
 
 
@@ -17,6 +17,14 @@ def upgraded(episode: Episode, config: Mapping[str, Any]) -> Episode:
             call.timer = call.tool != "shell"
     rounds = None if episode.rounds is None else episode.journal
     return episode.model_copy(update=split_tool_time(episode.calls, rounds))
+
+
+def recorded_repeats(manifest: Manifest) -> int | None:
+    """In a replay, the recordings' last repeat. Each further copy of them is numbered that much higher."""
+    copies = manifest.config.get("repeats")
+    if not (manifest.plan and isinstance(copies, int) and copies > 0):
+        return None
+    return max(key.repeat for key in manifest.plan) // copies
 
 
 def _has_timer(arm: str, own_arms: Mapping[str, Any]) -> bool:

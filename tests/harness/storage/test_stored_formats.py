@@ -81,3 +81,23 @@ def test_a_later_format_is_refused_by_name(tmp_path):
     (tmp_path / "manifest.json").write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(UsageError, match="Upgrade"):
         load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"time_s": float("inf")}, "time_s: Input should be a finite number"),
+        ({"calls": [{"tool": "shell", "duration_s": float("nan")}]}, "calls[1].duration_s"),
+        ({"tokens": 10**400}, "tokens: must be from 0 to"),
+        ({"rounds": -1}, "rounds: must be from 0 to"),
+        ({"success": 2}, "success: must be from 0 to 1"),
+        ({"seed": 2**70}, "seed"),
+    ],
+)
+def test_an_impossible_number_is_named_with_its_file_and_place(tmp_path, fields, cause):
+    (tmp_path / "episodes").mkdir()
+    episode = {"task": "t", "arm": "repl", "agent": "llm", "source": "live"} | fields
+    (tmp_path / "episodes" / "odd.json").write_text(json.dumps(episode))
+    damaged = []
+    assert not list(RunFolder(tmp_path).episodes(damaged.append))
+    assert f"odd.json is damaged: {cause}" in damaged[0]
