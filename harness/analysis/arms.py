@@ -20,6 +20,7 @@ class RubricFigures(BaseModel):
 
     judges: list[str]
     mean_score: float
+    """Pooled over rubrics, as Odysseys' own script does: a task with more of them counts more."""
     perfect_rate: float
     score_per_step: float | None
     """The mean over episodes of the rubric score divided by the tool calls."""
@@ -117,7 +118,7 @@ def _rubric(episodes: pd.DataFrame) -> RubricFigures | None:
     scores, steps = judged["rubric_score"], judged["tool_calls"]
     return RubricFigures(
         judges=distinct(judged, "judged_by"),
-        mean_score=scores.mean(),
+        mean_score=(scores * judged["rubrics"]).sum() / judged["rubrics"].sum(),
         perfect_rate=(scores == 1).mean(),
         score_per_step=number((scores / steps.where(steps > 0)).mean()),
         judge_cost_usd=number(judged["judge_cost_usd"].sum(min_count=1)),

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from typing import Literal
 
+import pandas as pd
 from pydantic import BaseModel, Field
 
 from .intervals import Estimate, geometric_change, holm, median_change, rate_change, ratio_change
 from .metrics import HEADLINE, LABELS, RATES, TOKENS
-from .pairs import TaskSample, Units, has_flag, is_estimated, is_scripted, pair_up
+from .pairs import TaskSample, Units, distinct, has_flag, is_estimated, is_scripted, pair_up
 
 ALPHA = 0.05
 EQUIVALENT = 0.10
 SETTLED_PAIRS = 10
 SCRIPTED = "scripted"
 MIXED_TOKENS = "one arm's tokens are estimated and the other's are not"
+NOT_PLAYED = "an arm was not played as meant"
+UNLIKE_ROUNDS = "a round is one command in one arm and a whole program in the other"
 
 Finding = Literal["lower", "higher", "equivalent", "cannot tell", "no verdict"]
 
@@ -35,7 +38,11 @@ class Comparison(Change):
     """Why it gets no verdict, where the data forbid one."""
     p: float | None = None
     p_adjusted: float | None = None
+    primary: bool = False
+    """The verdict on this arm rests on it."""
     paired: bool = True
+    sizes: tuple[int, int] = (0, 0)
+    """How many independent values of the arm, and of the baseline, it rests on."""
     provisional: bool = False
     geometric_change: float | None = None
     median_change: float | None = None
@@ -53,6 +60,10 @@ def reason_to_withhold(metric: str, arm: Units, baseline: Units) -> str:
         return MIXED_TOKENS
     if any(map(is_scripted, both)):
         return SCRIPTED
+    if arm.diagnosis or baseline.diagnosis:
+        return NOT_PLAYED
+    if metric == "rounds" and _unlike_rounds(arm, baseline):
+        return UNLIKE_ROUNDS
     if metric in TOKENS and is_estimated(both[0]):
         return "estimated"
     if metric in ("time_s", "model_s") and any(has_flag(episodes, "relayed") for episodes in both):
@@ -60,12 +71,32 @@ def reason_to_withhold(metric: str, arm: Units, baseline: Units) -> str:
     return ""
 
 
-def compare_arms(names: tuple[str, str], arm: Units, baseline: Units, model: str | None) -> list[Comparison]:
+def _unlike_rounds(*arms: Units) -> bool:
+    def in_commands(episodes: pd.DataFrame) -> bool:
+        if units := distinct(episodes, "round_unit"):
+            return "command" in units
+        return any(name.partition("-")[0] == "commands" for name in distinct(episodes, "arm"))
+
+    return len({in_commands(arm.episodes) for arm in arms}) > 1
+
+
+def verdict_metric(primary: str, arm: Units, baseline: Units) -> str:
+    """Tool calls stand in for rounds that mean different things in the two arms, or that one lacks."""
+    if primary != "rounds" or (not _unlike_rounds(arm, baseline) and pair_up(arm, baseline, primary)):
+        return primary
+    return "tool_calls" if pair_up(arm, baseline, "tool_calls") else primary
+
+
+def compare_arms(
+    names: tuple[str, str], arm: Units, baseline: Units, model: str | None, primary: str
+) -> list[Comparison]:
     """One comparison for each metric that both arms have."""
+    main = verdict_metric(primary, arm, baseline)
     found = []
     for metric in LABELS:
         if samples := pair_up(arm, baseline, metric):
             result = Comparison(arm=names[0], baseline=names[1], metric=metric, model=model)
+            result.primary = metric == main
             result.withheld = reason_to_withhold(metric, arm, baseline)
             if result.withheld != MIXED_TOKENS:
                 _measure(result, samples, pair_up(arm, baseline, metric, only_successes=True))
@@ -84,6 +115,7 @@ def _measure(result: Comparison, samples: list[TaskSample], successes: list[Task
         setattr(result, name, value)
     result.p = None if result.withheld else estimate(result.metric, samples).p
     result.paired = all(sample.paired for sample in samples)
+    result.sizes = sum(len(s.arm) for s in samples), sum(len(s.baseline) for s in samples)
     sizes = [sample.pairs for sample in samples]
     result.provisional = (len(sizes) if max(sizes) == 1 else min(sizes)) < SETTLED_PAIRS
     result.tasks = {sample.task: change([sample]) for sample in samples}
@@ -93,10 +125,10 @@ def _measure(result: Comparison, samples: list[TaskSample], successes: list[Task
         result.both_succeeded = change(successes) if successes else None
 
 
-def decide(comparisons: Sequence[Comparison], primary: str) -> None:
+def decide(comparisons: Sequence[Comparison]) -> None:
     """Set each finding. The primary metric was named in advance; the rest are corrected as one family."""
-    tested = [c for c in comparisons if not c.withheld and c.metric in (primary, *HEADLINE)]
-    family = [c for c in tested if c.metric != primary and c.p is not None]
+    tested = [c for c in comparisons if not c.withheld and (c.primary or c.metric in HEADLINE)]
+    family = [c for c in tested if not c.primary and c.p is not None]
     for comparison, p in zip(family, holm([c.p or 0.0 for c in family]), strict=True):
         comparison.p_adjusted = p
     for comparison in tested:

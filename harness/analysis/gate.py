@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
 from ..record import COMPARED
 from ..terminal import plural
-from .comparison import ALPHA, estimate, reason_to_withhold
-from .intervals import Estimate, ratio_change, sign_test
+from .comparison import ALPHA, NOT_PLAYED, estimate, reason_to_withhold
+from .intervals import Estimate, ratio_change, sign_flip_test
 from .matching import Match, match_runs, what_changed
 from .metrics import GATED, LABELS, RATES
-from .notes import busy_machine
+from .notes import busy_machine, flagged
 from .pairs import TaskSample, Units, distinct, is_estimated, is_scripted, pair_up, scored
 from .run import Run
 
@@ -40,6 +41,8 @@ class Gate(BaseModel):
     changed: list[str]
     """What else differs between the runs."""
     notes: list[str]
+    diagnoses: list[str]
+    """What went wrong in each live arm that was not played as meant, and so was not judged."""
 
 
 class Test(NamedTuple):
@@ -55,6 +58,7 @@ def run_gate(
 ) -> Gate:
     matches = match_runs(base, new, arms)
     notes: list[str] = []
+    diagnoses: list[str] = []
     found: list[Ruling | Test] = []
     for match in matches:
         if is_scripted(match.base) or is_scripted(match.new):
@@ -66,12 +70,16 @@ def run_gate(
                 "executing time."
             )
             found += _replay(match, threshold, time)
+        elif astray := list(_diagnoses(match)):
+            diagnoses += astray
+            found.append(_doubt(match.name, "episodes", NOT_PLAYED))
         else:
             found += _live(match, time, notes)
     tests = sum(isinstance(item, Test) for item in found)
     checks = [rule_on(item, threshold, tests) if isinstance(item, Test) else item for item in found]
     for side, run in (("BASE", base), ("NEW", new)):
         notes += run.damaged + (list(busy_machine(run)) if time else [])
+        notes += [f"{side}: {warning}" for warning in flagged(run)]
         if run.missing or run.damaged:
             lost = plural(len(run.missing) or len(run.damaged), "episode")
             checks.append(_doubt(side, "episodes", f"{lost} missing or damaged; resume the run"))
@@ -88,7 +96,14 @@ def run_gate(
         checks=checks,
         changed=list(what_changed(base, new, matches)),
         notes=list(dict.fromkeys(notes)),
+        diagnoses=diagnoses,
     )
+
+
+def _diagnoses(match: Match) -> Iterator[str]:
+    for side, episodes in (("BASE", match.base), ("NEW", match.new)):
+        if diagnosis := Units(scored(episodes)).diagnosis:
+            yield f"In {side}, {diagnosis}"
 
 
 def _doubt(arm: str, metric: str, detail: str) -> Ruling:
@@ -112,10 +127,10 @@ def rule_on(test: Test, threshold: float, tests: int) -> Ruling:
     sign = 1 if COMPARED[metric].better == "lower" else -1
     worse = sign * plain.change
     if plain.low is None or plain.high is None:
-        # With no spread there is no interval, but enough pairs on one side still decide an exact sign test.
-        ruling.detail = "no spread between pairs: sign test"
-        sure = metric not in RATES and sign_test(samples) < FAMILY_ALPHA / tests
-        safe = metric not in RATES and worse < threshold and sign_test(samples, 1 + threshold) < ALPHA
+        # With no spread there is no interval, but enough pairs still decide a test of the same sum.
+        ruling.detail = "no spread between pairs: sign-flip test"
+        sure = metric not in RATES and _p_against(samples, 1) < FAMILY_ALPHA / tests
+        safe = metric not in RATES and worse < threshold and _p_against(samples, 1 + threshold) < ALPHA
     else:
         sure = _excludes_zero(estimate(metric, samples, 1 - FAMILY_ALPHA / tests))
         safe = max(sign * plain.low, sign * plain.high) < threshold
@@ -124,6 +139,12 @@ def rule_on(test: Test, threshold: float, tests: int) -> Ruling:
     elif safe:
         ruling.outcome = "pass"
     return ruling
+
+
+def _p_against(samples: Sequence[TaskSample], factor: float) -> float:
+    """The p that the sum of the arm's task means is `factor` times the baseline's."""
+    gaps = [(s.arm[: s.pairs] - factor * s.baseline[: s.pairs]) / s.pairs for s in samples]
+    return sign_flip_test(np.concatenate(gaps))
 
 
 def _excludes_zero(value: Estimate) -> bool:
@@ -148,7 +169,7 @@ def _live(match: Match, time: bool, notes: list[str]) -> Iterator[Ruling | Test]
                 yield _doubt(match.name, metric, f"no pair for {plural(len(lacking), 'task')}")
             pending += [Test(match.name, metric, samples)] if samples else []
     if not all(sample.paired for test in pending for sample in test.samples):
-        notes.append("The runs share no seed or repeat, so they are compared as independent samples.")
+        notes.append("Nothing pairs the runs' episodes, so they are compared as independent samples.")
     if _same_data(pending):
         yield from (
             Ruling(arm=t.arm, metric=t.metric, outcome="pass", change=0, detail="identical") for t in pending

@@ -1,5 +1,7 @@
 """Views of the table of metrics in record.py, and how values and changes are written."""
 
+from collections.abc import Iterable
+
 from ..record import COMPARED
 
 LABELS = {name: metric.label for name, metric in COMPARED.items()}
@@ -9,6 +11,14 @@ RATES = tuple(name for name, metric in COMPARED.items() if metric.unit == "rate"
 TOKENS = tuple(name for name, metric in COMPARED.items() if metric.unit == "tokens")
 COUNTS = tuple(name for name, metric in COMPARED.items() if metric.unit in ("count", "tokens"))
 UNKNOWN = "–"
+
+
+def shown_first(known: Iterable[str], *more: str) -> list[str]:
+    """The columns of a table of means: the headline metrics, and model calls where they are `known`."""
+    columns = list(HEADLINE)
+    if "model_calls" in known:
+        columns.insert(columns.index("tool_calls") + 1, "model_calls")
+    return list(dict.fromkeys((*columns, *more)))
 
 
 def show_value(metric: str, value: float | None) -> str:
@@ -21,7 +31,7 @@ def show_value(metric: str, value: float | None) -> str:
             return f"${value:,.2f}" if value >= 1 else f"${value:.4f}"
         case "seconds":
             return f"{value:,.1f} s"
-    return f"{value:,.0f}" if value >= 100 else f"{value:.1f}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:.{2 if metric == 'model_calls' else 1}f}"
 
 
 def show_change(metric: str, change: float | None) -> str:

@@ -1,8 +1,10 @@
 """Say where a run's numbers come from, and what should make a reader careful."""
 
+from collections import Counter
 from collections.abc import Iterator
 
-from ..terminal import plural
+from ..record import NO_ROUNDS, REFUSED
+from ..terminal import plural, some
 from .comparison import SETTLED_PAIRS, Comparison
 from .metrics import LABELS, show_change
 from .pairs import distinct, has_flag, is_estimated, is_scripted
@@ -20,6 +22,16 @@ _SOURCES = {
     "scripted": "Scripted ({}): fixed solutions, no model. They get no verdict.",
     "imported": "Imported ({}): read from another tool's logs.",
     "": "The file does not say where {} came from.",
+}
+_FLAGS = {
+    REFUSED: "Calls were refused because they used another mode than the arm's",
+    NO_ROUNDS: "No browser code ran, so the effort says nothing of the mode",
+    "other-browser": "The agent drove another browser, so its rounds are unknown",
+    "bypassed-browser": "The agent bypassed the browser, so its rounds understate its work",
+    "read-solutions": "The agent read the task's source, solutions or recordings, and so could not pass",
+    "refusal": "The model refused the task, which is scored as its answer",
+    "content-filter": "The provider's content filter ended a reply, which is scored as the agent's outcome",
+    "empty-reply": "The model ended with an empty reply, which is scored as its answer",
 }
 
 
@@ -69,35 +81,47 @@ def busy_machine(run: Run) -> Iterator[str]:
         )
 
 
-def warnings(run: Run, comparisons: list[Comparison], primary: str) -> Iterator[str]:
-    table = run.table
+def flagged(run: Run) -> Iterator[str]:
+    """Each flag that bears on the figures, with how many scored episodes of each arm have it."""
+    table = run.table[run.table["status"] != "error"]
+    sizes = Counter(table["arm"])
+    for flag, meaning in _FLAGS.items():
+        arms = Counter(
+            a for a, flags in zip(table["arm"], table["flags"], strict=True) if flag in flags.split()
+        )
+        if arms:
+            shares = [f"{arm} {size:,} of {sizes[arm]:,}" for arm, size in sorted(arms.items())]
+            yield f"{meaning} (episodes flagged {flag}: {some(shares)})."
+
+
+def warnings(run: Run, comparisons: list[Comparison]) -> Iterator[str]:
+    table, primary = run.table, [c for c in comparisons if c.primary]
     if reasons := exploratory(run):
         yield f"Exploratory: {'; '.join(reasons)}."
     yield from run.damaged
-    if any(c.provisional and c.low is not None for c in comparisons if c.metric == primary):
+    yield from flagged(run)
+    if any(c.provisional and c.low is not None for c in primary):
         yield f"Intervals are provisional: there are fewer than {SETTLED_PAIRS} pairs a task."
     if (table["status"] == "limit").any() and any(c.low is not None for c in comparisons):
         yield "Some episodes ran to a limit. With such runaways, intervals from few pairs are too narrow."
     if not all(c.paired for c in comparisons):
-        yield "Some arms share no seed or repeat, so they are compared as independent samples of each task."
-    if len({c.pairs for c in comparisons if c.metric == primary}) > 1:
+        yield "Nothing pairs some arms' episodes, so they are compared as independent samples of each task."
+    if len({c.pairs for c in primary}) > 1:
         yield "Arms have different numbers of pairs. A change uses only its pairs; a mean, all of an arm."
-    if (tests := sum(c.p is not None for c in comparisons if c.metric == primary)) > 1:
+    if (tests := sum(c.p is not None for c in primary)) > 1:
         yield f"The primary metric is tested {tests} times, uncorrected: a narrow finding may be chance."
     if models := sorted({c.model for c in comparisons if c.model}):
         yield f"The run has several models. Each is compared only with itself: {', '.join(models)}."
     if is_estimated(table) and table.loc[table["token_source"] != "estimated", "tokens"].notna().any():
         yield "Token sources are mixed and are not pooled: an arm that has both shows provider counts only."
     if not is_scripted(table):
-        yield from _disagreements(table["task"].nunique(), comparisons, primary)
+        yield from _disagreements(table["task"].nunique(), comparisons)
     yield from busy_machine(run)
     if run.divergences or has_flag(table, "diverged"):
         yield "Some replays diverged: a tool's output was not what the recorded model saw."
-    if has_flag(table, "bypassed-browser"):
-        yield "Some episodes bypassed the browser, so their rounds understate their work."
 
 
-def _disagreements(tasks: int, comparisons: list[Comparison], primary: str) -> Iterator[str]:
+def _disagreements(tasks: int, comparisons: list[Comparison]) -> Iterator[str]:
     for c in comparisons:
         name = f"{c.arm}{f' ({c.model})' if c.model else ''}, {LABELS[c.metric]}"
         if c.finding != "no verdict" and (c.change or 0) * (c.geometric_change or 0) < -1e-12:
@@ -105,5 +129,5 @@ def _disagreements(tasks: int, comparisons: list[Comparison], primary: str) -> I
                 f"{name}: the mean changes by {show_change(c.metric, c.change)} but the geometric mean of "
                 f"the tasks' ratios by {show_change(c.metric, c.geometric_change)}. Long tasks count more."
             )
-        if c.metric == primary and 0 < len(c.tasks) < tasks:
+        if c.primary and 0 < len(c.tasks) < tasks:
             yield f"{name}: only {len(c.tasks)} of {tasks} tasks have a pair."

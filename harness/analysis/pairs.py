@@ -3,12 +3,15 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..record import NO_ROUNDS, REFUSED
+from ..terminal import plural
 from .metrics import TOKENS
 from .run import Run
 
@@ -35,10 +38,35 @@ class Units:
     def __init__(self, episodes: pd.DataFrame) -> None:
         self.episodes = episodes
         self.keys: list[tuple[str, Unit]] = []
-        columns = (episodes[name].tolist() for name in ("task", "seed", "repeat"))
-        for row, (task, seed, repeat) in enumerate(zip(*columns, strict=True)):
-            unit = ("row", row) if repeat is pd.NA else ("repeat", repeat)
-            self.keys.append((task, unit if seed is pd.NA else ("seed", seed)))
+        columns = (episodes[name].tolist() for name in ("task", "seed", "repeat", "replay_of", "source"))
+        for row, (task, seed, repeat, replay_of, source) in enumerate(zip(*columns, strict=True)):
+            if seed is not pd.NA:
+                unit = ("seed", seed)
+            elif replay_of is not pd.NA or source == "replayed":
+                # Copies of a recording are one unit. In a table that does not say, all may be copies.
+                unit = ("repeat", 1 if replay_of is pd.NA else replay_of)
+            elif (
+                repeat is pd.NA or source == "imported"
+            ):  # An import's repeat is only the order of the files.
+                unit = ("row", row)
+            else:
+                unit = ("repeat", repeat)
+            self.keys.append((task, unit))
+
+    @cached_property
+    def diagnosis(self) -> str:
+        """What went wrong, if most of the episodes did not play the arm's mode."""
+        flags = [set(each.split()) for each in self.episodes["flags"]]
+        astray = [found for each in flags if (found := each & {REFUSED, NO_ROUNDS})]
+        if 2 * len(astray) <= len(flags):
+            return ""
+        causes = {REFUSED: "had calls refused as another mode's", NO_ROUNDS: "ran no browser code"}
+        sizes = {cause: sum(flag in each for each in astray) for flag, cause in causes.items()}
+        told = " and ".join(f"{size:,} {cause}" for cause, size in sizes.items() if size)
+        return (
+            f"{self.episodes['arm'].iloc[0]} was not played as meant: of {plural(len(flags), 'episode')}, "
+            f"{told}. Read a transcript, and check that the agent has this arm's tools and brief."
+        )
 
     def means(self, metric: str, only_successes: bool = False) -> dict[str, dict[Unit, float]]:
         values = self.episodes[metric]
@@ -55,18 +83,27 @@ class Units:
 
 
 def pair_up(arm: Units, baseline: Units, metric: str, *, only_successes: bool = False) -> list[TaskSample]:
-    """The pairs that both arms have. Arms with no seed or repeat in common are independent samples."""
-    paired = any(unit[0] != "row" for _, unit in set(arm.keys) & set(baseline.keys))
+    """The pairs that both arms have. Where nothing pairs their episodes, they are independent samples."""
     ours, theirs = arm.means(metric, only_successes), baseline.means(metric, only_successes)
-    samples = []
+    independent, samples = _independent_tasks(arm, baseline), []
     for task in sorted(ours.keys() & theirs.keys()):
         a, b = ours[task], theirs[task]
-        shared = sorted(unit for unit in a.keys() & b.keys() if unit[0] != "row")
-        if shared:
-            samples.append(TaskSample(task, *_values(a, b, shared, shared)))
-        elif not paired or all(kind == "row" for kind, _ in (*a, *b)):
+        if task in independent:
             samples.append(TaskSample(task, *_values(a, b, list(a), list(b)), len(a) == len(b) == 1))
+        elif shared := sorted(a.keys() & b.keys()):
+            samples.append(TaskSample(task, *_values(a, b, shared, shared)))
     return samples
+
+
+def _independent_tasks(arm: Units, baseline: Units) -> set[str]:
+    ours, theirs = set(arm.keys), set(baseline.keys)
+    if all(kind == "row" for _, (kind, _) in ours & theirs):
+        return {task for task, _ in ours}
+    tasks = {task for task, (kind, _) in ours | theirs if kind == "row"}
+    if not (distinct(arm.episodes, "source") and distinct(baseline.episodes, "source")):
+        # A run plays the two sides of a repeat together. Others' tables may only be counting their rows.
+        tasks |= {task for task, (kind, _) in ours ^ theirs if kind == "repeat"}
+    return tasks
 
 
 def _values(

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from scipy import special
 
 from ..errors import UsageError
-from .comparison import ALPHA, SETTLED_PAIRS, reason_to_withhold
+from .comparison import ALPHA, SETTLED_PAIRS, reason_to_withhold, verdict_metric
 from .intervals import Spread, pool, spreads
 from .metrics import LABELS, RATES
 from .pairs import Units, pair_up, scored, split_cohorts
@@ -68,6 +68,7 @@ def plan_run(
     baseline: str | None = None,
 ) -> list[Sizing]:
     """A plan for each arm against the baseline, as a run of those two. A `budget` overrides `effect`."""
+    named = bool(metric)
     metric, baseline = metric or primary_metric(pilot), choose_baseline(pilot, baseline)
     if metric not in LABELS or metric in RATES:
         choices = ", ".join(name for name in LABELS if name not in RATES)
@@ -76,8 +77,10 @@ def plan_run(
     for cohort in split_cohorts(pilot, baseline):
         base = Units(scored(cohort.arms.get(baseline, pilot.table.iloc[:0])))
         for arm in sorted(cohort.arms.keys() - {baseline}):
-            plans.append(Sizing(arm=arm, baseline=baseline, model=cohort.model, metric=metric, power=power))
-            plans[-1].problem = _size(plans[-1], Units(scored(cohort.arms[arm])), base, effect, budget)
+            ours = Units(scored(cohort.arms[arm]))
+            main = metric if named else verdict_metric(metric, ours, base)
+            plans.append(Sizing(arm=arm, baseline=baseline, model=cohort.model, metric=main, power=power))
+            plans[-1].problem = _size(plans[-1], ours, base, effect, budget)
     if all(plan.problem for plan in plans):
         problem = plans[0].problem if plans else "the pilot needs two arms with the same model"
         raise UsageError(f"Cannot plan: {problem}.")
@@ -86,8 +89,10 @@ def plan_run(
 
 def _size(plan: Sizing, arm: Units, base: Units, effect: float, budget: float | None) -> str:
     """Fill in the plan, or say why not."""
+    if diagnosis := arm.diagnosis or base.diagnosis:
+        return diagnosis.removesuffix(".")
     if reason := reason_to_withhold(plan.metric, arm, base):
-        return f"the pilot's {LABELS[plan.metric]} cannot size a run ({reason}); use a live pilot"
+        return f"{LABELS[plan.metric]} cannot size this run ({reason}); use a live pilot or another --metric"
     samples = pair_up(arm, base, plan.metric)
     parts = spreads(samples)
     if not pool(parts)[0]:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,15 +10,16 @@ from typing import Any
 import pandas as pd
 
 from ..errors import UsageError
-from ..record import COLUMNS, Episode, Key, Manifest, TokenSplit
+from ..record import COLUMNS, NO_ROUNDS, Episode, Key, Manifest, TokenSplit
 from ..storage.folder import RunFolder
+from .headings import HeadingError, Headings
 from .metrics import LABELS
 from .shape import SHAPE_COLUMNS, episode_shape
 from .sheet import read_csv
 
 SPLIT_COLUMNS = tuple(f"{part}_tokens" for part in TokenSplit.model_fields)
 _NUMBERS = (*LABELS, *SPLIT_COLUMNS, *SHAPE_COLUMNS, "parsed", "journaled", "load")
-_NUMBERS += ("rubric_score", "judge_cost_usd")
+_NUMBERS += ("rubric_score", "rubrics", "judge_cost_usd")
 _EXTRAS = ("error_kind", "reason", "judged_by")
 
 
@@ -54,17 +56,26 @@ def make_table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
     table.loc[table["status"] == "", "status"] = "done"
     if table["success"].notna().any():
         table.loc[(table["status"] == "limit") & table["success"].isna(), "success"] = 0.0
+    # A CSV, or a folder of the first release, has the count and not the flag.
+    idle = (table["rounds"] == 0) & (table["status"] != "error") & ~table["flags"].str.contains(NO_ROUNDS)
+    table["flags"] = table["flags"].mask(idle, (table["flags"] + f" {NO_ROUNDS}").str.strip())
     table["tokens"] = table["tokens"].fillna(table["input_tokens"] + table["output_tokens"])
     table["cost_usd"] = table["cost_usd"].mask(table["token_source"] == "estimated")
     return table.sort_values(["player", "task", "seed", "repeat", "arm"], kind="stable", ignore_index=True)
 
 
 def load_run(
-    path: Path, on_episode: Callable[[Episode], None] | None = None, *, parse_every: int | None = 1
+    path: Path,
+    on_episode: Callable[[Episode], None] | None = None,
+    *,
+    parse_every: int | None = 1,
+    headings: Headings | None = None,
 ) -> Run:
     """`on_episode` sees each episode as it passes. Code is parsed for one pair in `parse_every`, if any."""
     if not path.is_dir():
-        return Run(path.name, make_table(read_csv(path)))
+        return Run(path.name, make_table(read_csv(path, headings or {})))
+    if headings:
+        raise HeadingError(f"--column is for a CSV, and {path} is a folder.")
     folder = RunFolder(path)
     manifest = folder.manifest()
     damaged: list[str] = []
@@ -89,6 +100,21 @@ def load_run(
     return Run(path.resolve().name, table, manifest, superseded, missing, damaged, divergences)
 
 
+def load_both(paths: tuple[Path, Path], headings: Headings) -> tuple[Run, Run]:
+    """Two runs to compare. One of them may do without the `headings`, and is then read under our own."""
+    runs, refusals = [], []
+    for path in paths:
+        try:
+            runs.append(load_run(path, parse_every=None, headings=headings))
+        except HeadingError as refusal:
+            refusals.append(refusal)
+            with suppress(UsageError):
+                runs.append(load_run(path, parse_every=None))
+    if len(runs) < len(paths) or len(refusals) == len(paths):
+        raise refusals[-1]
+    return runs[0], runs[1]
+
+
 def _row(episode: Episode) -> dict[str, Any]:
     row = episode.row()
     row |= {name: getattr(episode, name) for name in ("error_kind", "reason", "load")}
@@ -96,7 +122,7 @@ def _row(episode: Episode) -> dict[str, Any]:
         row |= {f"{part}_tokens": value for part, value in episode.token_split}
     if rubric := [check for check in episode.checks if check.judged_by]:
         row["rubric_score"] = sum(check.passed for check in rubric) / len(rubric)
-        row["judged_by"] = rubric[0].judged_by
+        row["rubrics"], row["judged_by"] = len(rubric), rubric[0].judged_by
     return row | {"judge_cost_usd": episode.judge_cost_usd}
 
 

@@ -17,18 +17,17 @@ from bimode.tasks import SuiteError
 from bimode.tasks.text import decode, read_bytes
 
 from ..errors import UsageError
-from ..record import COLUMNS, Source, Status
+from ..record import COLUMNS, LARGEST, Source, Status
+from .headings import Header, Headings, find_header
 from .metrics import COUNTS, LABELS, RATES
 
 MAX_BYTES = 100 * 2**20
-_HEADER_WITHIN = 100
 _KEYS = ("seed", "repeat", "replay_of")
 _CHOICES = {"source": get_args(Source), "status": get_args(Status), "token_source": ("provider", "estimated")}
 # A spreadsheet that is set to split on semicolons or tabs starts a new cell after one.
 _CELL_START, _FORMULA = r"(?:^|(?<=[;\t\r\n]))", r"(?=['\" ]*[=+\-@＝＋－＠\t\r])"
 _FORMULA_START, _GUARD = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 _BUNDLED_ARM = re.compile(r"(heredoc|repl|commands)(-.*)?")
-_BY_LETTERS = {column.replace("_", ""): column for column in COLUMNS}
 _WORDS = dict.fromkeys(("true", "yes", "y", "pass", "passed", "wahr", "vrai", "verdadero"), 1.0)
 _WORDS |= dict.fromkeys(("false", "no", "n", "fail", "failed", "falsch", "faux", "falso"), 0.0)
 _EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"}
@@ -54,12 +53,12 @@ def _cell(value: Any) -> str:
     return str(int(value)) if value == int(value) else repr(float(value))
 
 
-def read_csv(path: Path) -> list[dict[str, Any]]:
+def read_csv(path: Path, headings: Headings) -> list[dict[str, Any]]:
     """The rows of a CSV, with the columns that bimode knows. Other columns are ignored."""
     text = _decode(path)
-    delimiter, header, start = _find_header(path, text)
-    lines, rows = _body(path, text, delimiter, header, start)
-    cells = {name: [row[i] for row in rows] for i, name in enumerate(header) if name in COLUMNS}
+    header = find_header(path, text, headings)
+    lines, rows = _body(path, text, header)
+    cells = {name: [row[i] for row in rows] for i, name in enumerate(header.columns) if name}
     file_mark = _decimal_mark(cell for name in cells if name in LABELS for cell in cells[name])
     columns: dict[str, list[Any]] = {}
     for name, column in cells.items():
@@ -67,7 +66,7 @@ def read_csv(path: Path) -> list[dict[str, Any]]:
         values = {}
         for cell in dict.fromkeys(column):
             try:
-                values[cell] = _value(name, cell, mark, delimiter)
+                values[cell] = _value(name, cell, mark, header.delimiter)
             except ValueError as error:
                 line = lines[column.index(cell)]
                 raise UsageError(f"{path}, line {line}: {name} {cell[:60]!r} {error}.") from None
@@ -76,7 +75,8 @@ def read_csv(path: Path) -> list[dict[str, Any]]:
         columns[name] = _one_spelling(columns[name])
     measured = any(value is not None for name in columns if name in LABELS for value in columns[name])
     if not measured and "error" not in columns.get("status", []):
-        raise UsageError(f"{path} has no values for any metric. It needs one of: {', '.join(LABELS)}.")
+        needed = ", ".join(LABELS)
+        raise UsageError(f"{path} has no values for any metric. It needs one of: {needed}. {header.advice()}")
     records = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
     _refuse_twins(path, records, lines)
     return records
@@ -96,45 +96,21 @@ def _decode(path: Path) -> str:
     return unicodedata.normalize("NFC", text).rstrip("\x1a\0").replace("\ufeff", "")
 
 
-def _column_name(cell: str) -> str:
-    return _BY_LETTERS.get(re.sub(r"[\W_]+", "", cell.lower()), "")
-
-
-def _find_header(path: Path, text: str) -> tuple[str, list[str], int]:
-    for number, line in enumerate(islice(io.StringIO(text, newline=""), _HEADER_WITHIN), 1):
-        for delimiter in ",;\t|":
-            header = [_column_name(cell) for cell in line.split(delimiter)]
-            if {"task", "arm"} <= set(header):
-                cells = next(csv.reader([line[:100_000]], delimiter=delimiter, skipinitialspace=True))
-                header = [_column_name(cell) for cell in cells]
-                if not {"task", "arm"} <= set(header):
-                    continue
-                if twice := [name for name in header if name and header.count(name) > 1]:
-                    raise UsageError(f"{path}, line {number}: two columns are named {twice[0]}. Remove one.")
-                return delimiter, header, number
-    raise UsageError(
-        f"{path} has no header with the columns task and arm in its first {_HEADER_WITHIN} lines. "
-        "A CSV needs those two and one metric, such as rounds."
-    )
-
-
-def _body(
-    path: Path, text: str, delimiter: str, header: list[str], start: int
-) -> tuple[list[int], list[list[str]]]:
+def _body(path: Path, text: str, header: Header) -> tuple[list[int], list[list[str]]]:
+    start, delimiter, width = header.line, header.delimiter, len(header.cells)
     source = islice(io.StringIO(text, newline=""), start, None)
     reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
     lines, rows = [], []
-    task = header.index("task")
     try:
         for raw in reader:
-            row = [cell.strip() for cell in raw] + [""] * (len(header) - len(raw))
+            row = [cell.strip() for cell in raw] + [""] * (width - len(raw))
             if not any(row) or (row[0].startswith(("#", "```")) and not any(row[1:])):
                 continue
-            if row[task].lower() == "task" and [_column_name(cell) for cell in row] == header:
+            if header.repeated_by(row):
                 continue
-            if any(row[len(header) :]):
+            if any(row[width:]):
                 raise UsageError(
-                    f"{path}, line {start + reader.line_num}: {len(row)} cells under {len(header)} headings. "
+                    f"{path}, line {start + reader.line_num}: {len(row)} cells under {width} headings. "
                     f"Put quotes round any value that holds {delimiter!r}."
                 )
             lines.append(start + reader.line_num)
@@ -185,11 +161,13 @@ def _refuse_twins(path: Path, records: list[dict[str, Any]], lines: list[int]) -
     seen: dict[tuple[Any, ...], int] = {}
     for line, record in zip(lines, records, strict=True):
         if record.get("repeat") is not None and record.get("status") != "error":
-            key = tuple(record.get(name) for name in ("task", "seed", "repeat", "arm", "agent", "model"))
+            key = tuple(
+                record.get(name) for name in ("task", "seed", "repeat", "arm", "agent", "model", "player")
+            )
             if seen.setdefault(key, line) != line:
                 raise UsageError(
-                    f"{path}, lines {seen[key]} and {line}: the same task, seed, repeat, arm and model. "
-                    "Remove one, or give it another repeat."
+                    f"{path}, lines {seen[key]} and {line}: the same task, seed, repeat, arm and player. "
+                    "Remove one, or give it another repeat or player."
                 )
 
 
@@ -227,7 +205,7 @@ def _read_number(cell: str, mark: str | None, *, delimiter: str, whole: bool, ra
         value = math.nan
     if math.isnan(value) or ("_" in text and not _GROUPED.fullmatch(text)):
         raise ValueError("is not a number. Correct it, or leave the cell empty if it is unknown")
-    if not 0 <= value <= (1 if rate else 1e15):
+    if not 0 <= value <= (1 if rate else LARGEST):
         raise ValueError(f"is out of range: it must be from 0 to {'1' if rate else '1e15'}")
     return value
 

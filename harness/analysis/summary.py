@@ -74,10 +74,16 @@ def summarise(run: Run, baseline: str | None = None) -> Summary:
         for arm in (arm for arm in order if arm in cohort.arms):
             arms.append(describe_arm(arm, cohort.model, cohort.arms[arm], arm in cohort.confounded))
             if arm != baseline:
-                found = compare_arms((arm, baseline), Units(scored(cohort.arms[arm])), base, cohort.model)
-                contrasts.append((arm, cohort.model, found, bool({arm, baseline} & cohort.confounded)))
-    comparisons = [comparison for _, _, found, _ in contrasts for comparison in found]
-    decide(comparisons, primary)
+                ours, confounded = Units(scored(cohort.arms[arm])), bool({arm, baseline} & cohort.confounded)
+                verdict = Verdict(
+                    arm=arm, baseline=baseline, model=cohort.model, metric=primary, confounded=confounded
+                )
+                found = compare_arms((arm, baseline), ours, base, cohort.model, primary)
+                contrasts.append(
+                    (verdict, found, [side.diagnosis for side in (ours, base) if side.diagnosis])
+                )
+    comparisons = [comparison for _, found, _ in contrasts for comparison in found]
+    decide(comparisons)
     paid = pd.concat([frame[["cost_usd", "judge_cost_usd"]] for frame in (run.table, run.superseded)])
     return Summary(
         baseline=baseline,
@@ -85,12 +91,9 @@ def summarise(run: Run, baseline: str | None = None) -> Summary:
         scope=_scope(run),
         exploratory=bool(notes.exploratory(run)),
         relayed=has_flag(run.table, "relayed"),
-        verdicts=[
-            give_verdict(arm, baseline, model, found, primary, confounded)
-            for arm, model, found, confounded in contrasts
-        ],
+        verdicts=[give_verdict(*contrast) for contrast in contrasts],
         provenance=list(notes.provenance(run)),
-        warnings=list(notes.warnings(run, comparisons, primary)),
+        warnings=list(notes.warnings(run, comparisons)),
         arms=arms,
         accounts=[_account(run, arm) for arm in order],
         spend_usd=number(paid["cost_usd"].sum(min_count=1)),

@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from ..record import COMPARED
 from ..terminal import plural
-from .comparison import ALPHA, EQUIVALENT, SCRIPTED, Comparison
+from .comparison import ALPHA, EQUIVALENT, SCRIPTED, UNLIKE_ROUNDS, Comparison
 from .metrics import COUNTS, HEADLINE, LABELS, RATES, show_change, show_interval
 
 
@@ -12,7 +12,9 @@ class Verdict(BaseModel):
     arm: str
     baseline: str
     model: str | None = None
-    headline: str
+    metric: str
+    """What it rests on after success: the primary metric, or tool calls where rounds do not compare."""
+    headline: str = ""
     findings: list[str] = []
     """Success first, then the primary metric, then the rest."""
     recommended: str | None = None
@@ -31,6 +33,10 @@ def finding_words(c: Comparison) -> str:
     return f"{c.finding} ({c.withheld})" if c.withheld else c.finding
 
 
+def sample_sizes(c: Comparison) -> str:
+    return f"{c.pairs:,}" if c.paired else "{:,} and {:,}".format(*c.sizes)
+
+
 def _sentence(c: Comparison) -> str:
     text = f"{LABELS[c.metric].capitalize()}: {finding_words(c)}"
     if c.change is None:
@@ -45,22 +51,26 @@ def _sentence(c: Comparison) -> str:
     return f"{text}, which does not survive correction for multiplicity." if corrected_away else f"{text}."
 
 
-def give_verdict(
-    arm: str, baseline: str, model: str | None, comparisons: list[Comparison], primary: str, confounded: bool
-) -> Verdict:
-    verdict = Verdict(arm=arm, baseline=baseline, model=model, headline="", confounded=confounded)
-    by_metric = {c.metric: c for c in comparisons}
-    if not comparisons:
-        verdict.headline = "Cannot tell: the two arms have no scored pair."
-    elif any(c.withheld == SCRIPTED for c in comparisons):
+def give_verdict(verdict: Verdict, comparisons: list[Comparison], diagnoses: list[str]) -> Verdict:
+    """Fill in the words of a verdict that so far names its arms and the run's primary metric."""
+    by_metric, primary = {c.metric: c for c in comparisons}, verdict.metric
+    verdict.metric = main = next((c.metric for c in comparisons if c.primary), primary)
+    if any(c.withheld == SCRIPTED for c in comparisons):
         verdict.headline = "No verdict: scripted episodes test the machinery and say nothing about modes."
+    elif diagnoses:
+        verdict.headline = f"No verdict: {' '.join(diagnoses)}"
+    elif not comparisons:
+        verdict.headline = "Cannot tell: the two arms have no scored pair."
     else:
-        order = [metric for metric in dict.fromkeys(("success", primary, *HEADLINE)) if metric in by_metric]
+        order = [metric for metric in dict.fromkeys(("success", main, *HEADLINE)) if metric in by_metric]
         verdict.findings = [_sentence(by_metric[metric]) for metric in order]
-        verdict.headline, verdict.recommended = _advice(by_metric.get("success"), by_metric.get(primary))
+        verdict.headline, verdict.recommended = _advice(by_metric.get("success"), by_metric.get(main))
         if primary not in by_metric:
             verdict.findings.append(f"{LABELS[primary].capitalize()}: unknown for this pair of arms.")
-        if confounded:
+        if main != primary:
+            reason = UNLIKE_ROUNDS if primary in by_metric else "an arm's rounds are unknown"
+            verdict.headline += f" The verdict is on {LABELS[main]}, since {reason}."
+        if verdict.confounded:
             verdict.headline += " Confounded: more than the mode differs, so the mode may not be the cause."
     return verdict
 
@@ -76,7 +86,8 @@ def _advice(success: Comparison | None, main: Comparison | None) -> tuple[str, s
             return f"Prefer {stronger}: {weaker} succeeds less often.", stronger
         opening = f"{weaker} may succeed less often."
     else:
-        opening = f"Cannot tell which succeeds more often from {plural(success.pairs, 'pair')}."
+        basis = plural(success.pairs, "pair") if success.paired else f"samples of {sample_sizes(success)}"
+        opening = f"Cannot tell which succeeds more often from {basis}."
     if main is None or main is success:
         return opening, None
     label = LABELS[main.metric]

@@ -11,6 +11,15 @@ from ..errors import UsageError
 from ..terminal import print_grid, say
 
 _STATUS = {"pass": 0, "regression": 1, "cannot tell": 3}
+_Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="NAME=THEIRS", help="A CSV's own heading for a column. Repeatable."),
+]
+
+
+def _print_json(data: object) -> None:
+    """In ASCII, since a name may hold characters that a terminal would act on."""
+    print(dumps(data, indent=1))
 
 
 def compare(
@@ -25,6 +34,7 @@ def compare(
     ] = False,
     base_arm: Annotated[str | None, typer.Option(help="Gate only this arm of BASE.")] = None,
     new_arm: Annotated[str | None, typer.Option(help="The arm of NEW that faces --base-arm.")] = None,
+    columns: _Columns = None,
     json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Fail if NEW is worse than BASE. Exit status: 0 pass, 1 regression, 2 usage, 3 cannot tell."""
@@ -34,18 +44,19 @@ def compare(
         raise UsageError("--new-arm needs --base-arm: name the arm that it is compared with.")
 
     from ..analysis.gate import run_gate
-    from ..analysis.run import load_run
+    from ..analysis.headings import parse_headings
+    from ..analysis.run import load_both
     from ..report.text import print_gate
 
     arms = (base_arm, new_arm or base_arm) if base_arm else None
-    gate = run_gate(
-        load_run(base, parse_every=None), load_run(new, parse_every=None), threshold, time=time, arms=arms
-    )
+    gate = run_gate(*load_both((base, new), parse_headings(columns or ())), threshold, time=time, arms=arms)
     if json:
-        print(gate.model_dump_json(indent=1))
+        _print_json(gate.model_dump())
     else:
         print_gate(gate)
-    raise typer.Exit(0 if allow_inconclusive and gate.outcome == "cannot tell" else _STATUS[gate.outcome])
+    # An arm that was never really played is broken, which is more than a want of data.
+    excused = allow_inconclusive and gate.outcome == "cannot tell" and not gate.diagnoses
+    raise typer.Exit(0 if excused else _STATUS[gate.outcome])
 
 
 def report(
@@ -55,23 +66,27 @@ def report(
         Path | None,
         typer.Option(help="Where to write. Default: the run folder, or FILE-report beside a CSV."),
     ] = None,
+    columns: _Columns = None,
     json: Annotated[bool, typer.Option("--json", help="Print summary.json in place of the verdict.")] = False,
 ) -> None:
     """Give a run's verdict, and write its report."""
+    from ..analysis.headings import parse_headings
+
+    headings = parse_headings(columns or ())
     if json and not out and not source.is_dir():
         from ..analysis.run import load_run
         from ..analysis.summary import summarise
 
-        print(summarise(load_run(source), baseline).model_dump_json(indent=1))
+        _print_json(summarise(load_run(source, headings=headings), baseline).model_dump())
         return
 
     from ..report import write_report
     from ..report.text import print_summary
 
     out = out or (source if source.is_dir() else source.with_name(f"{source.stem}-report"))
-    summary = write_report(source, out, baseline)
+    summary = write_report(source, out, baseline, headings)
     if json:
-        print(summary.model_dump_json(indent=1))
+        _print_json(summary.model_dump())
     else:
         print_summary(summary, out / "report.html")
 
@@ -85,6 +100,7 @@ def plan(
     power: Annotated[float, typer.Option(help="The chance of detecting the effect if it is there.")] = 0.8,
     metric: Annotated[str | None, typer.Option(help="Default: the pilot's primary metric.")] = None,
     baseline: Annotated[str | None, typer.Option(help="The arm that the others are compared with.")] = None,
+    columns: _Columns = None,
     json: Annotated[bool, typer.Option("--json", help="Print the plans as JSON.")] = False,
 ) -> None:
     """Say how many pairs and dollars a fresh run needs, or what a budget can detect."""
@@ -97,16 +113,17 @@ def plan(
     if not 0.5 <= power <= 0.999:
         raise UsageError(f"--power must be from 0.5 to 0.999, not {power:g}.")
 
+    from ..analysis.headings import parse_headings
     from ..analysis.power import plan_run
     from ..analysis.run import load_run
     from ..report.text import print_plans
 
-    run = load_run(pilot, parse_every=None)
+    run = load_run(pilot, parse_every=None, headings=parse_headings(columns or ()))
     plans = plan_run(
         run, effect=abs(effect or 0.2), budget=budget, power=power, metric=metric, baseline=baseline
     )
     if json:
-        print(dumps([entry.model_dump() for entry in plans], indent=1))
+        _print_json([entry.model_dump() for entry in plans])
     else:
         print_plans(plans, run)
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ..analysis.headings import Headings
 from ..analysis.metrics import LABELS
 from ..analysis.run import load_run
 from ..analysis.sheet import write_csv
@@ -22,7 +23,9 @@ def publish(run_dir: Path, baseline: str | None = None) -> None:
     print_summary(write_report(run_dir, run_dir, baseline), run_dir / "report.html")
 
 
-def write_report(source: Path, out: Path, baseline: str | None = None) -> Summary:
+def write_report(
+    source: Path, out: Path, baseline: str | None = None, headings: Headings | None = None
+) -> Summary:
     """Write episodes.csv, summary.json, summary.md, report.html and figures/ for a run folder or a CSV."""
     # Matplotlib is slow to import, and the commands that only print share this package.
     from .canvas import render_page
@@ -30,7 +33,7 @@ def write_report(source: Path, out: Path, baseline: str | None = None) -> Summar
 
     size = sum(1 for _ in source.glob("episodes/*.json"))
     transcripts, parse_every = Transcripts(size), 1 + size // MAX_PARSED
-    run = load_run(source, transcripts.add, parse_every=parse_every)
+    run = load_run(source, transcripts.add, parse_every=parse_every, headings=headings)
     summary = summarise(run, baseline)
     if parse_every > 1:
         summary.provenance.append(f"Code shape comes from a sample: about one pair in {parse_every}.")

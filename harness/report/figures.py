@@ -79,7 +79,9 @@ def _forest(summary: Summary) -> Figure | None:
         if (published := _published(summary, row)) is not None:
             axes.plot(100 * published, y + 0.28, "D", color=ORANGE, markersize=4)
             reach, cited = [*reach, 100 * published], True
-        words = row.withheld or show_interval(row.metric, row.low, row.high)
+        # A long reason would squeeze the plot, and the verdict gives it.
+        reason = row.withheld if len(row.withheld) < 20 else "no verdict"
+        words = reason or show_interval(row.metric, row.low, row.high)
         label = f"{show_change(row.metric, row.change)}  ({words})"
         axes.text(1.02, y, label, transform=edge, va="center", fontsize=8.5)
         axes.text(-0.02, y, LABELS[row.metric], transform=edge, va="center", ha="right")
@@ -111,12 +113,12 @@ def _pairs(run: Run, summary: Summary) -> Figure | None:
     cohorts = {cohort.model: cohort.arms for cohort in split_cohorts(run, summary.baseline)}
     panels = []
     for verdict in summary.verdicts[:MAX_CONTRASTS]:
-        main = summary.comparisons_of(verdict.arm, verdict.model).get(summary.primary_metric)
+        main = summary.comparisons_of(verdict.arm, verdict.model).get(verdict.metric)
         if main and main.pairs:
             arm, base = (
                 Units(scored(cohorts[verdict.model][name])) for name in (verdict.arm, verdict.baseline)
             )
-            panels.append((verdict, pair_up(arm, base, summary.primary_metric)))
+            panels.append((verdict, pair_up(arm, base, verdict.metric)))
     if not panels:
         return None
     figure = new_figure(0.3 + 2.0 * len(panels))
@@ -124,7 +126,7 @@ def _pairs(run: Run, summary: Summary) -> Figure | None:
         figure.subplots(len(panels), squeeze=False).flat, panels, strict=True
     ):
         _dots(axes, samples)
-        axes.set(title=_title(summary, verdict), ylabel=LABELS[summary.primary_metric])
+        axes.set(title=_title(summary, verdict), ylabel=LABELS[verdict.metric])
     keys = [
         Line2D([], [], color=GREY, marker="o", linestyle="", label="baseline"),
         Line2D([], [], color=BLUE, marker="o", linestyle="", label="arm"),

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from ..analysis.arms import ArmSummary, describe_arm
-from ..analysis.metrics import HEADLINE, LABELS, show_value
+from ..analysis.metrics import HEADLINE, LABELS, show_value, shown_first
 from ..analysis.pairs import distinct, split_cohorts
 from ..analysis.run import choose_baseline, load_run
 from ..errors import UsageError
@@ -29,12 +29,13 @@ class Point(NamedTuple):
 def write_history(folder: Path, out: Path) -> tuple[Grid, list[str]]:
     """Write history.html, .svg and .png for the runs in `folder`. Returns the table and any warnings."""
     points, notes = _read(folder)
+    metrics = shown_first(name for point in points for arm in point.lines.values() for name in arm.means)
     rows = [
-        [point.name, line, *(show_value(metric, arm.means.get(metric)) for metric in HEADLINE)]
+        [point.name, line, *(show_value(metric, arm.means.get(metric)) for metric in metrics)]
         for point in points
         for line, arm in point.lines.items()
     ]
-    table = Grid(["run", "arm", *(LABELS[metric] for metric in HEADLINE)], rows)
+    table = Grid(["run", "arm", *(LABELS[metric] for metric in metrics)], rows)
     with house_style():
         picture = save(_plot(points))
     write_atomically(out / "history.svg", picture.svg)

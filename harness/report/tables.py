@@ -2,9 +2,9 @@
 
 from ..analysis.arms import ArmSummary
 from ..analysis.comparison import Change
-from ..analysis.metrics import HEADLINE, LABELS, UNKNOWN, show_change, show_interval, show_value
+from ..analysis.metrics import LABELS, UNKNOWN, show_change, show_interval, show_value, shown_first
 from ..analysis.summary import Summary
-from ..analysis.verdict import Verdict, finding_words
+from ..analysis.verdict import Verdict, finding_words, sample_sizes
 from ..terminal import Grid
 
 PARTS = {"model_s": "thinking", "exec_s": "executing", "overhead_s": "tool overhead", "wait_s": "waiting"}
@@ -20,7 +20,7 @@ MAX_TASK_ROWS = 300
 
 
 def headline(summary: Summary) -> Grid:
-    metrics = list(dict.fromkeys((*HEADLINE, summary.primary_metric)))
+    metrics = shown_first((name for arm in summary.arms for name in arm.means), summary.primary_metric)
     rows = []
     for arm in summary.arms:
         changes = summary.comparisons_of(arm.arm, arm.model)
@@ -54,7 +54,7 @@ def details(summary: Summary, verdict: Verdict) -> Grid:
                 LABELS[metric],
                 _change(metric, c),
                 finding_words(c),
-                f"{c.pairs:,}",
+                sample_sizes(c),
                 _p(c.p),
                 _p(c.p_adjusted),
             ),
@@ -69,7 +69,7 @@ def details(summary: Summary, verdict: Verdict) -> Grid:
 
 def by_task(summary: Summary, verdict: Verdict) -> Grid:
     found = summary.comparisons_of(verdict.arm, verdict.model)
-    shown = [c for metric, c in found.items() if metric in (*HEADLINE, summary.primary_metric)]
+    shown = [found[metric] for metric in shown_first(found, verdict.metric) if metric in found]
     tasks = sorted({task for c in shown for task in c.tasks})
     rows = [[task, *(_change(c.metric, c.tasks.get(task)) for c in shown)] for task in tasks[:MAX_TASK_ROWS]]
     if len(tasks) > MAX_TASK_ROWS:

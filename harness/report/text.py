@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from ..analysis.comparison import NOT_PLAYED
 from ..analysis.gate import Gate
 from ..analysis.metrics import LABELS, show_change, show_interval, show_value
 from ..analysis.notes import provenance
@@ -51,7 +52,10 @@ def print_gate(gate: Gate) -> None:
         "regression": f"Regression: a metric is worse by more than {limit}, or a recorded success is lost.",
         "cannot tell": f"Cannot tell: a worsening of {limit} is neither shown nor ruled out.",
     }
-    say(headlines[gate.outcome], "bold")
+    undiagnosed = gate.outcome == "regression" or not gate.diagnoses
+    say(headlines[gate.outcome] if undiagnosed else f"No verdict: {NOT_PLAYED}.", "bold")
+    for diagnosis in gate.diagnoses:
+        say(diagnosis, "yellow")
     rows = [
         [
             check.arm,

@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 
 from bimode.harness.analysis.gate import Test, rule_on
-from bimode.harness.analysis.intervals import ratio_change
+from bimode.harness.analysis.intervals import rate_change, ratio_change
 from bimode.harness.analysis.metrics import GATED
 from bimode.harness.analysis.pairs import TaskSample
 
@@ -56,6 +56,54 @@ def coverage(draw, pairs, trials):
     return np.mean(held), 1 - len(held) / trials
 
 
+def repeated_success(random, seeds):
+    """Five repeats of each seed. Seeds differ in difficulty, and the arm's edge differs by seed."""
+    base = random.beta(4, 2, (len(SIZES), seeds))
+    chances = np.clip(base + random.normal(0.1, 0.15, base.shape), 0, 1), base
+    return samples(*(random.binomial(5, chance) / 5 for chance in chances))
+
+
+def rare_collapse(random, seeds):
+    """No change in the mean: the arm passes one repeat more on most seeds, and fails a fifth wholly."""
+    base = np.full((len(SIZES), seeds), 0.8)
+    return samples((random.random(base.shape) < 0.8).astype(float), base)
+
+
+def unequal_success(random, size):
+    """The arm has three times the episodes on the easy tasks, and the baseline on the hard ones."""
+    return [
+        TaskSample(
+            str(rate), 1.0 * (random.random(ours) < rate + 0.1), 1.0 * (random.random(theirs) < rate), False
+        )
+        for rate, ours, theirs in [(r, 3 * size, size) for r in (0.85, 0.7)]
+        + [(r, size, 3 * size) for r in (0.4, 0.2)]
+    ]
+
+
+def unequal_effort(random, size):
+    """The arm has three times the baseline's episodes, and no seed in common with it."""
+    sides = zip(log_normal(random, 3 * size)[0], log_normal(random, size)[1], strict=True)
+    return [TaskSample(str(task), *values, False) for task, values in enumerate(sides)]
+
+
+DESIGNS = {
+    repeated_success: rate_change,
+    rare_collapse: rate_change,
+    unequal_success: rate_change,
+    unequal_effort: ratio_change,
+}
+
+
+def design_coverage(draw, size, trials):
+    """The share of intervals that hold the truth, and how many disagree with their test or change."""
+    random = np.random.default_rng(size)
+    arm, baseline = np.mean([(s.arm.mean(), s.baseline.mean()) for s in draw(random, 200_000)], axis=0)
+    truth = arm - baseline if DESIGNS[draw] is rate_change else arm / baseline - 1
+    found = [DESIGNS[draw](draw(random, size)) for _ in range(trials)]
+    discord = sum((e.p < 0.05) == (e.low <= 0 <= e.high) or not e.low <= e.change <= e.high for e in found)
+    return np.mean([e.low <= truth <= e.high for e in found]), discord
+
+
 def gate_outcomes(pairs, worsening, trials):
     """The gate over three arms and five independent metrics. Only one arm's rounds get worse."""
     random = np.random.default_rng(pairs)
@@ -82,6 +130,13 @@ def main():
         cells = {pairs: coverage(draw, pairs, trials) for pairs in (3, 5, 10)}
         print(
             draw.__name__, *(f"| {n} pairs {held:.1%} (none {none:.1%})" for n, (held, none) in cells.items())
+        )
+    for draw in DESIGNS:
+        cells = {size: design_coverage(draw, size, trials) for size in (3, 5, 10)}
+        print(
+            draw.__name__,
+            *(f"| {n}: {held:.1%} ({odd} discordant)" for n, (held, odd) in cells.items()),
+            flush=True,
         )
     print(f"The gate: {trials // 4} runs a cell with no change, {trials // 20} with one")
     for pairs in (3, 5, 10, 30, 100):

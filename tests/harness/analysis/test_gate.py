@@ -80,3 +80,22 @@ def test_between_replays_one_lost_success_or_larger_output_fails():
     assert failing(gate(base, [base[0] | {"success": 0}, *base[1:]])) == {"success"}
     assert failing(gate(base, [base[0] | {"status": "error", "success": None}, *base[1:]])) == {"success"}
     assert failing(gate(base, scaled(base, "tokens", 1.2))) == {"tokens"}
+
+
+def test_without_spread_the_test_weighs_the_tasks_as_the_change_does():
+    def run(long, short):
+        return [
+            row | {"rounds": long if row["task"] == "feed" else short}
+            for row in rows(seeds=30)
+            if row["task"] != "feed" or row["seed"] <= 2
+        ]
+
+    # Two pairs carry the whole worsening. The ninety that got better are no evidence for it.
+    assert not failing(gate(run(20, 3), run(40, 2)))
+
+
+def test_a_replay_whose_calls_are_now_refused_is_a_regression():
+    base = rows(seeds=1, source="replayed")
+    result = gate(base, [row | {"success": 0, "rounds": 0} for row in base])
+    assert failing(result) == {"success"}
+    assert any(note.startswith("NEW: No browser code ran") for note in result.notes)

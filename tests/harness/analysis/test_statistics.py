@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bimode.harness.analysis.intervals import holm, rate_change, ratio_change, spreads, wilson
+from bimode.harness.analysis.intervals import holm, rate_change, ratio_change, sign_flip_test, spreads, wilson
 from bimode.harness.analysis.pairs import TaskSample
 from bimode.harness.analysis.power import detectable, pairs_needed, plan_run
 from bimode.harness.errors import UsageError
@@ -73,3 +73,29 @@ def test_a_plans_price_buys_that_plan_back():
 def test_a_pilot_that_cannot_size_a_run_says_why(fields, budget, cause):
     with pytest.raises(UsageError, match=cause):
         plan_run(run_of(rows(**fields)), budget=budget)
+
+
+@pytest.mark.parametrize("draw", coverage.DESIGNS)
+def test_repeats_and_unequal_samples_are_covered_and_interval_and_test_agree(draw):
+    held, discordant = coverage.design_coverage(draw, 5, trials=400)
+    assert held >= 0.93
+    assert discordant == 0
+
+
+def test_the_sign_flip_test_agrees_with_scipys_enumeration():
+    gaps = np.array([0.2, 0.4, -1, 0.6, 1 / 3, 0, 0.8, 1, -0.2, 0.6])
+    listed = stats.permutation_test((gaps,), np.sum, permutation_type="samples", n_resamples=np.inf)
+    assert sign_flip_test(gaps) == pytest.approx(listed.pvalue)
+
+
+def test_many_small_gains_and_a_few_large_losses_are_no_finding():
+    found = rate_change([sample([1] * 20 + [0] * 5, [0.8] * 20 + [1] * 5)])
+    assert (found.change, found.p > 0.5) == (pytest.approx(-0.04), True)
+    assert found.low < 0 < found.high
+
+
+def test_an_arm_that_played_more_of_the_easy_task_does_not_look_better():
+    easy = sample([1] * 90 + [0] * 10, [1] * 9 + [0], "easy", paired=False)
+    hard = sample([1] + [0] * 9, [1] * 10 + [0] * 90, "hard", paired=False)
+    found = rate_change([easy, hard])
+    assert (found.change, found.p) == (pytest.approx(0), 1)

@@ -4,9 +4,11 @@ import pytest
 
 from bimode.harness import load
 from bimode.harness.analysis.comparison import Comparison, decide
+from bimode.harness.analysis.power import plan_run
 from bimode.harness.analysis.run import load_run
+from bimode.harness.analysis.sheet import write_csv
 from bimode.harness.analysis.summary import summarise
-from bimode.harness.record import CheckResult
+from bimode.harness.record import NO_ROUNDS, REFUSED, CheckResult, Round
 from bimode.harness.storage.files import write_atomically
 from bimode.harness.storage.folder import RunFolder
 from tests.harness.analysis.synthetic import episode, rows, run_of, write_run
@@ -64,7 +66,8 @@ def test_only_the_primary_metric_escapes_correction():
         Comparison(arm="a", baseline="b", metric=metric, change=-0.2, low=-0.4, high=-0.01, p=0.04)
         for metric in ("rounds", "tokens", "time_s")
     ]
-    decide(found, "tokens")
+    found[1].primary = True
+    decide(found)
     assert [c.finding for c in found] == ["cannot tell", "lower", "cannot tell"]
 
 
@@ -154,17 +157,102 @@ def test_every_planned_episode_and_every_dollar_is_accounted_for(tmp_path):
         assert len(load(tmp_path)) == 15
 
 
-def test_rubrics_give_three_model_judged_figures(tmp_path):
+def test_rubrics_give_three_model_judged_figures_with_the_score_pooled_over_rubrics(tmp_path):
     def graded(row, *results):
         checks = [CheckResult(name="rubric", passed=result, judged_by="judge") for result in results]
         return row | {"checks": checks, "tool_calls": 10, "judge_cost_usd": 0.5}
 
     first, second = rows({"repl": 1}, seeds=1)[:2]
     summary = summarise(
-        load_run(write_run(tmp_path, [graded(first, True, True), graded(second, True, False)]))
+        load_run(write_run(tmp_path, [graded(first, *[True] * 6), graded(second, True, False)]))
     )
     rubric = summary.arms[0].rubric
     assert (rubric.mean_score, rubric.perfect_rate, rubric.score_per_step) == pytest.approx(
-        (0.75, 0.5, 0.075)
+        (7 / 8, 0.5, 0.075)
     )
     assert summary.judge_spend_usd == 1
+
+
+def through_csv(run, tmp_path):
+    (tmp_path / "table.csv").write_text(write_csv(run.table))
+    return load_run(tmp_path / "table.csv")
+
+
+def unseeded(records):
+    return [row | {"seed": None, "repeat": row["seed"]} for row in records]
+
+
+@pytest.mark.parametrize("source", ["imported", None])
+def test_ten_logs_against_three_are_independent_samples_and_all_are_used(source):
+    records = [r for r in unseeded(rows(source=source))[:20] if r["arm"] == "heredoc" or r["repeat"] <= 3]
+    summary, found = judged(records)
+    repl, heredoc = (arm.means["rounds"] for arm in summary.arms)
+    assert (found["rounds"].paired, found["rounds"].sizes) == (False, (10, 3))
+    assert found["rounds"].change == pytest.approx(heredoc / repl - 1)
+    assert "samples of 10 and 3" in summary.verdicts[0].headline
+
+
+@pytest.mark.parametrize("stored", [True, False], ids=["today's folder", "the first release's"])
+def test_copies_of_a_recording_count_once(tmp_path, stored):
+    once = unseeded(rows(seeds=3))
+    copies = [
+        row | {"repeat": row["repeat"] + 3 * again, "replay_of": row["repeat"] if stored else None}
+        for row in unseeded(rows(seeds=3, agent="replay", source="replayed"))
+        for again in range(4)
+    ]
+    run, recorded = load_run(write_run(tmp_path, copies, config={"repeats": 4})), judged(once)[1]["rounds"]
+    for each in (run, through_csv(run, tmp_path)):
+        replayed = summarise(each).comparisons_of("heredoc", None)["rounds"]
+        assert (replayed.pairs, replayed.low) == (12, pytest.approx(recorded.low))
+
+
+@pytest.mark.parametrize("name", ["commands", "mine"])
+def test_against_commands_the_verdict_is_on_tool_calls_and_says_so(tmp_path, name):
+    records = rows({"repl": 1, name: 1}, seeds=3)
+    for row in of_arm(records, name):
+        row["rounds"] *= 4
+        row["journal"] = [Round(code="snapshot", language="command")] if name == "mine" else []
+    run = load_run(write_run(tmp_path, records))
+    for each in (run, through_csv(run, tmp_path)):
+        summary = summarise(each)
+        [verdict], rounds = summary.verdicts, summary.comparisons_of(name, None)["rounds"]
+        assert (verdict.metric, verdict.recommended, rounds.finding) == ("tool_calls", None, "no verdict")
+        assert "on tool calls, since a round is one command" in verdict.headline
+    assert plan_run(run)[0].metric == "tool_calls"
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [({"flags": REFUSED}, "had calls refused"), ({"flags": NO_ROUNDS}, "ran no"), ({"rounds": 0}, "ran no")],
+)
+def test_an_arm_that_mostly_did_not_play_its_mode_gets_a_diagnosis_and_no_verdict(fields, cause):
+    def with_astray(size):
+        records = rows()
+        for row in of_arm(records, "repl")[:size]:
+            row |= fields | {"success": 0}
+        return judged(records)
+
+    summary, found = with_astray(21)
+    assert (
+        f"No verdict: repl was not played as meant: of 40 episodes, 21 {cause}"
+        in summary.verdicts[0].headline
+    )
+    assert {(c.finding, c.low) for c in found.values()} == {("no verdict", None)}
+    summary, found = with_astray(20)
+    assert found["success"].finding == "higher"
+    assert any("repl 20 of 40" in warning for warning in summary.warnings)
+
+
+@pytest.mark.parametrize(
+    "flag", ["refusal", "content-filter", "empty-reply", "read-solutions", "other-browser"]
+)
+def test_a_flag_that_bears_on_the_figures_is_warned_of(flag):
+    first, *rest = rows(seeds=1)
+    assert f"flagged {flag}: repl 1 of 4" in " ".join(judged([first | {"flags": flag}, *rest])[0].warnings)
+
+
+def test_two_players_with_one_agent_and_model_are_read_back_from_their_csv(tmp_path):
+    run = run_of(rows(seeds=2, player="low") + rows(seeds=2, rng=1, player="high"))
+    comparisons = summarise(through_csv(run, tmp_path)).comparisons
+    assert comparisons == summarise(run).comparisons
+    assert {c.model for c in comparisons} == {"low", "high"}

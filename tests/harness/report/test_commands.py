@@ -95,3 +95,62 @@ def test_history_orders_runs_by_date_and_names_what_it_leaves_out(tmp_path):
     assert output.index("sooner") < output.index("later")
     assert "notes.csv" in output
     assert "The tasks changed at later" in (tmp_path / "history.html").read_text()
+
+
+def test_compare_diagnoses_an_arm_that_was_not_played_and_does_not_excuse_it(run, tmp_path):
+    broken = write_run(tmp_path, rows(seeds=3, success=0, rounds=0))
+    result = bimode("compare", run, broken, "--allow-inconclusive")
+    assert result.exit_code == 3
+    assert "In NEW, repl was not played as meant" in result.output
+
+
+@pytest.fixture
+def theirs(run, tmp_path):
+    header, body = (run / "episodes.csv").read_text().split("\n", 1)
+    header = (
+        header.replace(",arm,", ",Condition,").replace(",rounds,", ",Steps (n),").replace("replay_of", "arm")
+    )
+    (tmp_path / "theirs.csv").write_text(f"{header}\n{body}")
+    return tmp_path / "theirs.csv"
+
+
+def test_a_table_with_other_headings_reads_as_ours_does(run, theirs):
+    columns = ["--column", "arm=condition", "--column", "rounds=Steps (n)"]
+    printed = json.loads(bimode("report", theirs, "--json", *columns).output)
+    assert printed["comparisons"] == json.loads((run / "summary.json").read_text())["comparisons"]
+    for other in (theirs, run, run / "episodes.csv"):
+        assert bimode("compare", other, theirs, *columns).exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("column", "cause"),
+    [
+        ("arm", "arm=condition"),
+        ("round=steps", "Did you mean rounds"),
+        ("arm=conditoin", "columns task and conditoin.*Line 1 has: task, seed, repeat, Condition"),
+        ("rounds=stepz", "no column stepz"),
+    ],
+)
+def test_a_wrong_column_option_is_refused_with_what_is_there(theirs, column, cause):
+    for command in (["report", theirs], ["compare", theirs, theirs]):
+        with pytest.raises(UsageError, match=cause):
+            bimode(*command, "--column", column, *["--column", "arm=condition"] * ("stepz" in column))
+
+
+def test_published_runs_give_their_published_means(outside_data, tmp_path, monkeypatch):
+    monkeypatch.setattr("bimode.harness.report.figures.draw_figures", lambda run, summary: {})
+    table = outside_data / "axi-browser-runs.csv"
+    with pytest.raises(UsageError, match="condition, task, run"):
+        bimode("report", table)
+    names = ["arm=condition", "repeat=run", "cost_usd=total_cost_usd", "model_calls=turn_count"]
+    output = bimode("report", table, "--out", tmp_path, *(f"--column={name}" for name in names)).output
+    [row] = [line.split() for line in output.splitlines() if line.split()[:1] == ["agent-browser"]]
+    assert {"$0.1619", "6.29"} <= set(row)
+
+
+@pytest.mark.parametrize("options", [["--json"], []])
+def test_no_name_reaches_the_terminal_as_an_escape(tmp_path, options):
+    (tmp_path / "in.csv").write_text("task,arm,rounds\na,repl,1\na,x\x1b[2J\x9b2J\u202e,2\n")
+    output = bimode("compare", tmp_path / "in.csv", tmp_path / "in.csv", *options).output
+    assert "2J" in output
+    assert not set(output) & set("\x1b\x9b\u202e")
