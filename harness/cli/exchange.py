@@ -13,11 +13,11 @@ from ..terminal import say
 
 def import_(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="Codex rollouts or Claude Code stream-json logs.")
+        list[Path], typer.Argument(metavar="FILE...", help="Codex or Claude Code logs, or ATIF files.")
     ],
-    task: Annotated[str, typer.Option(help="The name of the task that they played.")],
-    arm: Annotated[str, typer.Option(help="The name of their arm.")],
     out: Annotated[Path, typer.Option(help="The run folder. It is made, or added to.")],
+    task: Annotated[str, typer.Option(help="The task that they played. bimode's own export names it.")] = "",
+    arm: Annotated[str, typer.Option(help="Their arm. bimode's own export names it.")] = "",
     seed: Annotated[int | None, typer.Option(help="The task's seed, if it has one.")] = None,
     passed: Annotated[
         bool | None, typer.Option("--passed/--failed", help="How they ended. Default: unknown.")
@@ -28,8 +28,6 @@ def import_(
     from ..models.prices import Prices
     from ..record import Key
 
-    if not (task.strip() and arm.strip()):
-        raise UsageError("--task and --arm each need a name.")
     added = import_logs(files, Key(task.strip(), seed, 1, arm.strip()), out, Prices({}), passed)
     for episode in added:
         figures = episode.model_dump(include={"model_calls", "tool_calls", "tokens", "cached_tokens"})

@@ -1,13 +1,19 @@
-"""Write an episode in ATIF, the Agent Trajectory Interchange Format that Harbor reads."""
+"""Write and read an episode in ATIF, Harbor's Agent Trajectory Interchange Format."""
 
+from collections.abc import Iterator
+from datetime import datetime
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
-from ..record import Call, Episode, Usage
+from pydantic import BaseModel, Field, NonNegativeFloat
+
+from ..record import Call, Count, Episode, Finite, Usage
 from ..storage.folder import file_stem
+from .log import Log, Text, parse
 
 SCHEMA_VERSION = "ATIF-v1.8"
 Json = dict[str, Any]
+_CACHE_WRITES = "cache_creation_input_tokens"
 
 
 def trajectory(episode: Episode, version: str) -> Json:
@@ -19,7 +25,7 @@ def trajectory(episode: Episode, version: str) -> Json:
     totals: Json = {"total_steps": len(steps)}
     if episode.token_source == "provider":  # ATIF has no way to mark an estimate.
         totals |= {f"total_{name}": amount for name, amount in _metrics(episode).items()}
-    extra = episode.row() | {"reason": episode.reason, "checks": [c.model_dump() for c in episode.checks]}
+    extra = episode.model_dump(exclude={"format", "brief", "calls", "requests", "screenshot"}) | episode.row()
     return {
         "schema_version": SCHEMA_VERSION,
         "session_id": file_stem(episode.key),
@@ -50,7 +56,9 @@ def _agent_steps(episode: Episode) -> list[Json]:
 
 
 def _step(message: str, usage: Usage | None) -> Json:
-    measured = {"model_name": usage.model, "metrics": _metrics(usage)} if usage else {}
+    measured: Json = {"model_name": usage.model, "metrics": _metrics(usage)} if usage else {}
+    if usage and usage.cache_write_tokens is not None:
+        measured["metrics"] = _metrics(usage) | {"extra": {_CACHE_WRITES: usage.cache_write_tokens}}
     return {"source": "agent", "message": message} | measured
 
 
@@ -58,6 +66,7 @@ def _calls(calls: list[tuple[int, Call]]) -> Json:
     return {
         "tool_calls": [
             {"tool_call_id": f"call-{number}", "function_name": call.tool, "arguments": call.arguments}
+            | {"extra": {"bimode": call.model_dump(exclude={"tool", "arguments", "output"})}}
             for number, call in calls
         ],
         "observation": {
@@ -81,3 +90,126 @@ def _metrics(used: Usage | Episode) -> Json:
 
 def _known(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value is not None}
+
+
+class _Extra(BaseModel):
+    bimode: Json | None = None
+    cache_writes: Count | None = Field(default=None, alias=_CACHE_WRITES)
+
+
+class _Metrics(Finite):
+    prompt_tokens: Count | None = None
+    completion_tokens: Count | None = None
+    cached_tokens: Count | None = None
+    cost_usd: NonNegativeFloat | None = None
+    extra: _Extra | None = None
+
+
+class _Totals(Finite):
+    input_tokens: Count | None = Field(default=None, alias="total_prompt_tokens")
+    output_tokens: Count | None = Field(default=None, alias="total_completion_tokens")
+    cached_tokens: Count | None = Field(default=None, alias="total_cached_tokens")
+    cost_usd: NonNegativeFloat | None = Field(default=None, alias="total_cost_usd")
+
+
+class _ToolCall(BaseModel):
+    tool_call_id: str
+    function_name: str
+    arguments: Json
+    extra: _Extra | None = None
+
+
+class _Result(BaseModel):
+    source_call_id: str | None = None
+    content: Text = ""
+
+
+class _Observation(BaseModel):
+    results: list[_Result]
+
+
+class _Step(BaseModel):
+    source: Literal["system", "user", "agent"]
+    message: Text
+    timestamp: datetime | None = None
+    model_name: str | None = None
+    tool_calls: list[_ToolCall] | None = None
+    observation: _Observation | None = None
+    metrics: _Metrics | None = None
+    llm_call_count: Count | None = None
+    is_copied_context: bool | None = None
+
+
+class _Agent(BaseModel):
+    name: str
+    model_name: str | None = None
+
+
+class _Trajectory(BaseModel):
+    agent: _Agent
+    steps: list[_Step] = Field(min_length=1)
+    final_metrics: _Totals | None = None
+    continued_trajectory_ref: str | None = None
+    subagent_trajectories: "list[_Trajectory] | None" = None
+    extra: _Extra | None = None
+
+    def turns(self) -> Iterator[tuple[_Step, str | None]]:
+        """Each step that this agent or one that it started took, with its model."""
+        for step in self.steps:
+            if step.source == "agent" and not step.is_copied_context:
+                yield step, step.model_name or self.agent.model_name
+        for started in self.subagent_trajectories or ():
+            yield from started.turns()
+
+
+def read_trajectory(data: Json) -> Log:
+    read = parse(_Trajectory, data)
+    log = Log(read.agent.name, read.agent.model_name, finished=not read.continued_trajectory_ref)
+    log.brief = next((step.message for step in read.steps if step.source == "user"), "")
+    model_calls = sum(_read_step(log, step, model) for step, model in read.turns())
+    if read.extra and read.extra.bimode:
+        fields = read.extra.bimode | {"flags": str(read.extra.bimode.get("flags", "")).split()}
+        ours = parse(Episode, fields, "extra", "bimode")
+        log.stated = ours.model_dump(exclude_unset=True)
+    else:
+        _read_totals(log, read.final_metrics or _Totals(), model_calls)
+    first, last = read.steps[0], read.steps[-1]
+    if last.source == "agent" and not last.tool_calls:
+        log.answer = last.message
+    if first.timestamp:
+        log.started = first.timestamp.isoformat(timespec="seconds")
+        if last.timestamp and (seconds := last.timestamp.timestamp() - first.timestamp.timestamp()) > 0:
+            log.time_s = seconds
+    return log
+
+
+def _read_step(log: Log, step: _Step, model: str | None) -> int:
+    """Add its request and calls to the log, and return how many model calls it stands for."""
+    used, request = step.metrics or _Metrics(), None
+    if used.prompt_tokens is not None:
+        request = len(log.requests)
+        usage = Usage(input_tokens=used.prompt_tokens, output_tokens=used.completion_tokens, model=model)
+        usage.cached_tokens, usage.cost_usd = used.cached_tokens, used.cost_usd
+        usage.cache_write_tokens = used.extra.cache_writes if used.extra else None
+        log.requests.append(usage)
+    outputs = (
+        {each.source_call_id: each.content for each in step.observation.results} if step.observation else {}
+    )
+    for index, asked in enumerate(step.tool_calls or ()):
+        fields = {"tool": asked.function_name, "arguments": asked.arguments, "request": request}
+        fields["output"] = outputs.get(asked.tool_call_id, outputs.get(None, "") * (index == 0))
+        fields["said"] = step.message * (index == 0)
+        log.calls.append(
+            parse(Call, fields | ((asked.extra and asked.extra.bimode) or {}), "tool_calls", index)
+        )
+    return int(request is not None) if step.llm_call_count is None else step.llm_call_count
+
+
+def _read_totals(log: Log, totals: _Totals, model_calls: int) -> None:
+    """Steps may lack their usage, or stand for several requests. The totals are then the only whole count."""
+    log.output_tokens, log.cost_usd = totals.output_tokens, totals.cost_usd
+    log.stated["model_calls"] = model_calls or None
+    if totals.input_tokens not in (None, sum(request.input_tokens for request in log.requests)):
+        log.stated |= totals.model_dump() | {"token_source": "provider", "tokens": None}
+        if totals.input_tokens is not None and totals.output_tokens is not None:
+            log.stated["tokens"] = totals.input_tokens + totals.output_tokens

@@ -1,14 +1,12 @@
 """Turn agents' logs into the episodes of a run folder."""
 
+import json
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from bimode.runtime import VERSION
 from bimode.tasks.text import read_text
-from bimode.tasks.validation import first_fault
 
 from ..episode.counting import count
 from ..errors import UsageError, warn_once
@@ -16,44 +14,75 @@ from ..models.prices import Prices
 from ..record import Episode, Key, Manifest
 from ..storage.folder import RunFolder
 from ..storage.hiding import Placeholders
-from .claude_code import ClaudeCodeStream
-from .log import MISSHAPEN, Log, events
+from .atif import read_trajectory
+from .claude_code import ClaudeCodeSession, ClaudeCodeStream
+from .log import Log, Misshapen, events, load_json, parse
 from .rollout import Rollout
 
 MAX_LOG_BYTES = 512 * 2**20
 
 
 def read_log(text: str, origin: object) -> Log:
-    """A Codex rollout or a Claude Code stream, whichever it is."""
+    """A Codex rollout, or a Claude Code stream or session, whichever it is."""
     reader: Rollout | ClaudeCodeStream | None = None
     for number, event in events(text, origin):
-        reader = reader or next(
-            (kind() for kind in (Rollout, ClaudeCodeStream) if kind.recognises(event)), None
-        )
+        kinds = (Rollout, ClaudeCodeSession, ClaudeCodeStream)
+        reader = reader or next((kind() for kind in kinds if kind.recognises(event)), None)
         try:
             if reader:
                 reader.feed(event)
-        except ValidationError as error:
-            raise UsageError(f"{origin}:{number}: {first_fault(error, Episode)}") from error
-        except MISSHAPEN as error:
-            raise UsageError(f"{origin}:{number}: cannot read this event: {error!r}.") from error
+        except Misshapen as error:
+            raise UsageError(f"{origin}:{number}: {error}") from error
     if reader is None:
         raise UsageError(
-            f"{origin} is neither a Codex rollout (~/.codex/sessions/**/rollout-*.jsonl) nor the output of "
-            "`claude -p --output-format stream-json --verbose`. "
-            "The output of `codex exec --json` will not do: it hides writes to a terminal."
+            f"{origin} is neither a Codex rollout (~/.codex/sessions/**/rollout-*.jsonl), a Claude Code "
+            "session (~/.claude/projects/*/*.jsonl), the output of `claude -p --output-format stream-json "
+            "--verbose` nor ATIF. `codex exec --json` will not do: it hides writes to a terminal."
         )
     return reader.log
 
 
+def _read_file(path: Path) -> Log:
+    """ATIF is one JSON document, and the other logs have one on each line."""
+    text, whole = read_text(path, MAX_LOG_BYTES), None
+    try:
+        whole = load_json(text)
+    except (ValueError, RecursionError) as error:
+        if isinstance(error, json.JSONDecodeError) and text.lstrip().partition("\n")[0].strip() == "{":
+            raise UsageError(
+                f"{path}:{error.lineno}: not JSON: {error.msg} (column {error.colno})."
+            ) from error
+    if isinstance(whole, dict) and whole.keys() & {"schema_version", "steps"}:
+        return read_trajectory(whole)
+    return read_log(text, path)
+
+
 def to_episode(path: Path, key: Key, prices: Prices, passed: bool | None = None) -> Episode:
-    """A log has no journal and no checks, so its rounds are unknown, and only the user knows its success."""
-    log = read_log(read_text(path, MAX_LOG_BYTES), path)
-    if not (log.requests or log.calls or log.error):
+    """What `key` leaves empty must come from the file, which only bimode's own export has."""
+    try:
+        log = _read_file(path)
+        fields = _counted(path, log, prices).model_dump() | log.stated
+        fields |= {
+            name: value
+            for name, value in key._asdict().items()
+            if value not in (None, "") and name != "repeat"
+        }
+        if not (fields["task"] and fields["arm"]):
+            raise UsageError(f"{path} does not say what it played. Give --task and --arm.")
+        if passed is not None and fields["status"] == "done":
+            fields["success"] = int(passed)
+        return parse(Episode, Placeholders().hide_event(fields))
+    except Misshapen as error:
+        raise UsageError(f"{path}: {error}") from error
+
+
+def _counted(path: Path, log: Log, prices: Prices) -> Episode:
+    """A log has no journal and no checks, so its rounds and its success are unknown."""
+    if not (log.requests or log.calls or log.error or log.limit or any(log.stated.values())):
         raise UsageError(f"{path} holds no model request and no tool call, so it is no episode.")
-    episode = Episode(**key._asdict(), agent=log.agent, model=log.model, source="imported")
+    episode = Episode(task="", arm="", agent=log.agent, model=log.model, source="imported", log_id=log.id)
     episode.brief, episode.calls, episode.answer = log.brief, log.calls, log.answer
-    episode.requests = [prices.priced(request) for request in log.requests]
+    episode.requests = log.requests if "cost_usd" in log.stated else list(map(prices.priced, log.requests))
     episode.output_tokens, episode.cost_usd = log.output_tokens, log.cost_usd
     episode.started, episode.time_s = log.started, log.time_s
     if log.limit:
@@ -63,12 +92,10 @@ def to_episode(path: Path, key: Key, prices: Prices, passed: bool | None = None)
     elif not log.finished:
         episode.status, episode.error_kind, episode.reason = "error", "interrupted", "The log has no ending."
         warn_once(f"{path} has no ending, so it counts as interrupted and is not scored.")
-    elif passed is not None:
-        episode.success = int(passed)
     count(episode, journalled=False)
     if episode.time_s is not None and episode.tool_s is not None:
         episode.model_s = max(0.0, episode.time_s - episode.tool_s)
-    return Episode.model_validate(Placeholders().hide_event(episode.model_dump()))
+    return episode
 
 
 def import_logs(
@@ -84,19 +111,37 @@ def import_logs(
     if not folder.exists():
         created = datetime.now(UTC).isoformat(timespec="seconds")
         folder.write_manifest(Manifest(created=created, versions={"bimode": VERSION}))
-    known = {_content(episode) for episode in folder.episodes(warn_once)}
+    known, by_log = set(), {}
+    for stored in folder.episodes(warn_once):
+        known.add(_content(stored))
+        by_log[stored.log_id, stored.key._replace(repeat=1)] = stored.key
     added: list[Episode] = []
     for path, episode in zip(paths, episodes, strict=True):
-        if _content(episode) in known:
+        place = episode.log_id, episode.key._replace(repeat=1)
+        earlier = folder.episode(by_log[place]) if episode.log_id and place in by_log else None
+        if _content(episode) in known or (earlier and _has_grown(episode, earlier)):
             warn_once(f"{path} is in {out} already, and is not added again.")
             continue
-        episode.repeat = added[-1].repeat if added else 1
-        folder.add_episode(episode)
+        if earlier and _has_grown(earlier, episode):
+            warn_once(f"{path} has grown since it was imported, and replaces that episode.")
+            episode.repeat = earlier.repeat
+            folder.write_episode(episode)
+        else:
+            if episode.source == "imported" and added and added[-1].key._replace(repeat=1) == place[1]:
+                episode.repeat = added[-1].repeat  # Saves trying every earlier one.
+            folder.add_episode(episode)
         known.add(_content(episode))
+        by_log[place] = episode.key
         added.append(episode)
     return added
 
 
+def _has_grown(before: Episode, after: Episode) -> bool:
+    """A resumed session is appended to its file, so the file holds the earlier requests too."""
+    old, new = ([request.input_tokens for request in each.requests] for each in (before, after))
+    return len(old) < len(new) and old == new[: len(old)]
+
+
 def _content(episode: Episode) -> int:
-    parts = {"task", "seed", "arm", "started", "time_s", "calls", "answer", "input_tokens"}
+    parts = {"task", "seed", "arm", "player", "started", "time_s", "calls", "answer", "input_tokens"}
     return hash(episode.model_dump_json(include=parts))

@@ -3,14 +3,30 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ValidationError
+
+from bimode.tasks.validation import Fault, first_fault
 
 from ..errors import UsageError
-from ..record import Call, Usage
+from ..record import Call, Event, Usage
 
 Line = dict[str, Any]
-MISSHAPEN = (KeyError, TypeError, AttributeError, ValueError)
-"""What reading an event raises if it is JSON but not of the expected shape."""
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Misshapen(ValueError):
+    """An event is JSON, but not of the expected shape. The message has the key and the cause."""
+
+
+def parse(kind: type[Model], data: object, *place: str | int) -> Model:
+    """`place` is where `data` stands in its event."""
+    try:
+        return kind.model_validate(data)
+    except ValidationError as error:
+        keys, cause = first_fault(error, kind)
+        raise Misshapen(str(Fault((*place, *keys), cause))) from error
 
 
 @dataclass
@@ -31,6 +47,26 @@ class Log:
     output_tokens: int | None = None
     """Like `cost_usd`, a total from a log that does not give it request by request."""
     cost_usd: float | None = None
+    id: str | None = None
+    stated: Event = field(default_factory=dict)
+    """Fields of the episode that the log gives outright. They win over what is counted."""
+    _earlier_turns_s: float = 0.0
+    _turn_began_s: float = 0.0
+
+    def begin_turn(self, now_s: float) -> None:
+        """The pause between two turns is the user's, and is left out of the time."""
+        self._earlier_turns_s, self._turn_began_s = self.time_s or 0.0, now_s
+
+    def turn_reached(self, now_s: float) -> None:
+        self.time_s = self._earlier_turns_s + max(0.0, now_s - self._turn_began_s)
+
+
+def load_json(text: str) -> Any:
+    """JavaScript can cut a character in half. No file could store that half, so it becomes `?`."""
+    value = json.loads(text)
+    if "\\ud" in text or "\\uD" in text:
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
 
 
 def events(text: str, origin: object) -> Iterator[tuple[int, Line]]:
@@ -40,7 +76,7 @@ def events(text: str, origin: object) -> Iterator[tuple[int, Line]]:
         if not line.strip():
             continue
         try:
-            event = json.loads(line.strip().lstrip("\ufeff"))
+            event = load_json(line.strip().lstrip("\ufeff"))
         except (ValueError, RecursionError) as error:
             if 1 < number == len(lines) and line.startswith("{"):
                 return
@@ -52,13 +88,20 @@ def events(text: str, origin: object) -> Iterator[tuple[int, Line]]:
         yield number, event
 
 
-def text_of(content: Any) -> str:
-    """Both vendors give content as a string or as a list of parts."""
+def _text_of(content: Any) -> str:
+    """Content comes as a string or as a list of parts."""
     if content is None or isinstance(content, str):
         return content or ""
     if isinstance(content, dict):
-        return text_of(content.get("content"))
-    return "\n".join(part.get("text", f"[{part.get('type')}]") for part in content)
+        return _text_of(content.get("content"))
+    if not (isinstance(content, list) and all(isinstance(part, dict) for part in content)):
+        raise ValueError("must be text, or a list of parts")
+    return "\n".join(
+        str(part.get("text") or f"[{part.get('type')}]" * ("text" not in part)) for part in content
+    )
+
+
+Text = Annotated[str, BeforeValidator(_text_of)]
 
 
 def increase(total: Usage, before: Usage | None) -> Usage | None:
@@ -66,7 +109,7 @@ def increase(total: Usage, before: Usage | None) -> Usage | None:
     if before is None or total.input_tokens < before.input_tokens:  # A total that fell has started again.
         return total
     step = {
-        name: amount - (getattr(before, name) or 0)
+        name: max(0, amount - (getattr(before, name) or 0))
         for name, amount in total.model_dump(exclude={"model"}, exclude_none=True).items()
     }
     return total.model_copy(update=step) if any(step.values()) else None

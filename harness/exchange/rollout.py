@@ -1,21 +1,84 @@
 """Read a Codex rollout. It is the only record that shows every write to a terminal and every poll."""
 
-import json
 import re
 from contextlib import suppress
 from datetime import datetime
 
+from pydantic import BaseModel
+
 from bimode.modes.repl.loop import LEAVING
 
-from ..record import Call, Usage
-from .log import Line, Log, increase, text_of
+from ..record import Call, Count, Usage
+from .log import Line, Log, Text, increase, load_json, parse
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
 _NO_CODE = ("", "\x03", "\x04", *LEAVING)
 _STARTS_REPL = re.compile(r"\bbimode-browser\s+repl\b")
-_WALL_TIME = re.compile(r"^Wall time: ([\d.]+) seconds$", re.M)
+_WALL_TIME = re.compile(r"^Wall time: (\d{1,9}(?:\.\d+)?) seconds$", re.M)
 _WRITTEN = re.compile(r"""\bchars["']?\s*(?::\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|.)|[,}])""")
 _ESCAPED_KEYS = re.compile(r"\\(?:[nr]|x0[34]|u000[34])")
+_ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}")
+"""A UUID of version 7, which sorts by the time at which it was made."""
+_COPYING_GAP_S = 0.5
+"""Copied lines are milliseconds apart, and a model takes longer than this to reply."""
+
+
+class _Used(BaseModel):
+    input_tokens: Count
+    output_tokens: Count
+    cached_input_tokens: Count | None = None
+    cache_write_input_tokens: Count | None = None
+
+
+class _Totals(BaseModel):
+    total_token_usage: _Used
+    last_token_usage: _Used | None = None
+
+
+class _Error(BaseModel):
+    message: str | None = None
+    codex_error_info: object = None
+
+
+class _Head(BaseModel):
+    """What is read of any payload. Each kind has a few of these."""
+
+    type: str = ""
+    id: str | int | None = None
+    forked_from_id: str | None = None
+    turn_id: str | None = None
+    model: str | None = None
+
+
+class _Event(BaseModel):
+    timestamp: datetime
+    type: str
+    payload: _Head
+
+
+class _Record(BaseModel):
+    usage: _Used
+    response_id: str | None = None
+
+
+class _Message(BaseModel):
+    role: str
+    content: Text
+    phase: str | None = None
+
+
+class _Call(BaseModel):
+    type: str
+    name: str | None = None
+    call_id: str | None = None
+    arguments: str | None = None
+    action: Line | None = None
+    input: object = None
+
+
+class _Output(BaseModel):
+    call_id: str
+    output: Text
 
 
 class Rollout:
@@ -27,8 +90,10 @@ class Rollout:
         self._open: dict[str, Call] = {}
         self._said = ""
         self._total: Usage | None = None
-        self._itemised = False
-        self._free_since_s = self._turn_began_s = self._turns_s = 0.0
+        self._records: set[str] = set()
+        self._itemised = self._marks_turns = self._working = False
+        self._forked = self._copying = self._copying_turn = False
+        self._free_since_s = self._last_line_s = 0.0
 
     @staticmethod
     def recognises(event: Line) -> bool:
@@ -42,84 +107,124 @@ class Rollout:
     def feed(self, event: Line) -> None:
         if "payload" not in event:
             return
-        moment = datetime.fromisoformat(event["timestamp"])
+        line, payload = parse(_Event, event), event["payload"]
         if self._began is None:
-            self._began = moment.timestamp()
-        self.log.started = self.log.started or moment.isoformat(timespec="seconds")
-        now_s, payload = moment.timestamp() - self._began, event["payload"]
-        match event["type"], payload.get("type"):
+            self._began = line.timestamp.timestamp()
+        self.log.started = self.log.started or line.timestamp.isoformat(timespec="seconds")
+        now_s = line.timestamp.timestamp() - self._began
+        own = not self._is_inherited(line, now_s)
+        match line.type, line.payload.type:
             case "turn_context", _:
-                self.log.model = payload.get("model")
-            case "token_usage_record", _:
-                self._itemised = True
-                self.log.requests.append(self._usage(payload["usage"]))
+                self.log.model = line.payload.model
+            case "token_usage_record", _ if own:
+                self._record(parse(_Record, payload, "payload"))
             case "event_msg", "token_count" if payload.get("info") and not self._itemised:
-                # Older versions give only this running total, and repeat it.
-                total = self._usage(payload["info"]["total_token_usage"])
-                if request := increase(total, self._total):
-                    self.log.requests.append(request)
-                self._total = total
+                self._running_total(parse(_Totals, payload["info"], "payload", "info"), own)
             case "event_msg", "task_started":
-                self.log.finished = False
-                self._turn_began_s = self._free_since_s = now_s
-            case "event_msg", "task_complete" | "turn_aborted":
-                self._end_turn(payload, now_s)
+                self._marks_turns = True
+                self._begin_turn(now_s)
+            case "event_msg", "task_complete" | "turn_aborted" if own:
+                self._end_turn(now_s, line.payload.type == "task_complete")
+                error = parse(_Error, payload.get("error") or {}, "payload", "error")
+                full = error.codex_error_info == "context_window_exceeded"
+                self.log.limit, self.log.error = (error.message, None) if full else (None, error.message)
             case "response_item", "message":
-                self._message(payload)
-            case "response_item", kind if kind in _CALLS:
-                self._call(payload, now_s)
-            case "response_item", str(kind) if kind.endswith("_call_output"):
-                self._output(payload, now_s)
+                self._message(parse(_Message, payload, "payload"), now_s, own)
+            case "response_item", kind if own and kind in _CALLS:
+                self._call(parse(_Call, payload, "payload"), now_s)
+            case "response_item", kind if own and kind.endswith("_call_output"):
+                self._output(parse(_Output, payload, "payload"), now_s)
 
-    def _usage(self, used: Line) -> Usage:
+    def _is_inherited(self, line: _Event, now_s: float) -> bool:
+        """A fork may open with a copy of its parent's lines, all stamped with the time of the fork."""
+        log, head = self.log, line.payload
+        if line.type == "session_meta":
+            if not (log.requests or log.calls) and (
+                head.forked_from_id or log.id not in (None, str(head.id))
+            ):
+                self._forked = self._copying = True
+            log.id = log.id or (str(head.id) if head.id else None)
+        elif self._copying and head.type == "task_started":
+            turn, session = head.turn_id or "", log.id or ""
+            if _ORDERED_ID.fullmatch(turn) and _ORDERED_ID.fullmatch(session):
+                self._copying = self._copying_turn = turn < session
+        if self._copying and line.type != "session_meta" and not self._copying_turn:
+            self._copying = now_s - self._last_line_s < _COPYING_GAP_S
+        self._last_line_s = now_s
+        return self._copying
+
+    def _record(self, record: _Record) -> None:
+        self._itemised = True
+        if not record.response_id or repr(record) not in self._records:
+            self._records.add(repr(record))
+            self.log.requests.append(self._usage(record.usage))
+
+    def _running_total(self, totals: _Totals, own: bool) -> None:
+        """Older versions give only this, and repeat it. It may begin at a parent's total, or anew."""
+        before, self._total = self._total, self._usage(totals.total_token_usage)
+        parents = self._forked and before is None and not (self.log.calls or self._said)
+        if own and not parents and (step := increase(self._total, before)):
+            request = self._usage(totals.last_token_usage) if totals.last_token_usage else step
+            if request.input_tokens or request.output_tokens:
+                self.log.requests.append(request)
+
+    def _usage(self, used: _Used) -> Usage:
         return Usage(
-            input_tokens=used["input_tokens"],
-            output_tokens=used["output_tokens"],
-            cached_tokens=used.get("cached_input_tokens"),
-            cache_write_tokens=used.get("cache_write_input_tokens"),
+            input_tokens=used.input_tokens,
+            output_tokens=used.output_tokens,
+            cached_tokens=used.cached_input_tokens,
+            cache_write_tokens=used.cache_write_input_tokens,
             model=self.log.model,
         )
 
-    def _end_turn(self, payload: Line, now_s: float) -> None:
-        """The pause between two turns is the user's, and is left out."""
-        self._turns_s += now_s - self._turn_began_s
-        self._turn_began_s = self._free_since_s = now_s
-        self.log.time_s = self._turns_s
-        self.log.finished = payload["type"] == "task_complete"
-        self.log.error = (payload.get("error") or {}).get("message")
+    def _begin_turn(self, now_s: float) -> None:
+        self.log.begin_turn(now_s)
+        self.log.finished, self.log.answer, self._free_since_s = False, None, now_s
 
-    def _message(self, payload: Line) -> None:
-        text = text_of(payload["content"])
-        if payload["role"] == "assistant":
-            self._said, self.log.answer = f"{self._said}\n{text}".strip(), text
-        elif payload["role"] == "user" and not (self.log.calls or self.log.requests):
-            self.log.brief = text  # Codex's own context comes first, in the user's name.
+    def _end_turn(self, now_s: float, finished: bool) -> None:
+        self.log.turn_reached(now_s)
+        self.log.finished, self._working, self._free_since_s = finished, False, now_s
 
-    def _call(self, payload: Line, now_s: float) -> None:
-        call = Call(tool=payload.get("name") or payload["type"], said=self._said, at_s=now_s)
+    def _message(self, message: _Message, now_s: float, own: bool) -> None:
+        """Before Codex marked its turns, one ran from the user's message to a reply with no call."""
+        if message.role == "assistant" and own:
+            self._said = f"{self._said}\n{message.content}".strip()
+            if message.phase != "commentary":
+                self.log.answer = message.content
+                if not self._marks_turns:
+                    self._end_turn(now_s, finished=True)
+        elif message.role == "user":
+            if not (self._marks_turns or self._working or message.content.startswith("<turn_aborted>")):
+                self._begin_turn(now_s)
+            if not (self.log.calls or self.log.requests):
+                self.log.brief = message.content  # Codex's own context comes first, in the user's name.
+
+    def _call(self, asked: _Call, now_s: float) -> None:
+        call = Call(tool=asked.name or asked.type, said=self._said, at_s=now_s)
         call.request = len(self.log.requests)
         call.think_s = 0 if self._open else max(0.0, now_s - self._free_since_s)
-        if "arguments" in payload:
-            call.arguments, call.malformed = {"unparsed": payload["arguments"]}, True
-            with suppress(ValueError):
-                if isinstance(parsed := json.loads(payload["arguments"]), dict):
+        if asked.arguments is not None:
+            call.arguments, call.malformed = {"unparsed": asked.arguments}, True
+            with suppress(ValueError, RecursionError):
+                if isinstance(parsed := load_json(asked.arguments), dict):
                     call.arguments, call.malformed = parsed, False
         else:
-            call.arguments = payload.get("action") or {"input": payload.get("input")}
+            call.arguments = asked.action or {"input": asked.input}
         call.control = not call.malformed and _only_controls(call)
         call.timer = not call.malformed and _has_timer(call)
         self.log.calls.append(call)
         self._said, self.log.answer, self._free_since_s = "", None, now_s
-        if "call_id" in payload:
-            self._open[payload["call_id"]] = call
+        self.log.finished, self._working = False, True
+        if asked.call_id is not None:
+            self._open[asked.call_id] = call
         else:  # It ran at the provider's, inside the request.
             call.duration_s = 0
 
-    def _output(self, payload: Line, now_s: float) -> None:
-        call = self._open.pop(payload["call_id"], None)
+    def _output(self, result: _Output, now_s: float) -> None:
+        call = self._open.pop(result.call_id, None)
         if call is None or call.at_s is None:
             return
-        call.output = text_of(payload["output"])
+        call.output = result.output
         call.malformed |= call.output.startswith(("failed to parse function arguments", "unsupported call"))
         if wall := _WALL_TIME.search(call.output.partition("Output:")[0]):
             call.at_s = min(call.at_s, now_s - float(wall[1]))  # Its line may be written after it has begun.

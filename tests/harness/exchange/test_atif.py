@@ -1,4 +1,4 @@
-"""Exporting to ATIF. BIMODE_TEST_HARBOR may name a Python that has Harbor, to run its validator too."""
+"""ATIF, out and in. BIMODE_TEST_HARBOR may name a Python that has Harbor, to run its validator too."""
 
 import json
 import os
@@ -7,7 +7,11 @@ import subprocess
 import pytest
 
 from bimode.harness.episode.counting import count
-from bimode.harness.record import Call, Episode, Manifest, Usage
+from bimode.harness.exchange.atif import trajectory
+from bimode.harness.exchange.importer import import_logs
+from bimode.harness.models.prices import Prices
+from bimode.harness.record import Call, Episode, Key, Manifest, Usage
+from bimode.harness.replay.plan import BUNDLED
 from bimode.harness.storage.folder import RunFolder
 
 
@@ -52,3 +56,13 @@ def test_estimated_tokens_are_not_passed_off_as_usage(exported):
 def test_harbors_validator_accepts_it(exported, name):
     python = os.environ["BIMODE_TEST_HARBOR"]
     subprocess.run([python, "-m", "harbor.utils.trajectory_validator", exported[name]], check=True)
+
+
+def test_an_export_imports_as_the_same_episodes(exported, tmp_path):
+    originals = list(RunFolder(exported["live"].parents[1]).episodes(pytest.fail))
+    originals += RunFolder(BUNDLED / "stateful").episodes(pytest.fail)
+    paths = [tmp_path / f"{index}.json" for index in range(len(originals))]
+    for path, episode in zip(paths, originals, strict=True):
+        path.write_text(json.dumps(trajectory(episode, "1")))
+    added = import_logs(paths * 2, Key("", None, 1, ""), tmp_path / "run", Prices({}))
+    assert added == [episode.model_copy(update={"screenshot": None}) for episode in originals]

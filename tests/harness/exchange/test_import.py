@@ -126,7 +126,14 @@ def test_a_log_saved_on_windows_reads_the_same(tmp_path, encoding):
         ("", "neither"),
         ('{"type": "thread.started"}\n', "hides writes"),
         (rollout(single(1)) + "oops\n", ":4: not JSON"),
-        (rollout(("token_usage_record", {"usage": {}})), ":2: cannot read"),
+        (rollout(("token_usage_record", {"usage": {}})), ":2: payload.usage.input_tokens: is missing"),
+        (
+            rollout(("response_item", {"type": "message", "role": "user", "content": 7})),
+            ":2: payload.content",
+        ),
+        (stream({"type": "assistant", "message": "hi"}), ":1: message: must be a table"),
+        (stream(message("1", {"type": "tool_use", "id": "t"})), r":1: message.content\[1\].name"),
+        ('{"agent": {"name": "a"}, "steps": [{"message": ""}]}', r"bad: steps\[1\].source"),
         (stream(message("1"), {"type": "result", "total_cost_usd": "n/a"}), ":2: total_cost_usd"),
         (rollout(), "no model request"),
     ],
@@ -158,3 +165,108 @@ def test_a_real_claude_code_log_imports_with_the_right_figures(outside_data, tmp
     names = ("model_calls", "tool_calls", "cached_tokens", "input_tokens", "output_tokens")
     assert [episode[name] for name in names] == [28, 27, 806_021, 34 + 29_893 + 806_021, 6241]
     assert (tmp_path / "episodes.csv").is_file()
+
+
+def timed(*events):
+    return "".join(
+        json.dumps({"timestamp": f"2026-01-01T00:00:{second:06.3f}Z", "type": kind, "payload": payload})
+        + "\n"
+        for second, (kind, payload) in events
+    )
+
+
+def spoke(role, text, **more):
+    return "response_item", {"type": "message", "role": role, "content": [{"text": text}], **more}
+
+
+CALL = "response_item", {"type": "function_call", "name": "shell", "arguments": "{}", "call_id": "c"}
+OUTPUT = "response_item", {"type": "function_call_output", "call_id": "c", "output": "ok"}
+FIRST_TURN = [spoke("user", "Go."), CALL, OUTPUT, total(100), spoke("assistant", "41"), total(300)]
+NEXT_TURN = [spoke("user", "Again."), total(300), spoke("assistant", "42"), total(700)]
+
+
+def test_commentary_is_never_the_answer():
+    final, aside = (
+        spoke("assistant", "42", phase="final_answer"),
+        spoke("assistant", "Hm.", phase="commentary"),
+    )
+    assert read_log(rollout(aside, final, aside), "log").answer == "42"
+    assert read_log(rollout(aside), "log").answer is None
+
+
+def test_a_rollout_from_before_turns_were_marked_is_scored_if_it_ends_in_a_reply(tmp_path):
+    episode = imported(tmp_path, timed(*enumerate(FIRST_TURN), *enumerate(NEXT_TURN, 30)))
+    assert (episode.status, episode.answer, episode.tokens, episode.time_s) == ("done", "42", 700, 4 + 2)
+    assert imported(tmp_path, timed(*enumerate(FIRST_TURN[:4]))).error_kind == "interrupted"
+
+
+@pytest.mark.parametrize("marked", [False, True])
+def test_a_fork_counts_none_of_the_history_that_it_copied(tmp_path, marked):
+    def turn(digit, events):
+        started = "event_msg", {"type": "task_started", "turn_id": f"0000000{digit}-0000-7000-8000-{0:012}"}
+        return [started, *events, ("event_msg", {"type": "task_complete"})] if marked else events
+
+    meta = "session_meta", {"id": f"00000002-0000-7000-8000-{0:012}", "forked_from_id": "parent"}
+    copied = [(0, event) for event in [meta, *turn(1, FIRST_TURN)]]
+    own = [(0.01 if marked else second, event) for second, event in enumerate(turn(3, NEXT_TURN), 5)]
+    episode = imported(tmp_path, timed(*copied, *own))
+    assert (episode.tokens, episode.model_calls, episode.tool_calls) == (400, 1, 0)
+    assert (episode.status, episode.brief, episode.answer) == ("done", "Again.", "42")
+
+
+def test_a_session_that_was_resumed_after_its_import_is_still_one_episode(tmp_path):
+    log, meta = tmp_path / "log", ("session_meta", {"id": "s"})
+    for events in (FIRST_TURN, FIRST_TURN + NEXT_TURN, FIRST_TURN):
+        log.write_text(timed(*enumerate([meta, *events])))
+        import_logs([log], KEY, tmp_path / "run", Prices({}))
+    assert [json.loads(path.read_text())["tokens"] for path in tmp_path.glob("run/episodes/*")] == [700]
+
+
+def session(*stop_reasons):
+    use = {"type": "tool_use", "id": "t", "name": "Bash", "input": {}}
+    replies = [message("1", {"type": "text", "text": "Hm."}), message("1", use)]
+    replies.append(message("2", {"type": "text", "text": "42 \ud83d"}))
+    for reply, reason, tokens in zip(replies, stop_reasons, (1, 30, 5), strict=True):
+        reply["message"]["stop_reason"], reply["message"]["usage"]["output_tokens"] = reason, tokens
+    prompt, result, leave = (
+        {"type": "user", "message": {"content": content}}
+        for content in ("Go.", [{"type": "tool_result", "tool_use_id": "t"}], "<command-name>/exit")
+    )
+    events = [{"type": "summary"}, prompt, *replies[:2], result, replies[2], leave]
+    stamps = ({"sessionId": "s", "uuid": str(n), "timestamp": f"2026-01-01T00:00:0{n}Z"} for n in range(7))
+    return [json.dumps(event | stamp) + "\n" for event, stamp in zip(events, stamps, strict=True)]
+
+
+def test_a_saved_claude_code_session_is_imported_with_each_message_once(tmp_path):
+    lines = session(None, "tool_use", "end_turn")
+    episode = imported(tmp_path, "".join(lines + lines[:4]))
+    assert (episode.status, episode.brief, episode.answer) == ("done", "Go.", "42 ?")
+    assert (episode.model_calls, episode.tool_calls, episode.input_tokens, episode.output_tokens) == (
+        2,
+        1,
+        220,
+        35,
+    )
+    assert (episode.time_s, episode.tool_s) == (4, 1)
+    assert imported(tmp_path, "".join(lines[:5])).error_kind == "interrupted"
+
+
+def test_output_that_was_saved_while_it_streamed_is_unknown(tmp_path):
+    episode = imported(tmp_path, "".join(session(None, None, None)))
+    assert (episode.status, episode.input_tokens, episode.output_tokens) == ("done", 220, None)
+
+
+def test_another_agents_trajectory_gives_its_totals_and_not_its_copied_steps(tmp_path):
+    call = {"tool_call_id": "c", "function_name": "bash", "arguments": {}}
+    asking = {"source": "agent", "message": "", "tool_calls": [call], "llm_call_count": 2}
+    steps = [
+        {"source": "user", "message": [{"type": "text", "text": "Go."}]},
+        asking | {"is_copied_context": True},
+    ]
+    steps += [asking, {"source": "agent", "message": "42", "metrics": {"prompt_tokens": 5}}]
+    totals = {"total_prompt_tokens": 50, "total_completion_tokens": 7}
+    episode = imported(
+        tmp_path, json.dumps({"agent": {"name": "a"}, "steps": steps, "final_metrics": totals})
+    )
+    assert (episode.model_calls, episode.tool_calls, episode.tokens, episode.cost_usd) == (3, 1, 57, None)
+    assert (episode.source, episode.brief, episode.answer, episode.time_s) == ("imported", "Go.", "42", None)
