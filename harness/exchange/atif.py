@@ -13,7 +13,6 @@ from .log import Log, Text, parse
 
 SCHEMA_VERSION = "ATIF-v1.8"
 Json = dict[str, Any]
-_CACHE_WRITES = "cache_creation_input_tokens"
 
 
 def trajectory(episode: Episode, version: str) -> Json:
@@ -58,7 +57,9 @@ def _agent_steps(episode: Episode) -> list[Json]:
 def _step(message: str, usage: Usage | None) -> Json:
     measured: Json = {"model_name": usage.model, "metrics": _metrics(usage)} if usage else {}
     if usage and usage.cache_write_tokens is not None:
-        measured["metrics"] = _metrics(usage) | {"extra": {_CACHE_WRITES: usage.cache_write_tokens}}
+        measured["metrics"] = _metrics(usage) | {
+            "extra": {"cache_creation_input_tokens": usage.cache_write_tokens}
+        }
     return {"source": "agent", "message": message} | measured
 
 
@@ -94,7 +95,7 @@ def _known(fields: Json) -> Json:
 
 class _Extra(BaseModel):
     bimode: Json | None = None
-    cache_writes: Count | None = Field(default=None, alias=_CACHE_WRITES)
+    cache_creation_input_tokens: Count | None = None
 
 
 class _Metrics(Finite):
@@ -177,7 +178,7 @@ def read_trajectory(data: Json) -> Log:
     if last.source == "agent" and not last.tool_calls:
         log.answer = last.message
     if first.timestamp:
-        log.started = first.timestamp.isoformat(timespec="seconds")
+        log.note_start(first.timestamp)
         if last.timestamp and (seconds := last.timestamp.timestamp() - first.timestamp.timestamp()) > 0:
             log.time_s = seconds
     return log
@@ -190,7 +191,7 @@ def _read_step(log: Log, step: _Step, model: str | None) -> int:
         request = len(log.requests)
         usage = Usage(input_tokens=used.prompt_tokens, output_tokens=used.completion_tokens, model=model)
         usage.cached_tokens, usage.cost_usd = used.cached_tokens, used.cost_usd
-        usage.cache_write_tokens = used.extra.cache_writes if used.extra else None
+        usage.cache_write_tokens = used.extra.cache_creation_input_tokens if used.extra else None
         log.requests.append(usage)
     outputs = (
         {each.source_call_id: each.content for each in step.observation.results} if step.observation else {}

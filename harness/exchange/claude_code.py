@@ -186,7 +186,7 @@ class ClaudeCodeSession(ClaudeCodeStream):
         self._seen.update(filter(None, [line.uuid]))  # Some versions save earlier lines again.
         log.id, now_s = log.id or line.session, None
         if line.timestamp:
-            log.started = log.started or line.timestamp.isoformat(timespec="seconds")
+            log.note_start(line.timestamp)
             self._began = line.timestamp.timestamp() if self._began is None else self._began
             now_s = line.timestamp.timestamp() - self._began
         own = not event.get("isSidechain")  # Else it is the line of an agent that this one started.

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
@@ -52,6 +53,12 @@ class Log:
     """Fields of the episode that the log gives outright. They win over what is counted."""
     _earlier_turns_s: float = 0.0
     _turn_began_s: float = 0.0
+
+    def note_start(self, moment: datetime) -> None:
+        """The first moment that is noted is kept, in UTC. One with no zone is taken to be that already."""
+        if self.started is None:
+            utc = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            self.started = utc.isoformat(timespec="seconds")
 
     def begin_turn(self, now_s: float) -> None:
         """The pause between two turns is the user's, and is left out of the time."""

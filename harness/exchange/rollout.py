@@ -110,7 +110,7 @@ class Rollout:
         line, payload = parse(_Event, event), event["payload"]
         if self._began is None:
             self._began = line.timestamp.timestamp()
-        self.log.started = self.log.started or line.timestamp.isoformat(timespec="seconds")
+        self.log.note_start(line.timestamp)
         now_s = line.timestamp.timestamp() - self._began
         own = not self._is_inherited(line, now_s)
         match line.type, line.payload.type:

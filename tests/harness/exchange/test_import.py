@@ -270,3 +270,9 @@ def test_another_agents_trajectory_gives_its_totals_and_not_its_copied_steps(tmp
     )
     assert (episode.model_calls, episode.tool_calls, episode.tokens, episode.cost_usd) == (3, 1, 57, None)
     assert (episode.source, episode.brief, episode.answer, episode.time_s) == ("imported", "Go.", "42", None)
+
+
+def test_a_start_in_another_time_zone_is_stored_in_utc(tmp_path):
+    assert (
+        imported(tmp_path, rollout(single(1)).replace("Z", "+05:30")).started == "2025-12-31T18:30:00+00:00"
+    )
