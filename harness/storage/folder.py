@@ -35,7 +35,10 @@ def _reading(path: Path, kind: type[BaseModel]) -> Iterator[None]:
 
 def read_record(path: Path, kind: type[Record]) -> Record:
     with _reading(path, kind):
-        data = json.loads(path.read_bytes())
+        raw = path.read_bytes()
+        data = json.loads(raw)
+        if b"\\ud" in raw:  # Half a character can be read, and never written again.
+            json.dumps(data, ensure_ascii=False).encode()
         version = data.get("format") if isinstance(data, dict) else None
         if isinstance(version, int) and version > FORMAT:
             raise UsageError(f"{path} has format {version}; this bimode reads up to {FORMAT}. Upgrade it.")

@@ -92,9 +92,10 @@ def test_a_later_format_is_refused_by_name(tmp_path):
         ({"rounds": -1}, "rounds: must be from 0 to"),
         ({"success": 2}, "success: must be from 0 to 1"),
         ({"seed": 2**70}, "seed"),
+        ({"answer": "\ud83d"}, "'utf-8' codec can't encode"),
     ],
 )
-def test_an_impossible_number_is_named_with_its_file_and_place(tmp_path, fields, cause):
+def test_an_impossible_value_is_named_with_its_file_and_place(tmp_path, fields, cause):
     (tmp_path / "episodes").mkdir()
     episode = {"task": "t", "arm": "repl", "agent": "llm", "source": "live"} | fields
     (tmp_path / "episodes" / "odd.json").write_text(json.dumps(episode))
