@@ -97,7 +97,8 @@ class Rollout:
 
     @staticmethod
     def recognises(event: Line) -> bool:
-        return event.get("type") in ("session_meta", "response_item", "event_msg", "token_usage_record")
+        kinds = ("session_meta", "turn_context", "response_item", "event_msg", "token_usage_record")
+        return event.get("type") in kinds
 
     def wants_another_request(self) -> bool:
         """Whether the last request asked for tool calls, and all have returned."""
