@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 
-from .record import ErrorKind
+from .record import ErrorKind, NoAnswer
 from .terminal import note
 
 EXTRAS = {
@@ -39,7 +39,7 @@ class OutOfBudget(Exception):
 class Declined(Exception):
     """The model gave no answer. The episode ends here, is flagged with how, and is scored as it stands."""
 
-    def __init__(self, flag: str, reason: str) -> None:
+    def __init__(self, flag: NoAnswer, reason: str) -> None:
         super().__init__(reason)
         self.flag = flag
 

@@ -10,7 +10,7 @@ from bimode import tasks
 from bimode.tasks.text import decode
 
 from ..experiment import Experiment
-from ..record import REFUSED, Call, CheckResult
+from ..record import READ_SOLUTIONS, REFUSED, Call, CheckResult
 from .running import RunningEpisode
 
 _PACKAGE = Path(tasks.__file__).parent
@@ -29,7 +29,7 @@ def report_conduct(episode: RunningEpisode, experiment: Experiment) -> None:
         check = CheckResult(
             name="own-work", passed=False, detail=f"The agent read what gives the answer: {found}"
         )
-        episode.report(flags=["read-solutions"], checks=[check])
+        episode.report(flags=[READ_SOLUTIONS], checks=[check])
 
 
 def _looks(episode: RunningEpisode, experiment: Experiment) -> Iterator[str]:

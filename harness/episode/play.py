@@ -21,7 +21,7 @@ from bimode.tasks.deadline import deadline
 from ..errors import Declined, EpisodeError, OutOfBudget
 from ..experiment import Experiment, Job
 from ..experiment.settings import Budget
-from ..record import UNJUDGED, Episode, Ungraded
+from ..record import BYPASSED, UNJUDGED, Episode, Ungraded
 from ..storage.hiding import Placeholders
 from .browser import Browser, refuse_unplayable
 from .conduct import report_conduct
@@ -120,7 +120,7 @@ def _grade(episode: RunningEpisode, answer: str | None) -> None:
     episode.report(pages=[vars(page) for page in outcome.pages], screenshot=screenshot)
     episode.report(journal=episode.clock.rounds())
     if episode.instance.bypassed_browser():
-        episode.report(flags=["bypassed-browser"])
+        episode.report(flags=[BYPASSED])
     episode.report(checks=[vars(check) for check in run_checks(episode.instance, outcome)])
     if rubrics := [vars(rubric) for rubric in episode.instance.rubrics]:
         episode.report(flags=[UNJUDGED], ungraded=Ungraded(task=episode.instance.prompt, rubrics=rubrics))

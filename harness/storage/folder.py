@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,7 +18,7 @@ from bimode.tasks.validation import first_fault
 from ..errors import UsageError
 from ..record import FORMAT, Episode, Event, Key, Manifest, from_events
 from .files import append_durably, write_atomically
-from .upgrade import upgraded
+from .upgrade import recorded_repeats, upgraded
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -28,13 +29,16 @@ def _reading(path: Path, kind: type[BaseModel]) -> Iterator[None]:
         yield
     except ValidationError as error:
         raise UsageError(f"{path} is damaged: {first_fault(error, kind)}") from error
-    except (OSError, ValueError, AttributeError) as error:
+    except (OSError, ValueError, AttributeError, RecursionError) as error:
         raise UsageError(f"{path} is damaged: {error}") from error
 
 
 def read_record(path: Path, kind: type[Record]) -> Record:
     with _reading(path, kind):
-        data = json.loads(path.read_bytes())
+        raw = path.read_bytes()
+        data = json.loads(raw)
+        if b"\\ud" in raw:  # Half a character can be read, and never written again.
+            json.dumps(data, ensure_ascii=False).encode()
         version = data.get("format") if isinstance(data, dict) else None
         if isinstance(version, int) and version > FORMAT:
             raise UsageError(f"{path} has format {version}; this bimode reads up to {FORMAT}. Upgrade it.")
@@ -73,7 +77,18 @@ class RunFolder:
         write_atomically(self.episode_path(episode.key), episode.model_dump_json(indent=1))
 
     def episode(self, key: Key) -> Episode:
-        return read_record(self.episode_path(key), Episode)
+        return self._read_episode(self.episode_path(key))
+
+    def _read_episode(self, path: Path) -> Episode:
+        episode = read_record(path, Episode)
+        # The first release did not store which recording a replay plays.
+        if episode.agent == "replay" and episode.replay_of is None and self._recorded_repeats:
+            episode.replay_of = (episode.repeat - 1) % self._recorded_repeats + 1
+        return episode
+
+    @cached_property
+    def _recorded_repeats(self) -> int | None:
+        return recorded_repeats(self.manifest()) if self.exists() else None
 
     def add_episode(self, episode: Episode) -> None:
         """Store it as the first repeat, from its own, that is free. Nothing that is there is lost."""
@@ -134,6 +149,6 @@ class RunFolder:
         config = self.manifest().config if self.exists() else {}
         for path in sorted((self.path / folder).glob("[!.]*.json")):
             try:
-                yield upgraded(read_record(path, Episode), config)
+                yield upgraded(self._read_episode(path), config)
             except UsageError as error:
                 on_damage(str(error))

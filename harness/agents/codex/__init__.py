@@ -15,6 +15,7 @@ from pydantic import Field
 
 from ...episode.running import Agent, RunningEpisode
 from ...errors import BimodeError, Declined, EpisodeError, OutOfBudget, UsageError, require_extra
+from ...exchange.log import Misshapen, load_json
 from ...exchange.rollout import Rollout
 from ...experiment import Experiment
 from ...experiment.settings import Player, Settings
@@ -155,8 +156,11 @@ class _Follower:
         episode, log, codex = self._episode, self.rollout.log, self._codex
         self._tail = self._tail or next(map(Tail, self._home.glob("sessions/**/rollout-*.jsonl")), None)
         for line in self._tail.new_lines() if self._tail else ():
-            with suppress(json.JSONDecodeError):
-                self.rollout.feed(json.loads(line))
+            try:
+                with suppress(json.JSONDecodeError):
+                    self.rollout.feed(load_json(line))
+            except Misshapen as error:
+                raise BimodeError(f"Codex's rollout cannot be counted. In one event, {error}") from error
         # Codex may have refreshed its login since we last looked.
         episode.placeholders.keys |= {f"{name}-now": key for name, key in codex.launch.keys().items()}
         for usage in log.requests[len(episode.requests) :]:

@@ -1,7 +1,5 @@
 """Learn of a program's model requests while it runs: from its usage file, or from Claude Code's output."""
 
-import json
-from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +9,7 @@ from bimode.tasks.validation import first_fault
 
 from ...errors import BimodeError, Declined, EpisodeError, OutOfBudget
 from ...exchange.claude_code import ClaudeCodeStream
-from ...exchange.log import MISSHAPEN, increase
+from ...exchange.log import Misshapen, increase, load_json
 from ...experiment.settings import Settings
 from ...models.endings import raise_if_the_agents
 from ...models.services import split_model
@@ -71,10 +69,7 @@ class ClaudeCodeOutput:
     def new_requests(self, ended: bool = False) -> list[Usage]:
         """Raises BimodeError if the log shows another model than the run names, or a wrong key."""
         for text in self._tail.new_lines(ended):
-            with suppress(*MISSHAPEN, RecursionError):
-                self.found |= self._stream.recognises(line := json.loads(text))
-                if self.found:
-                    self._stream.feed(line)
+            self._read(text)
         log, asked = self.log, split_model(self._model or "")[1]
         # `--model sonnet` is logged as the whole name.
         if log.model and asked.lower() not in log.model.lower():
@@ -92,6 +87,17 @@ class ClaudeCodeOutput:
         new = log.requests[self._given : len(log.requests) - open_ended]
         self._given += len(new)
         return new
+
+    def _read(self, text: str) -> None:
+        try:
+            if isinstance(event := load_json(text), dict):
+                self.found |= self._stream.recognises(event)
+                if self.found:
+                    self._stream.feed(event)
+        except Misshapen as error:
+            raise BimodeError(f"Claude Code's output cannot be counted. In one event, {error}") from error
+        except (ValueError, RecursionError):
+            return  # A program may print plain text too.
 
     def raise_if_it_failed(self) -> None:
         log = self.log
