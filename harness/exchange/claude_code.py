@@ -117,10 +117,8 @@ class ClaudeCodeStream:
                 self.log.retried, self.log.error_status = True, parse(_Retry, event).error_status
             case "stream_event":  # With --include-partial-messages, which gives each request's true output.
                 partial = parse(_Partial, event)
-                if (
-                    partial.event.usage
-                    and (request := self._requests.get(partial.api_message_id)) is not None
-                ):
+                request = self._requests.get(partial.api_message_id)
+                if partial.event.usage and request is not None:
                     self.log.requests[request].output_tokens = partial.event.usage.output_tokens
             case "assistant" if not _is_notice(event):
                 self._delegated |= bool(event.get("parent_tool_use_id"))

@@ -3,6 +3,7 @@
 import base64
 import json
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 from ..record import Call, Episode
@@ -25,9 +26,9 @@ class Transcripts:
 
     def add(self, episode: Episode) -> None:
         allowance = self._left // max(self._to_come, 1)
-        # A JPEG does not compress, so its size is known without trying.
-        picture = episode.screenshot if len(episode.screenshot or "") < allowance else None
-        room = allowance - len(picture or "")
+        pictures = [episode.screenshot or "", *(image.data for image in episode.images)]
+        kept = list(_fitting(pictures, allowance))
+        room = allowance - sum(map(len, kept))
         texts = [len(str(text)) for call in episode.calls for text in (call.output, *call.arguments.values())]
         texts += [len(episode.brief), len(episode.answer or "")]
         for clip in _CLIPS:
@@ -40,12 +41,19 @@ class Transcripts:
             self._ratios[clip] = min(len(data) / max(size, 1), 1)
             if len(data) <= room:
                 break
-        shortened = clipper.clipped or picture != episode.screenshot
-        self._left -= len(data) + len(picture or "")
+        shortened = clipper.clipped or kept != pictures
+        self._left -= len(data) + sum(map(len, kept))
         self._to_come -= 1
         self.index.append([*episode.key, episode.status, episode.success, shortened])
-        safe = picture if picture and _is_base64(picture) else ""
-        self.packed.append(f"{base64.b64encode(data).decode()} {safe}")
+        self.packed.append(" ".join([base64.b64encode(data).decode(), *kept]))
+
+
+def _fitting(pictures: list[str], room: int) -> Iterator[str]:
+    """Each picture, or nothing in its place. They do not compress, so their size is known without trying."""
+    for picture in pictures:
+        fits = len(picture) < room and _is_base64(picture)
+        room -= len(picture) * fits
+        yield picture if fits else ""
 
 
 def _is_base64(text: str) -> bool:
@@ -78,6 +86,7 @@ def _input(call: Call) -> str:
 
 def _view(episode: Episode, clip: _Clipper) -> dict[str, Any]:
     differences = {d.call: [clip(d.recorded), clip(d.replayed)] for d in episode.divergences}
+    images = {image.id: [at, image.media_type] for at, image in enumerate(episode.images)}
     return {
         "file": f"episodes/{file_stem(episode.key)}.json",
         "facts": episode.row(),
@@ -91,6 +100,7 @@ def _view(episode: Episode, clip: _Clipper) -> dict[str, Any]:
                 "said": clip(call.said),
                 "input": clip(_input(call)),
                 "output": clip(call.output),
+                "images": [images[name] for name in call.images if name in images],
                 "think": call.think_s,
                 "took": call.duration_s,
                 "diverged": differences.get(index),

@@ -13,6 +13,10 @@ function element(tag, text = "", className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
 }
 
+function picture(data, type, alt) {
+  return data && Object.assign(element("img"), { src: `data:${type};base64,${data}`, alt });
+}
+
 function outcome({ status, success }) {
   if (status !== "done") return status;
   return success === null ? "unscored" : success ? "succeeded" : "failed";
@@ -24,10 +28,10 @@ function describe(episode) {
 }
 
 async function unpack(episode) {
-  const [data, screenshot] = packed[episode.at].split(" ");
+  const [data, screenshot, ...images] = packed[episode.at].split(" ");
   const bytes = Uint8Array.from(atob(data), (character) => character.charCodeAt(0));
   const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
-  return { ...episode, ...(await new Response(stream).json()), screenshot };
+  return { ...episode, ...(await new Response(stream).json()), screenshot, images };
 }
 
 function opening(episode) {
@@ -60,6 +64,7 @@ function step(episode, index) {
     call.said && element("p", call.said),
     call.input && element("pre", call.input, "input"),
     element("pre", call.output || "(no output)"),
+    ...call.images.map(([at, type]) => picture(episode.images[at], type, "An image that the agent was shown")),
     call.diverged && element("pre", `Diverged.\nrecorded: ${call.diverged[0]}\nreplayed: ${call.diverged[1]}`, "diverged"),
   ];
 }
@@ -70,11 +75,8 @@ function ending(episode) {
     const text = `${passed ? "Passed" : "Failed"}: ${name}${detail ? ` (${detail})` : ""}`;
     checks.append(element("li", judge ? `${text}, model-judged by ${judge}` : text, passed ? "passed" : "failed"));
   }
-  const picture = episode.screenshot && Object.assign(element("img"), {
-    src: `data:image/jpeg;base64,${episode.screenshot}`,
-    alt: "The current tab when the episode ended",
-  });
-  return [element("h3", `${episode.arm}: answer and checks`), element("pre", episode.answer || "(no answer)"), checks, picture];
+  const last = picture(episode.screenshot, "image/jpeg", "The current tab when the episode ended");
+  return [element("h3", `${episode.arm}: answer and checks`), element("pre", episode.answer || "(no answer)"), checks, last];
 }
 
 let latest = 0;

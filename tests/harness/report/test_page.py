@@ -19,13 +19,14 @@ MARKUP = "</script><img src=x onerror=\"document.title='ran'\"><!-- $x^{"
 
 @pytest.fixture(scope="module")
 def opened(tmp_path_factory):
-    picture = io.BytesIO()
-    Image.new("RGB", (64, 48)).save(picture, "JPEG")
+    Image.new("RGB", (64, 48)).save(encoded := io.BytesIO(), "JPEG")
+    picture = base64.b64encode(encoded.getvalue()).decode()
     records = rows(
         seeds=3,
-        calls=[Call(tool="shell", arguments={"command": "print(1)"}, output=MARKUP)],
+        calls=[Call(tool="shell", arguments={"command": "print(1)"}, output=MARKUP, images=["a"])],
+        images=[{"id": "a", "media_type": "image/jpeg", "width": 64, "height": 48, "data": picture}],
         divergences=[Divergence(call=0, recorded=MARKUP, replayed="other")],
-        screenshot=base64.b64encode(picture.getvalue()).decode(),
+        screenshot=picture,
         model=MARKUP,
     )
     named = [row | {"task": row["task"].replace("shop", MARKUP)} for row in records]
@@ -47,7 +48,8 @@ def test_it_opens_offline_with_the_verdict_and_every_picture(opened):
     expect(page.locator(".headline")).to_contain_text("fewer rounds")
     assert [event for event in events if not event.startswith(("data:", "blob:"))] == [page.url]
     decoded = "Promise.all([...document.images].map(i => i.decode().then(() => i.naturalWidth > 0)))"
-    assert page.evaluate(decoded) == [True] * 6
+    assert page.evaluate(decoded) == [True] * 8
+    expect(page.get_by_alt_text("An image that the agent was shown")).to_have_count(2)
 
 
 def test_text_from_pages_and_models_stays_text(opened):
