@@ -172,12 +172,15 @@ function listen() {
   for (const type of INPUTS) addEventListener(type, noteInput, { capture: true, passive: true });
   addEventListener("scroll", noteScroll, { capture: true, passive: true });
   for (const type of ["click", "submit"]) addEventListener(type, noteNewTab, true);
-  observe(document);
+  // Observing the parser would slow a long page's load, which counts as busy anyway.
+  if (document.readyState === "loading") addEventListener("DOMContentLoaded", () => observe(document), true);
+  else observe(document);
 }
 
 listen();
 intercept(Document.prototype, "open", (open, self, values) => {
   const result = Reflect.apply(open, self, values);
+  observer.disconnect();
   listen(); // Opening a document drops its listeners.
   return result;
 });
@@ -202,7 +205,8 @@ window.navigation?.addEventListener("navigate", (event) => {
 });
 
 function whyBusy() {
-  if (document.readyState === "loading") return "it is loading";
+  // A frame that a script writes is often never closed.
+  if (document.readyState === "loading" && window === top) return "it is loading";
   if (document.readyState !== "complete" && now() - born < LONGEST_SERIES_MS) return "it is loading";
   if (isChanging() || isMoving()) return "it is changing";
   if (awaitsTimer() || now() < replyDue || now() - lastStir < QUIET_MS) return "its scripts are at work";

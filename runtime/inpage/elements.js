@@ -35,6 +35,7 @@ const listens = (element) => listening.get(element) === surveys;
 const isElement = (node) => node.nodeType === Node.ELEMENT_NODE;
 const shadowOf = (element) => element.shadowRoot ?? closedRoots.get(element);
 const parentOf = (node) => node.assignedSlot ?? node.parentElement ?? node.parentNode?.host ?? null;
+const isNativeField = (element) => /^(input|select|textarea)$/.test(element.localName);
 const isToggle = (element) => element.localName === "input" && /^(checkbox|radio)$/.test(element.type);
 const isWorkedByLabel = (element) => isToggle(element) || (element.localName === "input" && element.type === "file");
 const isPassword = (element) => element.localName === "input" && element.type === "password";
@@ -64,7 +65,7 @@ function roleOf(element) {
   const role = playwright.roleOf(element);
   if (CONTROLS.has(role)) return role;
   if (element.isContentEditable && !element.parentElement?.isContentEditable) return "editable";
-  if (element.localName === "body" && element.isContentEditable) return "editable";
+  if (element.localName === "body" && element.isContentEditable) return "editable"; // In design mode.
   if (element.localName === "summary") return "summary";
   if (OPAQUE.has(element.localName) && !role) return element.localName;
   return role && role !== "none" && role !== "presentation" ? role : "generic";
@@ -91,7 +92,7 @@ function statesOf(element, role) {
   if (element.localName === "option") states.selected = element.selected;
   if (role === "summary") states.expanded = Boolean(element.parentElement?.open);
   if (CONTROLS.has(role) && element.matches(":disabled")) states.disabled = true;
-  if (!/^(input|select|textarea)$/.test(element.localName)) return states;
+  if (!isNativeField(element)) return states;
   if (element.required) states.required = true;
   if (element.readOnly) states.readonly = true;
   if (element.multiple) states.multiple = true;
@@ -106,7 +107,7 @@ function valueOf(element, role) {
   if (element.localName === "input" && element.type === "file") return [...element.files].map((f) => f.name).join(", ");
   if (element.localName === "input" && (isToggle(element) || role === "button")) return "";
   if (/^(input|textarea)$/.test(element.localName)) return element.value;
-  if (/^(progress|meter)$/.test(element.localName)) return element.hasAttribute("value") ? `${element.value} of ${element.max}` : "";
+  if (element.matches("progress[value], meter[value]")) return `${element.value} of ${element.max}`;
   return element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow") ?? "";
 }
 

@@ -4,6 +4,7 @@
 
 const NAVIGATED = "The page navigated during the snapshot.";
 const MOST_HELD = 16;
+const WALKING_SHARE = 0.4; // The rest of the time is for sending the tree and writing it out.
 
 const held = new Map(); // By a snapshot's token: its scopes, and then what it gathered.
 let acting = null;
@@ -19,9 +20,12 @@ const requests = {
     const matches = isScoped ? held.get(token) : new Set([document.body ?? document.documentElement]);
     if (!matches || matches.has(null)) refuse(NAVIGATED);
     const scopes = [...matches].filter((each) => !lineage(parentOf(each)).some((outer) => matches.has(outer)));
+    const deadline = performance.now() + milliseconds;
     survey(scopes);
+    scopes[0].getBoundingClientRect(); // Laying out a long page that has just loaded can take most of the time.
     return withIndexedLabels(() => {
-      const walk = new Walk(scopes, mostElements ?? Infinity, performance.now() + milliseconds);
+      const until = performance.now() + WALKING_SHARE * (deadline - performance.now());
+      const walk = new Walk(scopes, mostElements ?? Infinity, until);
       const nodes = walk.run();
       const reachable = walk.controls.filter(({ node }) => node.mark !== "offscreen");
       for (const { node } of coveredAmong(reachable)) node.mark = "covered";

@@ -6,7 +6,7 @@ const playwright = {
   /** Playwright gives no name to what a screen reader would skip, though a person may see it or its label. */
   nameOf(element) {
     const { getElementAccessibleNameText: name } = playwright.injected.utils;
-    const isSkipped = () => element.closest("[aria-hidden=true]") || !element.checkVisibility({ visibilityProperty: true });
+    const isSkipped = () => element.closest("[aria-hidden=true]") || !hasSize(element);
     return name(element, false) || (isSkipped() ? name(element, true) : "");
   },
   /** Playwright takes a ref with this prefix to its frame. */
@@ -70,7 +70,8 @@ function shareRefs(rename) {
     };
     result.json.forEach(visit);
     result.iframeRefs = result.iframeRefs.map((ref) => renamed.get(ref));
-    result.iframeDepths = Object.fromEntries(Object.entries(result.iframeDepths).map(([ref, n]) => [renamed.get(ref), n]));
+    const depths = Object.entries(result.iframeDepths);
+    result.iframeDepths = Object.fromEntries(depths.map(([ref, depth]) => [renamed.get(ref), depth]));
     return result;
   };
 }

@@ -54,9 +54,12 @@ function isCutToNothing(clip) {
 }
 
 function isFadingIn(element) {
-  const opacityAtEnd = ({ playState, effect }) => playState === "running" && Number(effect.getKeyframes().at(-1)?.opacity);
-  return element.getAnimations().some(opacityAtEnd);
+  const running = element.getAnimations().filter(({ playState }) => playState === "running");
+  return running.some(({ effect }) => Number(effect.getKeyframes().at(-1)?.opacity));
 }
+
+/** Not drawn, or neither seen nor felt, as a closed menu is. */
+const isGone = (place, style) => place.own.shut || (place.transparent && style.pointerEvents === "none");
 
 function clipped(bounds, element, style) {
   // The overflow of the root and the body belongs to the viewport.

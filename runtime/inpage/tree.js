@@ -9,6 +9,8 @@ const WRAPPERS = words(
 const REGIONS = words("main form dialog alertdialog table grid iframe region feed search tabpanel");
 // A listener inside one of these is part of its workings. In a tab or a card, it may be a button of its own.
 const WHOLES = words("button link textbox editable");
+const UNWRAPPED = Symbol("only its children count");
+const LEFT_OUT = Symbol("nothing of it counts");
 const DEEPEST = 80;
 const MOST_OPTIONS = 25;
 const FIRST_OPTIONS = 10;
@@ -33,6 +35,12 @@ class Flow {
     const text = verbatim ? this.#line.trimEnd() : tidy(this.#line);
     if (text) this.nodes.push(this.#transparent ? { role: "transparent", children: [text] } : text);
     this.#line = "";
+  }
+
+  /** Called before and after an element that is laid out in this way. */
+  part(display) {
+    if (display.startsWith("inline-")) this.write(" ");
+    else if (!/^(inline|contents|ruby)$/.test(display)) this.endLine();
   }
 
   add(node) {
@@ -76,6 +84,7 @@ class Walk {
     flow.endLine();
   }
 
+  /** `outer` is what the element's parent passes down: its `place`, its `cursor`, and what it is inside. */
   #element(element, flow, outer) {
     if (NEVER_DRAWN.has(element.localName)) return;
     if (++this.#visited > this.mostElements || (this.#visited % 64 === 0 && performance.now() > this.deadline)) {
@@ -83,65 +92,63 @@ class Walk {
       return;
     }
     this.last = element;
+    if (element.localName === "br") return flow.endLine();
     const style = getComputedStyle(element);
     const { display } = style;
-    if (element.localName === "br") return flow.endLine();
-    if (display === "none" && element.localName !== "input") return;
+    const mayHaveLabel = element.localName === "input";
+    if (display === "none" && !mayHaveLabel) return;
     const place = enter(outer.place, element, style);
-    const isDrawn = display !== "none" && style.visibility === "visible" && !place.own.shut;
-    const isGhost = place.transparent && style.pointerEvents === "none";
-    const inner = { ...outer, place, cursor: style.cursor, isShown: isDrawn && !isGhost, delegates: false };
-    if (inner.isShown && isOnlySignOfItsControl(element)) this.#element(element.control, flow, inner);
-    const node = inner.isShown || element.localName === "input" ? this.#node(element, style, inner, outer) : null;
-    if (node) return flow.add(node);
-    if (node === undefined || FRAMES.has(element.localName) || /^(input|select|textarea)$/.test(element.localName)) return;
-    const part = () => (/^(inline|contents|ruby)$/.test(display) ? null : /^inline/.test(display) ? flow.write(" ") : flow.endLine());
-    part();
+    const isShown = display !== "none" && style.visibility === "visible" && !isGone(place, style);
+    const inner = { ...outer, place, cursor: style.cursor, isShown, delegates: false };
+    if (isShown && isOnlySignOfItsControl(element)) this.#element(element.control, flow, inner);
+    const node = isShown || mayHaveLabel ? this.#node(element, style, inner, outer) : UNWRAPPED;
+    if (node === LEFT_OUT) return;
+    if (node !== UNWRAPPED) return flow.add(node);
+    if (FRAMES.has(element.localName) || isNativeField(element)) return;
+    flow.part(display);
     this.#children(element, style, flow, inner);
-    part();
+    flow.part(display);
   }
 
-  /** The element's node; null if only its children count; undefined if nothing of it does. */
   #node(element, style, inner, outer) {
     const role = roleOf(element);
-    if (role === "iframe" || OPAQUE.has(element.localName)) {
-      if (!hasSize(element)) return undefined;
-      const node = { role, name: nameOf(element, role), element };
-      this.#offer(element, role, node, style, inner);
-      return node;
-    }
-    const acts = CONTROLS.has(role) || role === "editable" || role === "summary" || this.#seemsToAct(element, role, inner, outer);
     const name = nameOf(element, role);
-    const isScroller = !acts && scrolls(element, style);
+    if (role === "iframe" || OPAQUE.has(element.localName)) {
+      const node = { role, name };
+      return hasSize(element) && this.#offer(element, node, style, inner) ? node : LEFT_OUT;
+    }
+    const isControl = CONTROLS.has(role) || role === "editable" || role === "summary";
+    const acts = isControl || this.#seemsToAct(element, role, inner, outer);
+    const isListener = !acts && !outer.inWhole && listens(element) && !/^(html|body|label)$/.test(element.localName);
+    inner.delegates = isListener && isList(element);
+    const mayAct = isListener && !inner.delegates;
+    const scrollable = !acts && scrolls(element, style);
     const isPlain = (WRAPPERS.has(role) && !name) || outer.depth > DEEPEST;
-    const mayAct = !acts && !outer.inWhole && listens(element) && !/^(html|body|label)$/.test(element.localName);
-    if (mayAct && isList(element)) inner.delegates = true;
-    if (!acts && !isScroller && isPlain && (!mayAct || inner.delegates)) return null;
+    if (isPlain && !acts && !mayAct && !scrollable) return UNWRAPPED;
 
-    const node = { role, name, ...statesOf(element, role), value: valueOf(element, role) };
-    if (acts && !this.#offer(element, role, node, style, inner)) return CONTROLS.has(role) ? undefined : null;
-    if (role === "heading") node.level = Number(element.ariaLevel ?? element.localName[1]) || 2;
-    if (role === "link") node.url = urlOf(element);
-    const placeholder = element.getAttribute("placeholder") ?? element.getAttribute("aria-placeholder");
-    if (acts && placeholder && tidy(placeholder) !== name) node.placeholder = placeholder;
-    if (isScroller) node.scrollable = true;
-    if (isScroller || REGIONS.has(role)) node.element = element;
-
+    const node = { role, name, scrollable, ...statesOf(element, role), ...detailsOf(element, role, name) };
+    if (acts && !this.#offer(element, node, style, inner)) return isControl ? LEFT_OUT : UNWRAPPED;
+    if (scrollable || REGIONS.has(role)) node.element = element;
     const before = this.controls.length;
-    const flow = new Flow();
-    const inControl = outer.inControl || (acts && role !== "listbox");
-    const within = { ...inner, depth: outer.depth + 1, inControl, inWhole: outer.inWhole || WHOLES.has(role) };
-    if (element.localName === "select") this.#options(element, node, flow, within);
-    else if (!/^(input|textarea)$/.test(element.localName)) this.#children(element, style, flow, within);
-    flow.endLine();
-    node.children = flow.nodes;
-    // A listener on what holds many controls is there for them.
+    node.children = this.#contents(element, node, style, {
+      ...inner,
+      depth: outer.depth + 1,
+      inControl: outer.inControl || (acts && role !== "listbox"),
+      inWhole: outer.inWhole || WHOLES.has(role),
+    });
     const held = this.controls.length - before;
-    const isContainer = held > MOST_CONTROLS_IN_ONE || (held && area(element.getBoundingClientRect()) > area(viewport()) / 2);
-    const isEmptyCell = role === "gridcell" && !held && node.children.every((child) => typeof child === "string");
-    if (!acts && ((mayAct && !inner.delegates && !isContainer) || isEmptyCell)) this.#offer(element, role, node, style, inner);
-    if (node.element && !name && !node.children.length && !node.value && !node.placeholder) node.hint = hintOf(element);
+    const isChoice = !acts && role === "gridcell" && !held; // As a day in a calendar is.
+    if (isChoice || (mayAct && !isContainer(element, held))) this.#offer(element, node, style, inner);
+    if (node.acts && !name && !node.children.length && !node.value && !node.placeholder) node.hint = hintOf(element);
     return node;
+  }
+
+  #contents(element, node, style, inner) {
+    const flow = new Flow();
+    if (element.localName === "select") this.#options(element, node, flow, inner);
+    else if (!isNativeField(element)) this.#children(element, style, flow, inner);
+    flow.endLine();
+    return flow.nodes;
   }
 
   #seemsToAct(element, role, inner, outer) {
@@ -153,16 +160,17 @@ class Walk {
   }
 
   /** Give the node a ref, and a mark if something stands in the way. False if a person has nothing to point at. */
-  #offer(element, role, node, style, { place, isShown }) {
+  #offer(element, node, style, { place, isShown }) {
+    const { role, name } = node;
     const handle = handleOf(element);
     if (!handle || (handle === element && !isShown)) return false;
     if (handle !== element) [place, style] = [placeOf(handle), getComputedStyle(handle)];
-    if (place.own.shut || (place.transparent && style.pointerEvents === "none")) return false;
+    if (isGone(place, style)) return false;
     const isReached = isWiderThan(overlap(handle.getBoundingClientRect(), place.own.reach), 1);
-    const isDecoy = element.getAttribute("aria-hidden") === "true" && /^(input|select|textarea)$/.test(element.localName);
+    const isDecoy = element.getAttribute("aria-hidden") === "true" && isNativeField(element);
     if (isDecoy && handle === element && (!isReached || place.transparent)) return false;
     // A native control is often made transparent and laid over a picture of itself.
-    const isOverlay = /^(input|select)$/.test(handle.localName) && place.transparent && !placeOf(parentOf(handle)).transparent;
+    const isOverlay = isNativeField(handle) && place.transparent && !placeOf(parentOf(handle)).transparent;
     const isField = FIELDS.has(role) && element.localName !== "select";
     if (place.disabled) node.disabled = true;
     if (!isReached) node.mark = "offscreen";
@@ -170,7 +178,7 @@ class Walk {
     else if (place.transparent && (!isOverlay || isField)) node.mark = "transparent";
     else if (isDecoy) node.mark = "aria-hidden";
     Object.assign(node, { element, acts: true });
-    this.controls.push({ element, handle, role, name: node.name, place, isField, node });
+    this.controls.push({ element, handle, role, name, place, isField, node });
     return true;
   }
 
@@ -202,16 +210,32 @@ class Walk {
     const options = [...select.options];
     const isRepeat = options.length > MOST_REPEATED_OPTIONS && this.#optionLists.has(select.textContent);
     this.#optionLists.add(select.textContent);
-    const first = select === this.scopes[0] ? Infinity : isRepeat ? 0 : options.length > MOST_OPTIONS ? FIRST_OPTIONS : Infinity;
+    const isFolded = select !== this.scopes[0] && (isRepeat || options.length > MOST_OPTIONS);
+    const first = isRepeat ? 0 : FIRST_OPTIONS;
     const isListed = select.multiple || select.size > 1;
     options.forEach((option, index) => {
       if (option.hidden && !option.selected) return;
-      if (index >= first && !option.selected) return void (node.folded = (node.folded ?? 0) + 1);
+      if (isFolded && index >= first && !option.selected) return void (node.folded = (node.folded ?? 0) + 1);
       const child = { role: "option", name: tidy(option.label), ...statesOf(option, "option") };
-      if (isListed) this.#offer(option, "option", child, getComputedStyle(option), inner);
+      if (isListed) this.#offer(option, child, getComputedStyle(option), inner);
       flow.add(child);
     });
   }
+}
+
+/** A listener on what holds many controls, or on most of the page, is there for what it holds. */
+function isContainer(element, controls) {
+  return controls > MOST_CONTROLS_IN_ONE || (controls && area(element.getBoundingClientRect()) > area(viewport()) / 2);
+}
+
+function detailsOf(element, role, name) {
+  const placeholder = element.getAttribute("placeholder") ?? element.getAttribute("aria-placeholder") ?? "";
+  return {
+    value: valueOf(element, role),
+    placeholder: tidy(placeholder) !== name && placeholder,
+    level: role === "heading" && (Number(element.ariaLevel ?? element.localName[1]) || 2),
+    url: role === "link" && urlOf(element),
+  };
 }
 
 /** A label whose checkbox is inside something hidden, where the walk does not go. */
@@ -227,14 +251,16 @@ const isInHidden = (element) => lineage(parentOf(element)).some((each) => getCom
 function isList(element) {
   if (/^(ul|ol|menu|tbody)$/.test(element.localName)) return !element.querySelector("a[href], button, input, [role]");
   const items = [...element.children];
-  return items.length > 1 && items.every((item) => item.localName === items[0].localName && Object.keys(item.dataset ?? {}).length);
+  const isItem = (item) => item.localName === items[0].localName && Object.keys(item.dataset ?? {}).length;
+  return items.length > 1 && items.every(isItem);
 }
 
 /** The text of `::before` or `::after`. What follows a slash is its text for those who cannot see it. */
 function generated(element, pseudo) {
   const style = getComputedStyle(element, pseudo);
   const { content } = style;
-  if (!content.startsWith('"') || style.display === "none" || style.visibility !== "visible" || style.opacity === "0") return "";
+  if (!content.startsWith('"') || style.display === "none") return "";
+  if (style.visibility !== "visible" || style.opacity === "0") return "";
   const strings = content.split(/" \/ (?=")/).at(-1).match(/"(?:[^"\\]|\\.)*"/g) ?? [];
   const unescape = (match, code, character) => (code ? String.fromCodePoint(parseInt(code, 16)) : character);
   const text = strings.map((each) => each.slice(1, -1).replace(/\\(?:([0-9a-f]+) ?|(.))/g, unescape)).join("");
@@ -251,7 +277,8 @@ function urlOf(link) {
 
 /** For a control with no words at all, such as an icon: what its author called it. */
 function hintOf(element) {
-  const icon = element.querySelector("use")?.getAttribute("href") ?? element.querySelector("[class]")?.getAttribute("class");
+  const inner = (selector, attribute) => element.querySelector(selector)?.getAttribute(attribute);
+  const icon = inner("use", "href") ?? inner("[class]", "class");
   const hint = element.getAttribute("name") || element.id || icon || element.getAttribute("class") || "";
   return tidy(hint).slice(0, 40);
 }

@@ -10,6 +10,8 @@ const { Dialogs } = require("./dialogs");
 const { guid, selector } = require("./internals");
 const { withoutLogins } = require("./masking");
 
+const SPACE_OPTIONS = { storageState: null, dialogs: null, ignoreHTTPSErrors: false, httpCredentials: null };
+
 /** JavaScript would pass over a misspelt option in silence. */
 function known(options, defaults) {
   const names = Object.keys(defaults).join(", ");
@@ -40,7 +42,7 @@ class Api {
     const move = async (method, args) => this.#follow(await ask(method, args));
     variables.taskSpaces = {
       async useOrCreate(name, options = {}) {
-        const given = known(options, { storageState: null, dialogs: null, ignoreHTTPSErrors: false, httpCredentials: null });
+        const given = known(options, SPACE_OPTIONS);
         await move("use_or_create", {
           name: text(name, "space's name"),
           storage_state: given.storageState && path.resolve(given.storageState),

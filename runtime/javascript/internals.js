@@ -6,7 +6,8 @@ const { inspect } = require("node:util");
 const CALLS = require("../calls.json");
 const { unlessStopped } = require("./rounds");
 
-const [ASKING, ACTING, STIRRING] = ["asking", "acting", "stirring"].map((kind) => new Set(CALLS[kind].methods.split(" ")));
+const methods = (kind) => new Set(CALLS[kind].methods.split(" "));
+const [ASKING, ACTING, STIRRING] = ["asking", "acting", "stirring"].map(methods);
 
 /** The identity of a page or a context, which is the same on every connection to the browser. */
 const guid = (thing) => thing._guid;

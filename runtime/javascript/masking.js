@@ -2,7 +2,9 @@
 "use strict";
 
 const MASK = "***";
-const HARMLESS = new Set("cookies origins origin localStorage name domain path expires httpOnly secure sameSite".split(" "));
+const HARMLESS = new Set(
+  "cookies origins origin localStorage name domain path expires httpOnly secure sameSite".split(" "),
+);
 
 const withoutLogins = (text) => text.replace(/(?<=:\/\/)[^\s/?#@'"]+@/g, `${MASK}@`);
 

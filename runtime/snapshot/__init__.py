@@ -15,7 +15,7 @@ from .render import quote, render
 
 __all__ = ["Camera", "Numbers", "View", "seconds"]
 
-DEFAULT_TIMEOUT_MS = 15_000
+DEFAULT_TIMEOUT_MS = 30_000
 MOST_ELEMENTS = 20_000
 """Of one frame, unless the caller gives a timeout and so asks for all that fits in it."""
 REMEMBERED_SCOPES = 8

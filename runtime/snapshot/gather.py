@@ -19,8 +19,6 @@ from .render import Node
 
 SCOPE_TIMEOUT_S = 8.0
 FRAME_TIMEOUT_S = 2.0
-_WALKING_SHARE = 0.4
-"""Of the time left. The rest is for sending the tree and writing it out."""
 _CUT = (
     "the rest of this long page is left out: take a snapshot of a part, "
     "or give a timeout for as much as fits in it"
@@ -88,14 +86,13 @@ class Gathering:
 
     async def _frame(self, frame: Frame, token: int, limit: float, is_scoped: bool = False) -> Tree:
         async with asyncio.timeout(limit):
-            milliseconds = limit * _WALKING_SHARE * 1000
             found = await ask_engine(
                 frame,
                 "gather",
                 token=token,
                 isScoped=is_scoped,
                 mostElements=self._most_elements,
-                milliseconds=milliseconds,
+                milliseconds=1000 * limit,
             )
             refs = await ask_engine(frame, "show", token=token, first=self._numbers.reserve(found["unnamed"]))
         nodes: list[Node] = found["nodes"]
