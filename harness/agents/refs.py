@@ -1,7 +1,7 @@
 """Carry a recording's refs over to a replay.
 
-Refs are numbered in the order in which snapshots first meet elements. If the model's snapshot caught a page
-while it was loading and the replay's does not, the same controls get other numbers from then on.
+Refs are numbered in the order in which snapshots first meet elements. So the same controls get other numbers
+if the model's snapshot caught a page while it was loading, or was taken by another version of the runtime.
 """
 
 import re
@@ -10,7 +10,7 @@ from typing import Any
 
 _REF = r"(?:f\d+)?e\d+"
 _SHOWN = re.compile(rf'(\w+(?: "(?:[^"\\\n]|\\.)*")?) \[({_REF})\](?:[^\n\[]*?: ([^\n\[]*)$)?', re.MULTILINE)
-_USED = re.compile(rf"""(?:(?<=['"])|(?<=aria-ref=)|(?<=--ref )){_REF}\b""")
+_USED = re.compile(rf"""(['"]|aria-ref=|--ref |bimode-browser [a-z]+ (?:--[a-z-]+ )*[@\[]?)({_REF})\b""")
 
 
 def _controls(output: str) -> list[tuple[str, str]]:
@@ -18,6 +18,12 @@ def _controls(output: str) -> list[tuple[str, str]]:
     shown = "\n".join(line for line in output.split("\n") if not line.startswith("-"))  # Not what has gone.
     found = _SHOWN.findall(shown)
     return [(label if '"' in label else f"{label} {text}", ref) for label, ref, text in found]
+
+
+def _may_be_one(recorded: str, replayed: str) -> bool:
+    """An older snapshot left out a name that a control's children repeated, and had fewer roles."""
+    (role, _, words), (new_role, _, new_words) = recorded.partition(" "), replayed.partition(" ")
+    return words == new_words or (role == new_role and not words)
 
 
 class Refs:
@@ -31,12 +37,14 @@ class Refs:
         # A view of changes may show the model a control that the replay was shown earlier.
         self._now |= {ref: self._latest[label] for label, ref in before if label in self._latest}
         old, new = ([label for label, _ in controls] for controls in (before, now))
-        for start, other, length in SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks():
-            self._now |= {before[start + step][1]: now[other + step][1] for step in range(length)}
+        for _, start, end, other, other_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+            if end - start == other_end - other:
+                pairs = zip(before[start:end], now[other:other_end], strict=True)
+                self._now |= {was[1]: found[1] for was, found in pairs if _may_be_one(was[0], found[0])}
 
     def carry_over(self, arguments: dict[str, Any]) -> dict[str, Any]:
         def renumbered(text: str) -> str:
-            return _USED.sub(lambda ref: self._now.get(ref[0], ref[0]), text)
+            return _USED.sub(lambda used: used[1] + self._now.get(used[2], used[2]), text)
 
         return {
             name: renumbered(value) if isinstance(value, str) else value for name, value in arguments.items()

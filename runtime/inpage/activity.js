@@ -214,7 +214,7 @@ function whyBusy() {
 }
 
 Object.defineProperty(window, Symbol.for("bimode"), {
-  value: {
+  value: Object.freeze({
     /** Scroll events and observers are served only when a frame is drawn. */
     nextFrame: () => new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn))),
     /** Times are in milliseconds ago, since the browser's clock may not be the daemon's. */
@@ -226,5 +226,5 @@ Object.defineProperty(window, Symbol.for("bimode"), {
       if (window.closed) return { kind: "closing", ago: 0 };
       return last && !last.event?.defaultPrevented ? { kind: last.kind, ago: now() - last.at } : null;
     },
-  },
+  }),
 });

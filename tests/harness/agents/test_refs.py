@@ -24,3 +24,14 @@ def test_a_control_that_the_replay_met_earlier_is_found():
 def test_other_text_and_controls_that_are_gone_are_left_alone():
     outputs = ('button "A" [e1]\nbutton "Gone" [e2]', 'button "A" [e7]')
     assert carried("e1 = 1e1; f('e2', 'e10', 'e1x')", outputs) == "e1 = 1e1; f('e2', 'e10', 'e1x')"
+
+
+def test_a_commands_bare_ref_is_carried_over():
+    outputs = ('button "A" [f1e3]', 'button "A" [e1]')
+    assert carried("bimode-browser click --double f1e3", outputs) == "bimode-browser click --double e1"
+
+
+def test_a_control_that_an_older_snapshot_worded_otherwise_is_found_by_its_place():
+    recorded = 'link [e3]\n h2 "Lamp"\ngeneric "More" [e7]\nbutton "Keep" [e9]'
+    replayed = 'link "Lamp" [e1]\nsummary "More" [e2]\nbutton "Delete" [e3]'
+    assert carried("f('e3', 'e7', 'e9')", (recorded, replayed)) == "f('e1', 'e2', 'e9')"
