@@ -5,7 +5,6 @@ await browser.open_or_reuse_tab(given["start_url"], wait=True)
 print(await page.get_by_role("row", name=given["incident"]).inner_text())
 
 # %% Follow the trail
-import json
 import re
 
 
@@ -13,11 +12,6 @@ async def table(name):
     rows = page.get_by_role("table", name=name).locator("tbody tr")
     await rows.first.wait_for()
     return await rows.evaluate_all("rows => rows.map(row => [...row.cells].map(cell => cell.textContent))")
-
-
-async def section(name):
-    await page.get_by_role("tab", name=name).click()
-    return await table(name)
 
 
 def milliseconds(text):
@@ -39,13 +33,21 @@ while True:
     elif found := re.search(r"the (\w+) that team (\w+)", note):
         service = next(row[0] for row in catalog if tuple(row[1:3]) == found.groups())
     elif "slowest dependency" in note:
-        service = max(await section("Dependencies"), key=lambda row: milliseconds(row[3]))[0]
+        await page.get_by_role("tab", name="Dependencies").click()
+        service = max(await table("Dependencies"), key=lambda row: milliseconds(row[3]))[0]
     else:
         break
+print(note)
+
+# %% Find the last deploy before it began
+import json
+import re
+
+note = await page.get_by_role("article").filter(has_text=given["incident"]).last.locator("p").inner_text()
 began = re.search(r"began at (\d\d:\d\d)", note)[1]
-deploy = next(
-    row[0]
-    for row in await section("Deploys")
-    if row[1][-5:] < began and row[2:] == ["production", "Succeeded"]
-)
-print(json.dumps({"service": service, "deploy": deploy}))
+await page.get_by_role("tab", name="Deploys").click()
+await page.settle()
+lines = await page.get_by_role("table", name="Deploys").locator("tbody tr").all_inner_texts()
+rows = [line.split("\t") for line in lines]
+deploy = next(row[0] for row in rows if row[1][-5:] < began and row[2:] == ["production", "Succeeded"])
+print(json.dumps({"service": page.url.rpartition("/")[2], "deploy": deploy}))
