@@ -139,6 +139,7 @@ def test_refs_dialogs_and_tabs_work_as_in_python(js, env, serve):
     assert js.run(click + read) == (
         "[dialog] confirm \"Sure?\" was dismissed by the space's policy. See help().\n'false'\n"
     )
+    js.run("await page.snapshot()")  # The button's name has changed.
     assert js.run(f"page.once('dialog', (d) => d.accept()); {click}{read}").endswith("listener.\n'true'\n")
     assert "is stale" in js.run("await page.reload(); " + click)
     assert js.run("(await browser.listTabs()).map((tab) => tab.title)") == "[ 'Shop' ]\n"

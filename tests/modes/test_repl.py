@@ -75,15 +75,14 @@ def test_a_person_gets_completion_blocks_and_history(spawn):
 
 
 @pytest.mark.parametrize("margin", ["    ", "\t"])
-def test_a_block_typed_line_by_line_with_its_own_indentation_runs_as_typed(spawn, margin):
-    child = spawn("tmux-256color")
+def test_a_block_typed_line_by_line_with_its_own_indentation_runs_as_typed(margin, tmp_path, env):
     lines = ["for n in (1, 2):", f"{margin}if n > 1:", f"{margin * 2}n *= 111", f"{margin}n += 1", "else:"]
-    for line in [*lines, f"{margin}print(n * 3)", ""]:
-        child.send(line)
-        child.expect_exact(line[-1:])
-        child.send("\r")
-        child.expect_exact("..." if line else "669")
-    assert "Error" not in child.logfile_read.getvalue()
+    with Driver("repl", tmp_path, env | {"TERM": "tmux-256color"}) as repl:
+        for line in [*lines, f"{margin}print(n * 3)", ""]:
+            for keys in filter(None, (line, "\r")):
+                repl.tool._pty.send(keys)
+                shown = repl.tool._pty.collect(30)
+    assert shown == "669\n>>> "
 
 
 def test_input_that_cannot_be_waited_for_is_read_to_its_end(monkeypatch):

@@ -14,7 +14,11 @@ bimode-browser read --role status --has-text found
 # %%
 set -e
 bimode-browser click --css 'role=listitem >> :scope:not(:has-text("Sponsored")) a' --nth 0
-bimode-browser switch "$(bimode-browser tabs | awk '/\/homes\// { print $1 }')"
+for _ in $(seq 50); do
+    tab=$(bimode-browser tabs | awk '/\/homes\// { print $1 }')
+    [ -z "$tab" ] || break
+done
+bimode-browser switch "$tab"
 bimode-browser read --role status --has-text Total
 
 # %%
