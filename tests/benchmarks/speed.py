@@ -40,8 +40,8 @@ async def timed(call):
     return time.perf_counter() - start
 await page.goto(url)
 await page.snapshot()
-ways = page.snapshot, lambda: page.snapshot(settle=False), lambda: page.aria_snapshot_json(mode="ai")
-ways += (lambda: page.snapshot("h1", settle=False),)
+ways = [page.snapshot, lambda: page.snapshot(settle=False)]
+ways += [lambda: page.aria_snapshot_json(mode="ai", timeout=0), lambda: page.snapshot("h1", settle=False)]
 print([[await timed(way()) for way in ways] for _ in range(rounds)])"""
 
 
