@@ -172,12 +172,15 @@ function listen() {
   for (const type of INPUTS) addEventListener(type, noteInput, { capture: true, passive: true });
   addEventListener("scroll", noteScroll, { capture: true, passive: true });
   for (const type of ["click", "submit"]) addEventListener(type, noteNewTab, true);
-  observe(document);
+  // Observing the parser would slow a long page's load, which counts as busy anyway.
+  if (document.readyState === "loading") addEventListener("DOMContentLoaded", () => observe(document), true);
+  else observe(document);
 }
 
 listen();
 intercept(Document.prototype, "open", (open, self, values) => {
   const result = Reflect.apply(open, self, values);
+  observer.disconnect();
   listen(); // Opening a document drops its listeners.
   return result;
 });
@@ -202,7 +205,8 @@ window.navigation?.addEventListener("navigate", (event) => {
 });
 
 function whyBusy() {
-  if (document.readyState === "loading") return "it is loading";
+  // A frame that a script writes is often never closed.
+  if (document.readyState === "loading" && window === top) return "it is loading";
   if (document.readyState !== "complete" && now() - born < LONGEST_SERIES_MS) return "it is loading";
   if (isChanging() || isMoving()) return "it is changing";
   if (awaitsTimer() || now() < replyDue || now() - lastStir < QUIET_MS) return "its scripts are at work";
@@ -210,7 +214,7 @@ function whyBusy() {
 }
 
 Object.defineProperty(window, Symbol.for("bimode"), {
-  value: {
+  value: Object.freeze({
     /** Scroll events and observers are served only when a frame is drawn. */
     nextFrame: () => new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn))),
     /** Times are in milliseconds ago, since the browser's clock may not be the daemon's. */
@@ -222,5 +226,5 @@ Object.defineProperty(window, Symbol.for("bimode"), {
       if (window.closed) return { kind: "closing", ago: 0 };
       return last && !last.event?.defaultPrevented ? { kind: last.kind, ago: now() - last.at } : null;
     },
-  },
+  }),
 });

@@ -11,6 +11,7 @@ const { guid, selector } = require("./internals");
 const { withoutLogins } = require("./masking");
 
 const MOST_IMAGE_BYTES = 20_000_000; // The daemon refuses more, as runtime/images.py says.
+const SPACE_OPTIONS = { storageState: null, dialogs: null, ignoreHTTPSErrors: false, httpCredentials: null };
 
 /** JavaScript would pass over a misspelt option in silence. */
 function known(options, defaults) {
@@ -42,7 +43,7 @@ class Api {
     const move = async (method, args) => this.#follow(await ask(method, args));
     variables.taskSpaces = {
       async useOrCreate(name, options = {}) {
-        const given = known(options, { storageState: null, dialogs: null, ignoreHTTPSErrors: false, httpCredentials: null });
+        const given = known(options, SPACE_OPTIONS);
         await move("use_or_create", {
           name: text(name, "space's name"),
           storage_state: given.storageState && path.resolve(given.storageState),
