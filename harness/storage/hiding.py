@@ -118,7 +118,7 @@ def _spellings(value: str) -> str:
             shlex.quote(char)[1:-1],
         }
         percent += "".join(f"|%{byte:02x}" for byte in char.encode("cp1252", "ignore"))  # An old page's form.
-        escaped = [percent, f"&#0*{point};", f"&#x0*{point:x};", *names, *map(re.escape, quoted - {char})]
+        escaped = [percent, f"&#0*{point};", f"&#x0*{point:x};", *names, *map(re.escape, quoted - {char, ""})]
         return f"(?:(?i:{'|'.join(escaped)})|{re.escape(char)}{'|[+]' * (char == ' ')})"
 
     # Base64 spells it in three ways, by where it starts. The characters that its neighbours share are left.

@@ -178,3 +178,7 @@ def test_code_that_comes_with_a_start_runs_once_the_repl_is_ready(browser, arm):
     start = {"action": "start", "input": "print(6 * 7)", "timeout": 2}
     episode = acted(browser, lambda episode: episode.call("terminal", start).output, arm)
     assert "42" in episode.answer and (episode.rounds, episode.control_calls) == (1, 0)
+
+
+def test_a_value_is_hidden_with_all_of_its_punctuation_and_not_without_it():
+    assert Placeholders(secrets={"PIN": "a-b.c_"}).hide("a-b.c_ abc") == "<secret:PIN> abc"

@@ -21,9 +21,8 @@ def test_an_image_is_stored_once_and_counted_each_time_that_it_is_shown(browser,
     episode = acted(browser, lambda e: [e.call(*call) for call in e.mode.script([step, step])] and "42", arm)
     (image,) = episode.images
     assert [call.images for call in episode.calls[-2:]] == [[image.id]] * 2
-    assert (image.width, image.height) == (1280, 800) and "<home>/daemon/images/2.png" in episode.calls[
-        -1
-    ].output
+    assert (image.width, image.height) == (1280, 800)
+    assert "<home>/daemon/images/2.png" in episode.calls[-1].output
     assert 2 * 1366 < episode.token_split.tool_output < 2 * 1366 + 500
 
 
