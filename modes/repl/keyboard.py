@@ -58,9 +58,8 @@ class Keyboard:
         self._loop = asyncio.get_running_loop()
         try:
             self._loop.add_reader(0, self._read)
-        except (
-            OSError
-        ):  # A file cannot be waited for, and need not be. epoll and kqueue refuse it differently.
+        except OSError:
+            # A file cannot be waited for, and need not be. epoll and kqueue refuse it differently.
             while not self.ended:
                 self._read()
 
