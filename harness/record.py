@@ -28,6 +28,8 @@ BYPASSED = "bypassed-browser"
 """A flag: a request reached the site without a browser's headers."""
 READ_SOLUTIONS = "read-solutions"
 """A flag: the agent looked at the task's source, solutions or recordings."""
+DIRECT_STATE = "direct-state"
+"""A flag: the agent's code names the application's state, which it was to reach through the pages."""
 NoAnswer = Literal["refusal", "content-filter", "empty-reply"]
 """The flags for how a model gave no answer."""
 

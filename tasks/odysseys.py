@@ -6,11 +6,10 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import ClassVar
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field
 
-from .task import Instance, Rubric, SuiteError
-from .text import read_text
-from .validation import first_fault
+from .task import Instance, Rubric
+from .task_list import of_level, read_task_list, summary
 
 
 class _Rubric(BaseModel):
@@ -34,7 +33,7 @@ class OdysseysTask(BaseModel):
 
     @property
     def description(self) -> str:
-        return f"({self.level}) {' '.join(self.request.split()[:14])}…"
+        return summary(self.level, self.request)
 
     def fingerprint(self) -> str:
         asked = json.dumps(self.model_dump(include={"request", "website", "rubrics"}), sort_keys=True)
@@ -53,35 +52,4 @@ class OdysseysTask(BaseModel):
 
 def load_odysseys(path: Path, level: str | None = None) -> list[OdysseysTask]:
     """The file's tasks, or those of one level or several (`easy,medium`)."""
-    tasks = _parse(path)
-    seen: set[str] = set()
-    for number, task in enumerate(tasks, 1):
-        if task.name in seen:
-            raise SuiteError(f"{path}: task {number}: the task_id {task.name} is used twice. Remove one.")
-        seen.add(task.name)
-    if level is None:
-        return tasks
-    levels = {task.level.lower() for task in tasks}
-    wanted = {part.strip().lower() for part in level.split(",")}
-    if unknown := wanted - levels:
-        raise SuiteError(
-            f"{path}: no task has the level {min(unknown)!r}. Choose from {', '.join(sorted(levels))}."
-        )
-    return [task for task in tasks if task.level.lower() in wanted]
-
-
-def _parse(path: Path) -> list[OdysseysTask]:
-    try:
-        entries = json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise SuiteError(f"{path}:{error.lineno}: not JSON: {error.msg} (column {error.colno}).") from error
-    except RecursionError as error:
-        raise SuiteError(f"{path}: nested too deeply to be Odysseys' list of tasks.") from error
-    if not isinstance(entries, list) or not entries:
-        raise SuiteError(f"{path}: expected Odysseys' list of tasks. Write your own suite as TOML or YAML.")
-    try:
-        return TypeAdapter(list[OdysseysTask]).validate_python(entries)
-    except ValidationError as error:
-        (index, *keys), cause = first_fault(error, OdysseysTask)
-        place = ", ".join([f"task {int(index) + 1}", *map(str, keys)])
-        raise SuiteError(f"{path}: {place}: {cause} Is this Odysseys' published file?") from error
+    return of_level(read_task_list(path, OdysseysTask, "task_id", "Odysseys'"), level, path)

@@ -43,11 +43,12 @@ class Server:
         from_browser = "sec-fetch-site" in headers or "Chrome/" in headers.get("user-agent", "")
         query = scope["query_string"].decode("latin-1")
         self.visits.append(Visit(scope["method"], scope["path"], query, from_browser))
-        self._count(+1)
+        is_work = int(headers.get("accept") != "text/event-stream")  # A stream stays open on an idle site.
+        self._count(+is_work)
         try:
             await self._app(scope, receive, send)
         finally:
-            self._count(-1)
+            self._count(-is_work)
 
     def _count(self, step: int) -> None:
         with self._changed:

@@ -1,6 +1,8 @@
 """Find a suite by name or path, and pick tasks from it."""
 
-from collections import Counter
+import hashlib
+import os
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from importlib import import_module
@@ -28,16 +30,29 @@ def suite_names() -> list[str]:
     return [*BUNDLED, *sorted(entry_points(group=ENTRY_POINT_GROUP).names - BUNDLED.keys())]
 
 
+def is_folder(spec: str, start: Path = Path()) -> bool:
+    """A suite's name wins over a folder that happens to have it."""
+    return bool(spec) and os.path.isdir(start / os.path.expanduser(spec)) and spec not in suite_names()
+
+
 def load_suite(spec: str, level: str | None = None) -> list[Task]:
-    """The tasks of a named suite, a TOML or YAML suite file, or an Odysseys file."""
+    """The tasks of a named suite, a suite file, an Odysseys file or a folder of WebArena-Infinity."""
     path = Path(spec).expanduser()
     suffix = path.suffix.lower()
+    if is_folder(spec):
+        from .webarena import load_checkout
+
+        return list(load_checkout(path, level))
+    if path.name == "real-tasks.json":
+        raise SuiteError(f"{path} is part of an application of WebArena-Infinity. Give its folder.")
     if suffix == ".json":
         from .odysseys import load_odysseys
 
         return list(load_odysseys(path, level))
     if level is not None:
-        raise SuiteError(f"Only an Odysseys file has levels, and {spec!r} is not one. Leave out the level.")
+        raise SuiteError(
+            f"Only an Odysseys file and WebArena-Infinity have levels. Leave it out for {spec!r}."
+        )
     if suffix in (".toml", ".yaml", ".yml"):
         from .declared import load_file
 
@@ -48,18 +63,33 @@ def load_suite(spec: str, level: str | None = None) -> list[Task]:
         return _load_entry_point(entry_point)
     raise SuiteError(
         f"No suite is named {spec!r}. {suggest(spec, suite_names())} "
-        "A suite can also be the path of a .toml or .yaml suite file, or of Odysseys' .json file."
+        "A suite can also be the path of a .toml or .yaml suite file, of Odysseys' .json file, or of a "
+        "checkout of WebArena-Infinity."
     )
 
 
 def select(tasks: Sequence[Task], names: Iterable[str] | None) -> list[Task]:
-    """The named tasks, each once, in the order of `names`. No names means all."""
-    by_name = {task.name: task for task in tasks}
-    wanted = list(dict.fromkeys(name.strip() for name in names or () if name.strip()))
+    """The named tasks, each once, in the order of `names`. No names means all.
+
+    What is no task's name picks those that have it before or after a dot, as `gmail` does `gmail.task_e1`.
+    """
+    by_part = defaultdict(list)
+    for task in tasks:
+        for part in task.name.split("."):
+            by_part[part].append(task)
+    by_name = by_part | {task.name: [task] for task in tasks}
+    wanted = [name.strip() for name in names or () if name.strip()]
     for name in wanted:
         if name not in by_name:
             raise SuiteError(f"This suite has no task named {name!r}. {suggest(name, by_name)}")
-    return [by_name[name] for name in wanted or by_name]
+    return list({task.name: task for name in wanted for task in by_name[name]}.values() or tasks)
+
+
+def sample(tasks: Sequence[Task], size: int | None, seed: int | None = None) -> list[Task]:
+    """It depends on the names and the seed alone, and a larger sample holds every smaller one."""
+    ranked = sorted(tasks, key=lambda task: hashlib.sha256(f"{seed or 0} {task.name}".encode()).digest())
+    drawn = {task.name for task in ranked[:size]}
+    return [task for task in tasks if task.name in drawn]
 
 
 def rehearse(task: Task, seed: int | None) -> AbstractContextManager[Instance]:

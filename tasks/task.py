@@ -87,6 +87,10 @@ class Instance:
     """Whether anything but a browser has reached the site."""
     check_timeout: float = 300
     """Seconds after which `check` is stopped, and the episode is an error."""
+    login_code: str | None = None
+    """Browser code in Python that logs in, from the start page. What it leaves is the saved login."""
+    state_pattern: str | None = None
+    """A regular expression for code that goes round the pages to the application's state."""
 
 
 class Task(Protocol):

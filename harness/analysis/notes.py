@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..record import BYPASSED, NO_ROUNDS, OTHER_BROWSER, READ_SOLUTIONS, REFUSED
+from ..record import BYPASSED, DIRECT_STATE, NO_ROUNDS, OTHER_BROWSER, READ_SOLUTIONS, REFUSED
 from ..terminal import plural, some
 from .comparison import SETTLED_PAIRS, Comparison
 from .metrics import LABELS, show_change
@@ -28,6 +28,7 @@ _FLAGS = {
     NO_ROUNDS: "No browser code ran, so the effort says nothing of the mode",
     OTHER_BROWSER: "The agent drove another browser, so its rounds are unknown",
     BYPASSED: "The agent bypassed the browser, so its rounds understate its work",
+    DIRECT_STATE: "The agent's code named the application's state, so it may have gone round the pages",
     READ_SOLUTIONS: "The agent read the task's source, solutions or recordings, and so could not pass",
     "refusal": "The model refused the task, which is scored as its answer",
     "content-filter": "The provider's content filter ended a reply, which is scored as the agent's outcome",

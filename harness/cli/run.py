@@ -15,9 +15,11 @@ def run(
     config: Annotated[
         Path | None, typer.Argument(metavar="[CONFIG.toml]", help="An experiment file. Flags override it.")
     ] = None,
-    suite: Annotated[str | None, _flag("NAME|FILE", "A suite's name or file. Default: core.")] = None,
+    suite: Annotated[str | None, _flag("NAME|PATH", "A suite's name, file or folder. Default: core.")] = None,
     tasks: Annotated[str | None, _flag("A,B", "Only these tasks of the suite.")] = None,
-    level: Annotated[str | None, _flag("A,B", "Of an Odysseys file: easy, medium or hard.")] = None,
+    level: Annotated[str | None, _flag("A,B", "Where the suite has levels: easy, medium or hard.")] = None,
+    sample: Annotated[int | None, _flag("N", "Only a random sample of this many of those tasks.")] = None,
+    sample_seed: Annotated[int | None, _flag("N", "Which sample. Default: 0.")] = None,
     arms: Annotated[str | None, _flag("A,B", "The arms to compare. Default: heredoc,repl.")] = None,
     baseline: Annotated[
         str | None, _flag("ARM", "The arm that others are set against. Default: repl.")

@@ -13,7 +13,7 @@ import typer
 
 from bimode.runtime.home import Unavailable
 from bimode.tasks import SetupError, Task
-from bimode.tasks.suites import BUNDLED, load_suite, select, suite_names
+from bimode.tasks.suites import BUNDLED, load_suite, sample, select, suite_names
 
 from ..errors import BimodeError, UsageError
 from ..terminal import Grid, print_grid, printable, say
@@ -22,12 +22,16 @@ DEFAULT_SUITE = "core"
 
 
 def tasks(
-    suite: Annotated[
-        str | None, typer.Argument(help="A suite's name, a .toml or .yaml file, or Odysseys' .json file.")
-    ] = None,
+    suite: Annotated[str | None, typer.Argument(help="A suite's name, file or folder.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list, one object a task.")] = False,
-    level: Annotated[str | None, typer.Option(help="Odysseys only: easy, medium or hard.")] = None,
+    level: Annotated[
+        str | None, typer.Option(help="Where the suite has levels: easy, medium or hard.")
+    ] = None,
     names: Annotated[str, typer.Option("--tasks", help="Only these tasks, separated by commas.")] = "",
+    size: Annotated[
+        int | None, typer.Option("--sample", min=1, help="Only a random sample of this many of them.")
+    ] = None,
+    sample_seed: Annotated[int, typer.Option(help="Which sample.")] = 0,
     check: Annotated[
         bool, typer.Option("--check", help="Try each task in the browser, with no model.")
     ] = False,
@@ -40,6 +44,7 @@ def tasks(
     if to_open is not None and (check or as_json):
         raise UsageError("--open goes with neither --check nor --json. Leave one out.")
     chosen = select(load_suite(suite or DEFAULT_SUITE, level), [to_open] if to_open else names.split(","))
+    chosen = sample(chosen, size, sample_seed)
     if to_open:
         _open(chosen[0], seed)
     elif check:

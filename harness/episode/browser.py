@@ -6,9 +6,9 @@ import site
 import subprocess
 import sysconfig
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn, Self
@@ -78,6 +78,22 @@ class Browser:
         rules = Rules(str(journal), mode.front_end, mode.language, mode.keep_variables, context)
         self.reset(rules)
 
+    def log_in(self, instance: Instance, saved: Path) -> Instance:
+        """Run the login code, with the user's environment, and give the task the login that it left."""
+        self.reset(Rules(context={**FIXED_CONTEXT, **instance.browser_options}))
+        steps = [
+            f"await page.goto({instance.start_url!r})",
+            str(instance.login_code),
+            f"await page.settle(); await page.context.storage_state(path={str(saved)!r}, indexed_db=True)",
+        ]
+        env = {name: value for name, value in os.environ.items() if name != "BIMODE_SPACE"} | self.env
+        try:
+            for step in steps:
+                run_code(step, saved.parent, env)
+        except SetupError as error:
+            raise SetupError(f"The login code failed: {error}") from error
+        return replace(instance, storage_state=saved)
+
     def own_env(self) -> dict[str, str]:
         """What a browser runs with."""
         return self.env | {name: value for name, value in os.environ.items() if name in _FOR_THE_BROWSER}
@@ -106,6 +122,16 @@ class Browser:
         shutil.rmtree(self.folder, ignore_errors=True)
         self._sweeper.kill()
         self._sweeper.communicate()
+
+
+def run_code(code: str, folder: Path, env: Mapping[str, str]) -> str:
+    """What Python code of ours, or of a suite's, prints. Raises SetupError if it fails."""
+    done = subprocess.run(
+        ["bimode-browser", "python"], input=code, cwd=folder, env=env, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise SetupError((done.stdout + done.stderr).strip()[-600:])
+    return done.stdout
 
 
 @contextmanager
@@ -137,7 +163,7 @@ def refuse_unplayable(mode: Mode, instance: Instance, scratch: Path | None = Non
         )
     if mode.browser != "own":
         return
-    if instance.storage_state:
+    if instance.storage_state or instance.login_code:
         raise SetupError(f"The task starts from a saved login, which cannot be given to its browser. {_LEND}")
     if instance.rubrics:
         _refuse()

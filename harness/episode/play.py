@@ -73,6 +73,8 @@ def set_up(
         events.placeholders = Placeholders(instance.origin or instance.start_url, paths, secrets)
         brief = mode.brief(instance.prompt, job.player.own_tools)
         events.add(data_hash=instance.data_hash, brief=brief)
+        if instance.login_code:
+            instance = browser.log_in(instance, folder / "login.json")
         browser.prepare(mode, instance, folder / JOURNAL)
         scratch.mkdir()
         for file, content in instance.files.items():

@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -14,7 +13,7 @@ from bimode.tasks.declared import TeardownWarning
 
 from ..experiment import Experiment
 from ..record import Key
-from .browser import Browser
+from .browser import Browser, run_code
 from .play import run_checks, set_up
 from .running import Events, RunningEpisode
 
@@ -78,7 +77,10 @@ def _login_problem(episode: RunningEpisode, landed: dict[str, Any]) -> str:
     ):
         return ""
     login, url = episode.instance.storage_state, episode.placeholders.hide(landed["url"].partition("?")[0])
-    return f"the saved login {login} lands on a login page, {url} (HTTP {landed['status']}). Save it again."
+    page = f"a login page, {url} (HTTP {landed['status']})"
+    if episode.instance.login_code:
+        return f"after the login code, the start URL is still {page}. Check its password and its last step."
+    return f"the saved login {login} lands on {page}. Save it again."
 
 
 def _steps(task: Task, seed: int | None, browser: Browser) -> Iterator[Check]:
@@ -120,13 +122,11 @@ def _judge_untouched(instance: Instance, outcome: Outcome) -> Check:
 
 def _run(episode: RunningEpisode, steps: Sequence[str]) -> str:
     """The last line that the last step prints."""
-    command, printed = ["bimode-browser", "python"], ""
+    printed = ""
     for step in steps:
-        done = subprocess.run(
-            command, input=step, cwd=episode.scratch, env=episode.env, capture_output=True, text=True
-        )
-        if done.returncode:
-            raise SetupError(episode.placeholders.hide(done.stdout + done.stderr).strip()[-600:])
-        printed = done.stdout
+        try:
+            printed = run_code(step, episode.scratch, episode.env)
+        except SetupError as error:
+            raise SetupError(episode.placeholders.hide(str(error))) from error
         episode.instance.wait_idle()
     return printed.strip().rpartition("\n")[2]

@@ -66,6 +66,8 @@ class Experiment(Settings):
     suite: str = "core"
     level: str | None = None
     tasks: Names = ()
+    sample: int | None = Field(default=None, gt=0)
+    sample_seed: int | None = None
     own_arms: dict[str, ArmSettings] = Field(default_factory=dict)
     arms: Names = ("heredoc", "repl")
     seeds: Annotated[tuple[int, ...], BeforeValidator(_seeds)] | None = None

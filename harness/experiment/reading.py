@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from bimode.tasks import SuiteError
 from bimode.tasks.declared.document import Document
+from bimode.tasks.suites import is_folder
 from bimode.tasks.validation import Keys, first_fault
 
 from ..errors import UsageError
@@ -187,7 +188,9 @@ def _anchored(data: Data, folder: Path) -> Data:
     """With its paths starting at `folder`."""
     for key in ("suite", "from", "out"):
         path = data.get(key)
-        if path and isinstance(path, str) and (key != "suite" or path.lower().endswith(SUITE_SUFFIXES)):
+        if not (path and isinstance(path, str)):
+            continue
+        if key != "suite" or path.lower().endswith(SUITE_SUFFIXES) or is_folder(path, folder):
             whole = (folder / Path(path).expanduser()).resolve()
             near = key == "out" and whole.is_relative_to(Path.cwd())  # It is only shown, so keep it short.
             data[key] = str(whole.relative_to(Path.cwd()) if near else whole)

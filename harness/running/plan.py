@@ -14,7 +14,7 @@ from itertools import product, zip_longest
 from bimode.runtime import VERSION, chromium
 from bimode.runtime.home import Unavailable
 from bimode.tasks import SetupError
-from bimode.tasks.suites import load_suite, rehearse, select
+from bimode.tasks.suites import load_suite, rehearse, sample, select
 
 from ..errors import UsageError
 from ..experiment import Experiment, Job
@@ -38,7 +38,7 @@ class Plan:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment, self.notes = experiment, list[str]()
         suite = select(load_suite(experiment.suite, experiment.level), experiment.tasks)
-        self.tasks = {task.name: task for task in suite}
+        self.tasks = {task.name: task for task in sample(suite, experiment.sample, experiment.sample_seed)}
         self.pairs = interleave(self._choose(), experiment.order_seed)
         self.keys = [key for pair in self.pairs for key in pair]
 

@@ -27,7 +27,7 @@ class Preflight:
         """By player and arm."""
         self._distinct: dict[str, Agent] = {}
         self._judge: Judge | None = None
-        self._logins: dict[tuple[Path, str], Key] = {}
+        self._logins: dict[tuple[Path, str] | str, Key] = {}
         for key in {(key.player, key.arm): key for key in plan.keys}.values():
             player = plan.job(key).player
             if player.source == "replayed" != experiment.players[0].source:
@@ -66,6 +66,8 @@ class Preflight:
                 with rehearse(self._plan.tasks[name], key.seed) as instance:
                     if instance.storage_state:
                         self._logins.setdefault((instance.storage_state, instance.start_url), key)
+                    elif instance.login_code:
+                        self._logins.setdefault(instance.login_code, key)
                     for arm in map(experiment.arm, experiment.arms):
                         try:
                             refuse_unplayable(arm.mode, instance)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from ..task import SetupError
 
@@ -17,7 +18,7 @@ _CANNOT_RUN = (126, 127)
 
 
 class TeardownWarning(UserWarning):
-    """A tear-down command failed. The episode still counts, but the site may not be clean."""
+    """A tear-down command failed, or the application ended early. The episode still counts."""
 
 
 @dataclass(frozen=True)
@@ -29,20 +30,30 @@ class Shell:
     variables: Mapping[str, str]
     secrets: Mapping[str, str]
 
+    def start(self, command: str, log: IO[bytes], **variables: str) -> subprocess.Popen[bytes]:
+        """It leads a group of its own. `log` is a file, since a server would hold a pipe open."""
+        return subprocess.Popen(
+            command,
+            shell=True,
+            cwd=self.folder,
+            env={**os.environ, **self.variables, **variables},
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,
+        )
+
+    def tail(self, log: IO[bytes]) -> str:
+        start = max(0, os.fstat(log.fileno()).st_size - _READ_BYTES)
+        output = os.pread(log.fileno(), _READ_BYTES, start).decode(errors="replace")
+        for name, value in self.secrets.items():
+            output = output.replace(value, f"${name}")
+        return output.strip()[-_TAIL_CHARACTERS:]
+
     def run(self, label: str, command: str, **variables: str) -> tuple[int, str]:
         """The exit status and the end of the output. SetupError if the command cannot run or hangs."""
-        # A file, because a server that the command leaves running would hold a pipe open.
         with tempfile.TemporaryFile() as log:
-            process = subprocess.Popen(
-                command,
-                shell=True,
-                cwd=self.folder,
-                env={**os.environ, **self.variables, **variables},
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+            process = self.start(command, log, **variables)
             try:
                 status = process.wait(self.timeout)
             except subprocess.TimeoutExpired:
@@ -54,11 +65,7 @@ class Shell:
                     with suppress(ProcessLookupError):
                         os.killpg(process.pid, signal.SIGKILL)
                     process.wait()
-            log.seek(max(0, log.seek(0, os.SEEK_END) - _READ_BYTES))
-            output = log.read().decode(errors="replace")
-        for name, value in self.secrets.items():
-            output = output.replace(value, f"${name}")
-        output = output.strip()[-_TAIL_CHARACTERS:]
+            output = self.tail(log)
         if status in _CANNOT_RUN:
             raise SetupError(f"{label} `{command}` could not be run: {output}")
         return status, output

@@ -49,6 +49,12 @@ def _variable(name: str) -> str:
     return name
 
 
+def _site_path(path: str) -> str:
+    if not re.fullmatch(r"/[!-~]*", path):
+        raise ValueError("must be a path on the application, such as /health, with no spaces")
+    return path
+
+
 def _beside_suite(path: Path, info: ValidationInfo) -> Path:
     assert isinstance(info.context, Path)
     return info.context / path.expanduser()
@@ -108,12 +114,19 @@ class BasicAuth(_Table):
     password_env: Annotated[str, AfterValidator(_variable)]
 
 
+class AppSpec(_Table):
+    start: Text
+    ready: Annotated[str, AfterValidator(_site_path)] = "/"
+    login: Text | None = None
+
+
 class TaskSpec(_Table):
     name: Annotated[str, AfterValidator(_task_name)]
     description: str = ""
     prompt: Text
     start_url: Text
     serve: Annotated[LocalPath, AfterValidator(_folder)] | None = None
+    app: AppSpec | None = None
     files: Annotated[list[Annotated[LocalPath, AfterValidator(_file)]], _ONE_OR_MORE] = []
     checks: list[CheckSpec] = Field(min_length=1)
     setup: Annotated[list[Text], _ONE_OR_MORE] = []
@@ -130,10 +143,14 @@ class TaskSpec(_Table):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        url = urlsplit(self.start_url)
-        if self.serve and not self.start_url.startswith("/"):
-            raise ValueError("with serve, start_url is a path on that site, such as /index.html")
-        if not self.serve and (url.scheme not in ("http", "https") or not url.hostname):
+        url, own_site = urlsplit(self.start_url), "serve" if self.serve else "app" if self.app else None
+        if self.serve and self.app:
+            raise ValueError("serve and app each give the task its site. Remove one")
+        if self.app and self.app.login and self.login:
+            raise ValueError("login and app.login each log in. Remove one")
+        if own_site and not self.start_url.startswith("/"):
+            raise ValueError(f"with {own_site}, start_url is a path on that site, such as /index.html")
+        if not own_site and (url.scheme not in ("http", "https") or not url.hostname):
             raise ValueError(f"start_url {self.start_url!r} must start with http:// or https:// and a host")
         if not self.seeded and "{seed}" in self.prompt + self.start_url:
             raise ValueError("{seed} is used, so set seeded to true")

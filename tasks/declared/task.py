@@ -17,6 +17,7 @@ from starlette.staticfiles import StaticFiles
 
 from ..server import serve
 from ..task import Check, Instance, Outcome, Rubric, SetupError
+from .application import free_port, run_application
 from .checks import grade
 from .commands import Shell, TeardownWarning
 from .schema import TaskSpec, read_specs
@@ -34,17 +35,18 @@ class DeclaredTask:
         self.description = spec.description
         self.seeded = spec.seeded
         self.exclusive = spec.exclusive
-        is_local = spec.serve is not None or _is_loopback(spec.start_url)
+        is_local = bool(spec.serve or spec.app) or _is_loopback(spec.start_url)
         self.needs_network = not is_local if spec.needs_network is None else spec.needs_network
         self._spec = spec
         self._folder = folder
-        self._login_comes_later = False
+        self._login_comes_later = self._rehearsing = False
         self.secrets = spec.secrets
         self._checks = {check.name or f"{check.kind}-{n}": check for n, check in enumerate(spec.checks, 1)}
 
     def fingerprint(self) -> str:
         # Paths are left out, so that a suite compares with its copy in another checkout.
-        asked = self._spec.model_dump_json(include={"prompt", "start_url", "checks", "setup", "seeded"})
+        keys = {"prompt", "start_url", "checks", "setup", "seeded"} | ({"app"} if self._spec.app else set())
+        asked = self._spec.model_dump_json(include=keys)
         digest = hashlib.sha256(asked.encode())
         for name, content in self._files().items():
             digest.update(name.encode() + hashlib.sha256(content).digest())
@@ -59,9 +61,13 @@ class DeclaredTask:
             if spec.serve:
                 site = Starlette(routes=[Mount("/", StaticFiles(directory=spec.serve, html=True))])
                 server = stack.enter_context(serve(site))
-            start_url = (server.origin if server else "") + spec.start_url.replace("{seed}", seed_text)
+            port = free_port() if spec.app else 0
+            origin = server.origin if server else f"http://127.0.0.1:{port}" if port else ""
+            start_url = origin + spec.start_url.replace("{seed}", seed_text)
             variables = {"BIMODE_TASK": self.name, "BIMODE_SEED": seed_text, "BIMODE_START_URL": start_url}
             shell = Shell(self._folder, spec.command_timeout, variables, secrets)
+            if spec.app and not self._rehearsing:
+                shell = stack.enter_context(run_application(spec.app.start, spec.app.ready, port, shell))
             # Registered first, because a set-up that fails half way has left something to clean.
             stack.callback(self._tear_down, shell)
             for command in spec.setup:
@@ -83,6 +89,7 @@ class DeclaredTask:
                 ],
                 solutions=self._solutions(start_url, seed),
                 storage_state=self._login(),
+                login_code=spec.app.login if spec.app else None,
                 browser_options=self._browser_options(start_url),
                 secrets=secrets,
             )
@@ -95,7 +102,7 @@ class DeclaredTask:
     def rehearse(self, seed: int | None) -> AbstractContextManager[Instance]:
         """Without running a command. Set-up may be what logs in, so the saved login need not exist yet."""
         quiet = DeclaredTask(self._spec.model_copy(update={"setup": [], "teardown": []}), self._folder)
-        quiet._login_comes_later = bool(self._spec.setup)
+        quiet._login_comes_later, quiet._rehearsing = bool(self._spec.setup), True
         return quiet.setup(seed)
 
     def _prompt(self, start_url: str, seed: str) -> str:

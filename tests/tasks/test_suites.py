@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from bimode.tasks import SuiteError
-from bimode.tasks.suites import load_suite, select, suite_names
+from bimode.tasks.suites import load_suite, sample, select, suite_names
 from bimode.tasks.text import read_text
 
 
@@ -92,7 +93,7 @@ def test_odysseys_mistakes_name_the_place(tmp_path):
         load_suite(odysseys_file(tmp_path), "medium")
     with pytest.raises(SuiteError, match="task 2, rubrics"):
         load_suite(odysseys_file(tmp_path, rubrics={}))
-    with pytest.raises(SuiteError, match="Only an Odysseys file has levels"):
+    with pytest.raises(SuiteError, match="have levels"):
         load_suite("core", "easy")
 
 
@@ -100,3 +101,12 @@ def test_the_published_odysseys_file_loads_whole(outside_data):
     tasks = load_suite(str(outside_data / "odysseys.json"))
     assert Counter(task.level for task in tasks) == {"easy": 45, "medium": 46, "hard": 109}
     assert sum(len(task.rubrics) for task in tasks) == 1225
+
+
+def test_a_sample_depends_on_its_seed_alone_and_a_larger_one_holds_it():
+    tasks = [SimpleNamespace(name=f"task-{number}") for number in range(100)]
+    five = sample(tasks, 5)
+    assert len(five) == 5 and sample(tasks[::-1], 5) == five[::-1]
+    assert five not in (tasks[:5], sample(tasks, 5, seed=1))
+    assert all(task in sample(tasks, 20) for task in five)
+    assert sample(tasks, 500) == sample(tasks, None) == tasks

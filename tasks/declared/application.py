@@ -1,0 +1,99 @@
+"""Run a copy of a team's own application for one episode, and end it whatever happens."""
+
+import http.client
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
+
+import psutil
+
+from ..task import SetupError
+from .commands import Shell, TeardownWarning
+
+GRACE_S = 5
+_POLL_S = 0.05
+# Its input closes only if we are killed before we can end the application ourselves.
+_WATCH = f'read -r _; kill -s TERM -- "-$0"; sleep {GRACE_S}; kill -s KILL -- "-$0"; rm -rf -- "$1"'
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@contextmanager
+def run_application(command: str, ready: str, port: int, shell: Shell) -> Iterator[Shell]:
+    """Enters once the path `ready` answers. The shell that it gives knows the copy's port and folder."""
+    with ExitStack() as stack:
+        folder = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="bimode-app-", ignore_cleanup_errors=True)
+        )
+        own = {"BIMODE_PORT": str(port), "BIMODE_APP_DIR": folder}
+        shell = replace(shell, variables={**shell.variables, **own})
+        log = stack.enter_context(tempfile.TemporaryFile())
+        process = shell.start(command, log, PYTHONUNBUFFERED="1")
+        watch = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCH, str(process.pid), folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        stack.callback(watch.communicate)
+        stack.callback(watch.kill)
+        stack.callback(_end, process)
+
+        def told(what: str) -> str:
+            return f"The application `{command}` {what} Its log ends:\n{shell.tail(log) or '(nothing)'}"
+
+        if not _wait_for(lambda: process.poll() is not None or _answers(port, ready), shell.timeout):
+            raise SetupError(
+                told(f"did not answer at {ready} on 127.0.0.1:$BIMODE_PORT within {shell.timeout:g} s.")
+            )
+        if process.returncode is not None:
+            raise SetupError(
+                told(f"exited with status {process.returncode}. It must stay in the foreground.")
+            )
+        yield shell
+        if process.poll() is not None:
+            warnings.warn(told("ended before its episode did."), TeardownWarning, stacklevel=1)
+
+
+def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < deadline:
+        time.sleep(_POLL_S)
+    return met
+
+
+def _answers(port: int, path: str) -> bool:
+    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=GRACE_S)
+    with suppress(OSError, http.client.HTTPException), closing(connection):
+        connection.request("GET", path)
+        return connection.getresponse().status < 500
+    return False
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    """It is asked first, so that one which runs a container or a database can stop that."""
+    family = psutil.Process(process.pid).children(recursive=True) if process.poll() is None else []
+    for number in (signal.SIGTERM, signal.SIGKILL):
+        with suppress(ProcessLookupError, PermissionError):  # macOS refuses a group that has only zombies.
+            os.killpg(process.pid, number)
+        _wait_for(lambda: process.poll() is not None and not any(map(_lives, family)), GRACE_S)
+        for member in family:  # It may have left the group.
+            with suppress(psutil.Error):
+                member.kill()
+
+
+def _lives(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
