@@ -23,7 +23,7 @@ MAX_PART_CHARS = 80_000
 TRIES = 2
 _PROMPTS = re.compile(r"^(?:(?:>>>|\.\.\.)(?: |$))+")
 _PLUMBING = re.compile(
-    r"\[(exit status|still running|the (code is unfinished|command was stopped|REPL))"
+    r"\[(bimode\] |exit status|still running|the (code is unfinished|command was stopped|REPL))"
     r"|Chunk ID:|Wall time|Process (running|exited)|Original token count:|Output:$|Script (completed|running)"
     r"|.*(bimode-browser|\bREPL\b|\bheredoc)"
 )
