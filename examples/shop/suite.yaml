@@ -17,7 +17,7 @@ tasks:
 
   - name: upload-order
     description: Upload a file and read the result
-    prompt: Upload order.txt as an order, leave the page open, and answer with the total in dollars.
+    prompt: Upload order.txt as an order, leave the page open, and answer with only the total in dollars.
     files: [order.txt]
     checks:
       - name: total
@@ -31,4 +31,4 @@ tasks:
     solution: |
       await browser.open_or_reuse_tab(given["start_url"], wait=True)
       await page.get_by_label("Order file").set_input_files("order.txt")
-      print(await page.get_by_text("Total").inner_text())
+      print((await page.get_by_text("Total").inner_text()).split()[-1])

@@ -62,7 +62,7 @@ def test_the_parts_add_up_in_every_mode_and_in_its_replay(browser, short_timers,
         assert sum(getattr(episode, part) for part in PARTS) == pytest.approx(episode.time_s)
         assert episode.model_s + episode.tool_s == pytest.approx(episode.time_s)
         assert episode.model_s >= 0.05 and episode.exec_s > 0 and episode.overhead_s > 0
-        assert (episode.wait_s > 0) == (arm == "repl-timer")
+        assert (episode.wait_s > 0) == arm.startswith("repl-timer")
 
 
 def test_the_clock_does_not_stop_while_code_runs_on_behind_a_timer(browser, short_timers):
