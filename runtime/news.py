@@ -19,7 +19,8 @@ class News:
         self._opened: set[int] = set()
         self._closed: list[int] = []
         self._downloads: list[str] = []
-        self._errors: dict[str, tuple[str, int]] = {}
+        self._errors: dict[tuple[str, bool], tuple[str, int]] = {}
+        """By URL, and by whether it was loaded as a page: an editor's script may post to its own URL."""
 
     def navigated(self, tab: int) -> None:
         self._navigated.add(tab)
@@ -40,11 +41,12 @@ class News:
             self._downloads.append(name)
 
     def answered(self, response: Response) -> None:
+        asked = _requested(response.url), response.request.resource_type == "document"
         if response.status >= 400 and response.request.resource_type in _TELLING:
             if len(self._errors) < _MOST_KEPT:
-                self._errors[_requested(response.url)] = response.request.method, response.status
+                self._errors[asked] = response.request.method, response.status
         else:  # Such as a challenge that the space's password has met.
-            self._errors.pop(_requested(response.url), None)
+            self._errors.pop(asked, None)
 
     def lines(self, tabs: Mapping[int, Page], current: int) -> list[str]:
         """A line on what happened, and one on where `page` is if that is in doubt."""
@@ -53,7 +55,7 @@ class News:
         def place(tab: int) -> str:
             if tabs[tab].url == ERROR_PAGE:
                 return "the browser's error page"
-            _, status = errors.pop(_requested(tabs[tab].url), (None, None))
+            _, status = errors.pop((_requested(tabs[tab].url), True), (None, None))
             return shown_url(tabs[tab].url) + (f" (HTTP {status})" if status else "")
 
         def navigation(tab: int) -> str:
@@ -71,7 +73,9 @@ class News:
             *_some(map(closing, self._closed), "closed tabs"),
             *_some((f"A download of {quote(name)} began" for name in self._downloads), "downloads"),
         ]
-        failed = (f"{method} {shown_url(url)} got HTTP {status}" for url, (method, status) in errors.items())
+        failed = (
+            f"{method} {shown_url(url)} got HTTP {status}" for (url, _), (method, status) in errors.items()
+        )
         sentences += _some(failed, "HTTP errors")
         lines = ["; ".join([*sentences[:1], *map(_continuing, sentences[1:])])] if sentences else []
         if (self._opened or self._closed) and current not in self._opened:

@@ -33,6 +33,13 @@ def test_it_tells_of_navigations_http_errors_and_downloads_once(stage, language)
     assert news(stage, "await page.click('body')", language) == []
 
 
+def test_a_scripts_failed_request_to_the_pages_own_url_is_not_the_pages_status(stage):
+    url = stage.site.add("<script>fetch(location.href, {method: 'POST'})</script>")
+    path = url.removeprefix(stage.site.origin)
+    told = news(stage, f"await page.goto({url!r}); assert await page.settle()", "python")
+    assert told[0].endswith(f"{path}; POST {path} got HTTP 501")
+
+
 @either_language
 def test_it_tells_of_a_pop_up_and_where_page_is(env, stage, language):
     stage = type(stage)(env, stage.site)
