@@ -15,6 +15,8 @@ EXTRAS = {
     "codex": ("openai_codex", "--agent codex"),
     "mcp": ("mcp", "the MCP server of --agent command"),
     "miniwob": ("miniwob", "--suite miniwob"),
+    "wagtail": ("wagtail", "--suite wagtail"),
+    "webarena": ("requests", "the verifiers of WebArena-Infinity"),
     "ray": ("ray", "--ray"),
 }
 """A module that comes with each extra, and what needs it."""

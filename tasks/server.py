@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Self
 
 import uvicorn
 from starlette.datastructures import Headers
@@ -26,6 +27,13 @@ class Visit:
     query: str
     from_browser: bool
 
+    @classmethod
+    def of(cls, scope: Scope) -> Self:
+        headers = Headers(scope=scope)
+        # Playwright's `page.request` sends the browser's user agent and cookies, but no Sec-Fetch headers.
+        from_browser = "sec-fetch-site" in headers or "Chrome/" in headers.get("user-agent", "")
+        return cls(scope["method"], scope["path"], scope["query_string"].decode("latin-1"), from_browser)
+
 
 class Server:
     """An ASGI wrapper that logs visits and knows when the site is idle."""
@@ -38,12 +46,9 @@ class Server:
         self._changed = threading.Condition()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(scope=scope)
-        # Playwright's `page.request` sends the browser's user agent and cookies, but no Sec-Fetch headers.
-        from_browser = "sec-fetch-site" in headers or "Chrome/" in headers.get("user-agent", "")
-        query = scope["query_string"].decode("latin-1")
-        self.visits.append(Visit(scope["method"], scope["path"], query, from_browser))
-        is_work = int(headers.get("accept") != "text/event-stream")  # A stream stays open on an idle site.
+        self.visits.append(Visit.of(scope))
+        # A stream stays open on an idle site.
+        is_work = int(Headers(scope=scope).get("accept") != "text/event-stream")
         self._count(+is_work)
         try:
             await self._app(scope, receive, send)

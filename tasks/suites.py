@@ -17,6 +17,7 @@ ENTRY_POINT_GROUP = "bimode.suites"
 BUNDLED = {
     "core": "The article's four tasks, on local replicas",
     "stateful": "Two tasks that may favour a REPL: a slow load, and an exploration",
+    "wagtail": "An editor's six jobs in the real Wagtail admin (needs the wagtail extra)",
     "miniwob": "MiniWoB++, graded by its own reward (needs the miniwob extra)",
     "live": "The article's four tasks on the real sites (needs the network; not tried)",
 }

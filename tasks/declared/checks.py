@@ -9,8 +9,8 @@ from pathlib import Path
 
 from .. import answers
 from ..deadline import deadline
+from ..shell import Shell
 from ..task import Check, Outcome
-from .commands import Shell
 from .schema import CheckSpec
 
 PATTERN_S = 5

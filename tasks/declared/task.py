@@ -15,11 +15,11 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
+from ..application import free_port, run_application
 from ..server import serve
+from ..shell import Shell, TeardownWarning
 from ..task import Check, Instance, Outcome, Rubric, SetupError
-from .application import free_port, run_application
 from .checks import grade
-from .commands import Shell, TeardownWarning
 from .schema import TaskSpec, read_specs
 
 

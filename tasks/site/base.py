@@ -75,7 +75,7 @@ class Site(ABC):
     async def reply(self, request: Request, content: object, status: int = 200) -> JSONResponse:
         """`content` as JSON, after the seeded pause."""
         await self.pause(request)
-        return JSONResponse(json.loads(_dump(content)), status, {"Cache-Control": "no-store"})
+        return JSONResponse(json.loads(to_json(content)), status, {"Cache-Control": "no-store"})
 
     @staticmethod
     async def posted(request: Request) -> dict[str, Any]:
@@ -102,7 +102,7 @@ class SiteTask:
     def fingerprint(self) -> str:
         site = self.site(0)
         checks = [check.name for check in site.check(Outcome(""))]
-        return _digest([site.data, self._prompt(), checks])
+        return digest([site.data, self._prompt(), checks])
 
     @contextmanager
     def setup(self, seed: int | None) -> Iterator[Instance]:
@@ -113,13 +113,13 @@ class SiteTask:
             routes.append(Mount("/static", _files(folder / "static")))
         with serve(Starlette(routes=routes)) as server:
             start_url = server.origin + site.start_path
-            given = json.loads(_dump({"start_url": start_url, **site.given()}))
+            given = json.loads(to_json({"start_url": start_url, **site.given()}))
             prompt = jinja2.Template(self._prompt(), undefined=jinja2.StrictUndefined)
             yield Instance(
                 prompt=prompt.render(given).strip(),
                 start_url=start_url,
                 check=site.check,
-                data_hash=_digest(site.data),
+                data_hash=digest(site.data),
                 files=site.files(),
                 solutions=load_solutions(folder / "solutions", given),
                 origin=server.origin,
@@ -150,9 +150,9 @@ def _plain(value: object) -> object:
     return sorted(value) if isinstance(value, set | frozenset) else str(value)
 
 
-def _dump(value: object) -> str:
+def to_json(value: object) -> str:
     return json.dumps(value, default=_plain)
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(_dump(value).encode()).hexdigest()[:16]
+def digest(value: object) -> str:
+    return hashlib.sha256(to_json(value).encode()).hexdigest()[:16]

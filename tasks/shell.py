@@ -1,4 +1,4 @@
-"""Run a suite file's own shell commands. Nothing from an agent or a page is ever put into the line."""
+"""Run a suite's own shell commands. Nothing from an agent or a page is ever put into the line."""
 
 import os
 import signal
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from ..task import SetupError
+from .task import SetupError
 
 _TAIL_CHARACTERS = 1000
 _READ_BYTES = 2**16

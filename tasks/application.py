@@ -1,4 +1,4 @@
-"""Run a copy of a team's own application for one episode, and end it whatever happens."""
+"""Run a copy of an application for one episode, and end it whatever happens."""
 
 import http.client
 import os
@@ -14,8 +14,8 @@ from dataclasses import replace
 
 import psutil
 
-from ..task import SetupError
-from .commands import Shell, TeardownWarning
+from .shell import Shell, TeardownWarning
+from .task import SetupError
 
 GRACE_S = 5
 _POLL_S = 0.05

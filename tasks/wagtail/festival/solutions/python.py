@@ -1,0 +1,47 @@
+# %%
+await visit(f"pages/{await find(given['note'])}/view_draft/")
+note = await page.locator("main").inner_text()
+venue, title, _, old = re.findall(r'"(.+?)"', note)
+seats = re.search(r"(\d+) seats", note)[1]
+
+await visit("snippets/centre/venue/add/")
+await fill(name=venue, seats=seats)
+await page.locator("#id_step_free").check()
+await submit("Save")
+
+await visit(f"pages/add/centre/sectionpage/{await find('''What's on''')}/")
+await fill(title=title)
+assert not await publish()
+section = await find(title)
+
+newest_first = await all_rows(f"forms/submissions/{await find('Festival line-up')}/")
+codes = next(codes for *_, stage, codes in newest_first if stage == "Agreed")
+line_up = sorted((event for event in await events() if event["code"] in codes), key=lambda e: e["date"])
+for event in line_up:
+    await visit(f"pages/{event['id']}/move/{section}/confirm/")
+    await submit("Yes, move this page")
+    await visit(f"pages/{event['id']}/edit/")
+    await change_venue(venue)
+    assert not await publish()
+
+again = f"{line_up[0]['title']} again"
+await visit(f"pages/{line_up[0]['id']}/copy/")
+await fill(new_title=again, new_slug=again.lower().replace(" ", "-"))
+await submit("Copy this page")
+await visit(f"pages/{await find(again)}/edit/")
+await fill(date=line_up[0]["date"] + timedelta(1))
+assert not await publish()
+
+await visit(f"pages/{await find('Home')}/edit/")
+await choose("Choose a page", title)
+assert not await publish()
+
+number = await find(old)
+path = await page.locator("tr", has_text=old).locator("a.w-status").evaluate("link => link.pathname")
+await visit(f"pages/{number}/unpublish/")
+await submit("Yes, unpublish it")
+await visit("redirects/add/")
+await fill(old_path=path)
+await choose("Choose a page", title)
+await submit("Create")
+print("done")

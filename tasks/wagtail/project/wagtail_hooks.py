@@ -1,0 +1,24 @@
+"""Add venues and a flat listing of events to the admin's menu, in the ways that Wagtail documents."""
+
+from wagtail import hooks
+from wagtail.admin.ui.tables import Column
+from wagtail.admin.viewsets.pages import PageListingViewSet
+from wagtail.snippets.models import register_snippet
+
+from .models import EventPage, Venue
+
+register_snippet(Venue)
+
+
+class Events(PageListingViewSet):
+    model = EventPage
+    icon = "date"
+    menu_label = "Events"
+    add_to_admin_menu = True
+
+    def __init__(self) -> None:
+        ours = [Column("code"), Column("date", sort_key="date"), Column("venue")]
+        super().__init__("events", columns=[*PageListingViewSet.columns, *ours])
+
+
+hooks.register("register_admin_viewset", Events)

@@ -1,0 +1,25 @@
+# %%
+number = await find(given["title"])
+await visit(f"pages/{number}/history/")
+comparisons = []
+for row in await page.locator("table.listing tr", has_text="Draft saved").all():
+    await row.get_by_role("button", name="Actions").click()
+    link = row.get_by_role("link", name="Compare with previous version")
+    comparisons.append((await link.evaluate("a => a.href"), await row.locator("td").nth(1).inner_text()))
+    await page.keyboard.press("Escape")
+for url, editor in comparisons:
+    await page.goto(url)
+    if await page.locator(".addition", has_text="staging").count():
+        print(json.dumps({"editor": editor.strip()}))
+        break
+changed = [cells[1].rstrip(":") for cells in await rows()]
+before = re.search(r"(\d+)\.\.\.", url)[1]
+
+await visit(f"pages/{number}/revisions/{before}/revert/")
+values = {
+    label: await page.locator("input").and_(page.get_by_label(label)).input_value() for label in changed
+}
+await visit(f"pages/{number}/edit/")
+for label, value in values.items():
+    await page.locator("input").and_(page.get_by_label(label)).fill(value)
+assert not await publish()
