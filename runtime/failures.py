@@ -8,6 +8,8 @@ MOST_MATCHES = 4
 LONGEST_ELEMENT = 140
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*m")
 _BULLET = re.compile(r"^\s*(- |\d+ × )")
+# The frames of an evaluated script. Those of the page's own files stay.
+_EVALUATING = re.compile(r"\n +at .*(\(eval at evaluate |UtilityScript\.).*")
 _CAUSES = {
     r"a clip intercepts pointer events": "is hidden: it is cut off by what it is in",
     r"(?:.* from )?(<.*?)(?: subtree)? intercepts pointer events": "is covered by {}",
@@ -36,7 +38,7 @@ def stale(ref: str) -> str:
 
 def explain(message: str) -> str:
     head, _, log = as_text(without_logins(_ESCAPES.sub("", message))).partition("\nCall log:\n")
-    head = head.strip().removeprefix("Error: ")
+    head = _EVALUATING.sub("", head).strip().removeprefix("Error: ")
     if "strict mode violation" in head:
         return _several(head)
     steps = [_BULLET.sub("", line).strip() for line in log.splitlines() if line.strip()]

@@ -94,11 +94,10 @@ class Guard:
         if method in _CALLS["acting"] or method in _CALLS["stirring"]:
             self.acted_on = tab
         wanted = params.get("selector", "") if isinstance(params, dict) else ""
+        is_wordy = wanted or options.get("timeout") or method.startswith("evaluateExpression")
         if wanted.startswith("aria-ref=") and target._type == "Frame" and method not in _CALLS["asking"]:
             call = self._send_by_ref(target, method, params, options)
-        elif method == "expect" or not (
-            wanted or options.get("timeout")
-        ):  # An assertion words its own failure.
+        elif method == "expect" or not is_wordy:  # An assertion words its own failure.
             return self._send(target, method, params, options)
         else:
             call = self._send(target, method, params, options)
@@ -122,7 +121,7 @@ class Guard:
         try:
             return await call
         except Error as error:
-            if "Call log:" in error.message or error.message.startswith("Error: Ref "):
+            if re.search(r"Call log:|^Error: Ref |at UtilityScript\.", error.message):
                 with suppress(Error):
                     error._message = await self._explain(error.message, tab)
                     error.args = (error._message,)

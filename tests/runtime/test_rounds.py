@@ -103,6 +103,13 @@ def test_a_locators_failure_is_a_few_lines_that_name_its_cause(stage, language):
         assert len(message.splitlines()) <= (6 if selector == "li" else 2)
 
 
+@either_language
+def test_a_script_that_throws_in_the_page_shows_no_frames_of_playwrights(stage, language):
+    said = stage.attempt("await page.evaluate('[1].map(() => null.value)')", language).stderr
+    assert "Cannot read properties of null" in said
+    assert "UtilityScript" not in said and "eval at" not in said
+
+
 @pytest.mark.parametrize(
     ("language", "code"),
     [
