@@ -44,9 +44,14 @@ class Left:
 
 
 MISTAKES = {
-    "reprice": {"prices": lambda it: it.undo(next(iter(it.job.prices)), "price")},
+    "reprice": {
+        "prices": lambda it: it.undo(next(iter(it.job.prices)), "price"),
+        "wording": lambda it: it.undo(next(iter(it.job.wording)), "body"),
+    },
     "announce": {
         "published": lambda it: it.new("page").update(live=False),
+        "promoted": lambda it: it.new("page").update(search_description=""),
+        "featured": lambda it: it.undo(key(it.job.content.page("News")), "featured_page"),
         "image": lambda it: it.new("image").update(title="poster"),
         "event": lambda it: it.new("page").update(event=None),
         "text": lambda it: it.rewrite("ul>", "ol>"),
@@ -121,8 +126,8 @@ def test_going_back_to_the_revision_before_the_edit_loses_later_edits_and_fails(
 
     episode = run_episode(browser, {"agent": "reference"}, "heredoc", Blunt(TASKS["revert"].job), seed=7)
     failed = {check.name: check.detail for check in episode.checks if not check.passed}
-    assert list(failed) == ["nothing-else-changed"], episode.calls[-1].output
-    assert "page 'Hire a room': body should be" in failed["nothing-else-changed"]
+    assert list(failed) == ["edit-undone", "nothing-else-changed"], episode.calls[-1].output
+    assert "body should be" in failed["edit-undone"]
 
 
 @pytest.mark.slow

@@ -13,7 +13,7 @@ from ...server import Visit
 from ...task import Check
 from ..content import NOW
 from ..database import Changes
-from ..task import Job
+from ..task import Job, key
 
 _POSTER = "poster.gif"
 _POINTS = (
@@ -40,6 +40,8 @@ class Announce(Job):
             "title": f"Extra seats for {self.event['title']}",
             "date": NOW.date() + timedelta(self.random.randrange(1, 6)),
             "summary": f"We have released {self.random.randrange(12, 40)} more seats.",
+            "slug": f"extra-seats-{self.event['code'].lower()}",
+            "search_description": f"More seats for {self.event['title']} at Tern House.",
             "poster": _POSTER,
             "image_title": f"{self.event['title']} poster",
             "code": self.event["code"],
@@ -59,10 +61,11 @@ class Announce(Job):
         body = BeautifulSoup(changes.after.get(page, {}).get("body", ""), "html.parser")
         blocks = [("h2", given["heading"]), ("p", given["sentence"]), *(("ul", p) for p in given["points"])]
         marks = [("b", given["bold"], None), ("a", given["link"], str(self.content.page("Access").id))]
+        news = self.content.page("News")
         return [
-            changes.check(
-                "published", {page: fields | {"live": True, "parent": self.content.page("News").id}}
-            ),
+            changes.check("published", {page: fields | {"live": True, "parent": news.id}}),
+            changes.check("promoted", {page: {name: given[name] for name in ("slug", "search_description")}}),
+            changes.check("featured", {key(news): {"featured_page": page.id}}),
             changes.check("image", {image: upload, page: {"image": image.id}}),
             changes.check("event", {page: {"event": self.event.id}}),
             _same(

@@ -13,45 +13,54 @@ from ..database import Changes
 from ..task import Job
 
 _GROUPS = "ashgrove birchfield cedarside elmhurst fernlea hollybank larchmont oakridge pinecroft yewtree"
-_BOOKINGS = 70
+_BOOKINGS, _CANCELLATIONS = 70, 12
+_HELD_BACK = "<p>Doors open at 7 pm. We hold back {} seats for the company's guests.</p>"
 
 
 class Overbooked(Job):
     name = "overbooked"
-    description = "Join form submissions with events and venues to find the most overbooked event"
+    description = "Join two forms' submissions with events and venues to find the most overbooked event"
 
     def plant(self) -> Mapping[str, Any]:
-        self.form = self.content.add_form(
-            "Group bookings", email="email", event_code="singleline", places="number"
-        )
-        events = [
-            (e, venue)
-            for venue in self.content.venues
-            for e in self.random.sample(self.content.events(venue), 2)
-        ]
-        for event, _ in events:
-            event.remake()
-        seats = {event["code"]: venue.seats for event, venue in events}
-        # Drawn until skipping either the rule about repeats or the venues gives another answer.
+        content, random = self.content, self.random
+        self.form = content.add_form("Group bookings", email="email", event="singleline", places="number")
+        cancelling = content.add_form("Cancel a group booking", email="email", event="singleline")
+        events = {e["code"]: e for venue in content.venues for e in random.sample(content.events(venue), 2)}
+        seats = {code: content.venues[event["venue"] - 1].seats for code, event in events.items()}
+        # Drawn until each rule matters: skipping any one gives another answer.
         while True:
-            bookings = [self._booking(seats) for _ in range(_BOOKINGS)]
-            latest = {(each["email"], each["event_code"]): each for each in bookings}.values()
-            (self.code, self.excess), (_, second) = _ranked(latest, seats)[:2]
-            careless = _ranked(bookings, seats)[0][0], _ranked(latest, dict.fromkeys(seats, 0))[0][0]
-            if self.excess > max(second, 0) and self.code not in careless:
+            held = {code: random.randrange(5, seats[code] // 3) for code in random.sample(list(events), 5)}
+            free = {code: size - held.get(code, 0) for code, size in seats.items()}
+            sent = self._submissions(seats)
+            (self.code, self.excess), (_, second) = _ranked(_latest(sent), free)[:2]
+            uncancelled = _latest(each for each in sent if "places" in each)
+            careless = _ranked(sent, free), _ranked(uncancelled, free), _ranked(_latest(sent), seats)
+            if self.excess > max(second, 0) and all(each[0] != (self.code, self.excess) for each in careless):
                 break
-        for number, data in enumerate(bookings):
-            at = NOW - timedelta(hours=9 * (_BOOKINGS - number), minutes=self.random.randrange(60))
-            self.content.submissions.append(Submission(self.form.id, at, data))
-        return {"form": self.form["title"]}
+        for code, event in events.items():
+            event.remake(body=_HELD_BACK.format(held[code]) if code in held else event["body"])
+        for number, data in enumerate(sent):
+            at = NOW - timedelta(hours=9 * (len(sent) - number), minutes=random.randrange(60))
+            code = data["event"]
+            typed = random.choices((code, code.lower(), code[3:], events[code]["title"]), (6, 1, 1, 2))[0]
+            form = self.form if "places" in data else cancelling
+            content.submissions.append(Submission(form.id, at, data | {"event": typed}))
+        return {"form": self.form["title"], "cancelling": cancelling["title"]}
 
-    def _booking(self, seats: Mapping[str, int]) -> Fields:
-        code = self.random.choice(list(seats))
-        return {
-            "email": f"office@{self.random.choice(_GROUPS.split())}.example",
-            "event_code": code,
-            "places": self.random.randrange(8, 16 + seats[code] // 3),
-        }
+    def _submissions(self, seats: Mapping[str, int]) -> list[Fields]:
+        """Of both forms, oldest first. A cancellation has no `places`, and follows a booking."""
+        sent: list[Fields] = [
+            {
+                "email": f"office@{self.random.choice(_GROUPS.split())}.example",
+                "event": code,
+                "places": self.random.randrange(8, 16 + seats[code] // 3),
+            }
+            for code in self.random.choices(list(seats), k=_BOOKINGS)
+        ]
+        for booking in self.random.sample(sent, _CANCELLATIONS):
+            after = self.random.randrange(sent.index(booking), len(sent))
+            sent.insert(after + 1, {"email": booking["email"], "event": booking["event"]})
+        return sent
 
     def checks(self, changes: Changes, answer: str, visits: Sequence[Visit]) -> Sequence[Check]:
         stated = figure(answer, "places_over")
@@ -63,8 +72,12 @@ class Overbooked(Job):
         ]
 
 
-def _ranked(bookings: Iterable[Fields], seats: Mapping[str, int]) -> list[tuple[str, int]]:
+def _latest(sent: Iterable[Fields]) -> Iterable[Fields]:
+    return {(each["email"], each["event"]): each for each in sent}.values()
+
+
+def _ranked(sent: Iterable[Fields], seats: Mapping[str, int]) -> list[tuple[str, int]]:
     excess = Counter({code: -size for code, size in seats.items()})
-    for booking in bookings:
-        excess[booking["event_code"]] += booking["places"]
+    for each in sent:
+        excess[each["event"]] += each.get("places", 0)
     return excess.most_common()

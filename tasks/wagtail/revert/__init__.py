@@ -6,11 +6,13 @@ from typing import Any
 from ...answers import names_only
 from ...server import Visit
 from ...task import Check
-from ..content import COLLEAGUES
+from ..content import COLLEAGUES, Page
 from ..database import Changes
 from ..task import Job, key
 
 _HOST = "rooms.ternhouse.example"
+_TERMS = "<p>A <b>steward</b> must be present throughout.</p>"
+_PLAIN = ("phone", "email", "hours", "deposit")
 
 
 class Revert(Job):
@@ -18,30 +20,54 @@ class Revert(Job):
     description = "Find in a page's history the edit that broke it, and undo only that"
 
     def plant(self) -> Mapping[str, Any]:
-        random, names = self.random, ["phone", "email", "hours", "deposit"]
-        first = {name: self._value(name, 0) for name in (*names, "body", "booking_link")}
-        page = self.page = self.content.add(self.content.page("Visit"), "HirePage", "Hire a room", **first)
-        also = names.pop(random.randrange(len(names)))
-        earlier = [["booking_link"], [also], *([name] for name in random.sample([*names, "body"], 3))]
-        random.shuffle(earlier)
-        later = [[random.choice(names)] + ["body"] * (n % 3 == 0) for n in range(random.randrange(5, 9))]
-        for number, changed in enumerate([*earlier, ["booking_link", also], *later], 1):
-            user, changes = random.choice(COLLEAGUES), {name: self._value(name, number) for name in changed}
-            if number == len(earlier) + 1:
-                self.culprit, self.restored = user, {name: page[name] for name in changed}
-                changes["booking_link"] = f"https://staging.{_HOST}/hire/{random.randrange(100, 999)}"
-            page.edit(user, **changes)
-        return {"title": page["title"], "host": _HOST}
+        section = self.content.add(self.content.page("Visit"), "SectionPage", "Room hire")
+        pages = []
+        for venue in self.content.venues:
+            first = {name: self._value(name, 0) for name in (*_PLAIN, "body", "booking_link")}
+            pages.append(self.content.add(section, "HirePage", f"Hire the {venue.name}", **first))
+        self.page = self.random.choice(pages)
+        also, *others = self.random.sample(_PLAIN, len(_PLAIN))
+        for page in pages:
+            earlier = [
+                ["booking_link"],
+                [also],
+                *([name] for name in self.random.sample([*others, "body"], 3)),
+            ]
+            self._edit(page, self.random.sample(earlier, len(earlier)))
+            if page is self.page:
+                self._break(also)
+            later = range(self.random.randrange(5, 9))
+            self._edit(page, [[self.random.choice(others)] + ["body"] * (n % 3 == 0) for n in later])
+        self.restored["body"] = self.page["body"].replace("</p>", f"</p>{_TERMS}", 1)
+        return {"section": section["title"], "host": _HOST}
+
+    def _edit(self, page: Page, edits: Sequence[Sequence[str]]) -> None:
+        for names in edits:
+            changes = {name: self._value(name, len(page.revisions)) for name in names}
+            if "body" in changes and _TERMS not in page["body"]:
+                changes["body"] = changes["body"].replace(_TERMS, "")
+            page.edit(self.random.choice(COLLEAGUES), **changes)
+
+    def _break(self, also: str) -> None:
+        self.culprit = self.random.choice(COLLEAGUES)
+        self.restored = {name: self.page[name] for name in ("booking_link", also)}
+        self.page.edit(
+            self.culprit,
+            booking_link=f"https://staging.{_HOST}/hire/{self.random.randrange(100, 999)}",
+            body=self.page["body"].replace(_TERMS, ""),
+            **{also: self._value(also, len(self.page.revisions))},
+        )
 
     def _value(self, name: str, number: int) -> Any:
         """Each differs from that of any other `number`."""
         figure = 10 * self.random.randrange(10, 99) + 1000 * number
+        notice = f"<p>Please give {7 + number} days of notice.</p>"
         return {
             "phone": f"01632 96{number:02}{figure % 89 + 10}",
             "email": f"hire{figure}@ternhouse.example",
             "hours": f"Weekdays from 9:{3 * number:02} to 17:00",
             "deposit": 100 + 15 * number,
-            "body": f"<p>Rooms are let by the half day.</p><p>Please give {7 + number} days of notice.</p>",
+            "body": f"<p>The room is let by the half day.</p>{_TERMS}{notice}",
             "booking_link": f"https://{_HOST}/hire/{figure}",
         }[name]
 

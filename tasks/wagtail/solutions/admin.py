@@ -3,6 +3,8 @@ import json
 import re
 from datetime import datetime, timedelta
 
+body = page.locator(".public-DraftEditor-content")
+
 
 async def visit(path):
     await page.goto(given["start_url"] + path)
@@ -36,6 +38,16 @@ async def events():
     return found
 
 
+async def venues():
+    """Seats and step-free access, by name."""
+    found = {}
+    for number, _, name, *_ in await all_rows("snippets/centre/venue/"):
+        await visit(f"snippets/centre/venue/edit/{number}/")
+        seats = int(await page.locator("#id_seats").input_value())
+        found[name] = seats, await page.locator("#id_step_free").is_checked()
+    return found
+
+
 async def find(title):
     await visit(f"pages/search/?q={title}")
     link = page.locator("table.listing").get_by_role("link", name=title, exact=True).first
@@ -48,6 +60,18 @@ async def fill(**values):
         if name == "date":
             await page.locator(".xdsoft_datetimepicker:visible").wait_for()
             await page.locator("#id_title").click()
+
+
+async def select(words):
+    await body.focus()
+    await body.get_by_text(words).evaluate(
+        """(span, words) => {
+          const text = span.firstChild, start = text.data.indexOf(words);
+          getSelection().setBaseAndExtent(text, start, text, start + words.length);
+        }""",
+        words,
+    )
+    await page.settle()
 
 
 async def submit(name):

@@ -12,27 +12,19 @@ await dialog.get_by_role("button", name="Upload").click()
 await dialog.wait_for(state="hidden")
 await choose("Choose a page", event["title"])
 
-body = page.locator(".public-DraftEditor-content")
 await body.click()
 lines = [f"## {given['heading']}", given["sentence"], f"- {given['points'][0]}", *given["points"][1:]]
 await body.press_sequentially("\n".join(lines), delay=10)
-
-
-async def select(words):
-    await body.get_by_text(words).evaluate(
-        """(span, words) => {
-          const text = span.firstChild, start = text.data.indexOf(words);
-          getSelection().setBaseAndExtent(text, start, text, start + words.length);
-        }""",
-        words,
-    )
-    await page.settle()
-
-
 await select(given["bold"])
 await page.keyboard.press("ControlOrMeta+b")
 await select(given["link"])
 await page.keyboard.press("ControlOrMeta+k")
 await pick("Access")
+await page.get_by_role("tab", name="Promote").click()
+await fill(slug=given["slug"], search_description=given["search_description"])
+assert not await publish()
+
+await visit(f"pages/{await find('News')}/edit/")
+await choose("Choose a page", given["title"])
 assert not await publish()
 print("done")

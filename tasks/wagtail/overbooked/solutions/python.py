@@ -1,12 +1,21 @@
 # %%
-seats = {}
-for number, _, name, *_ in await all_rows("snippets/centre/venue/"):
-    await visit(f"snippets/centre/venue/edit/{number}/")
-    seats[name] = int(await page.locator("#id_seats").input_value())
-excess = {event["code"]: -seats[event["venue"]] for event in await events()}
+rooms, known, sent = await venues(), await events(), []
+for form in (given["form"], given["cancelling"]):
+    for _, _, at, email, typed, *places in await all_rows(f"forms/submissions/{await find(form)}/"):
+        event = next(e for e in known if typed.upper() in (e["code"], e["code"][3:], e["title"].upper()))
+        at = at.replace("noon", "12 pm").replace("midnight", "12 am").replace(".", "").split(", ")
+        day = datetime.strptime(f"{at[0][:3]} {at[0].split()[1]} {at[1]}", "%b %d %Y")
+        hour = int(re.match(r"\d+", at[2])[0]) % 12 + 12 * at[2].endswith("pm")
+        sent.append((day + timedelta(hours=hour), email, known.index(event), sum(map(int, places))))
 
-oldest_first = await all_rows(f"forms/submissions/{await find(given['form'])}/?order_by=submit_time")
-for (_, code), places in {(email, code): places for *_, email, code, places in oldest_first}.items():
-    excess[code] += int(places)
+asked = {}
+for (_, index), places in {(email, index): places for _, email, index, places in sorted(sent)}.items():
+    asked[index] = asked.get(index, 0) + places
+excess = {}
+for index, places in asked.items():
+    event = known[index]
+    await visit(f"pages/{event['id']}/edit/")
+    held = sum(map(int, re.findall(r"hold back (\d+)", await body.inner_text())))
+    excess[event["code"]] = places - rooms[event["venue"]][0] + held
 code = max(excess, key=excess.get)
 print(json.dumps({"event": code, "places_over": excess[code]}))

@@ -1,5 +1,8 @@
 # %%
-number = await find(given["title"])
+for number, *_ in await all_rows(f"pages/{await find(given['section'])}/"):
+    await visit(f"pages/{number}/edit/")
+    if "staging" in await page.locator("#id_booking_link").input_value():
+        break
 await visit(f"pages/{number}/history/")
 comparisons = []
 for row in await page.locator("table.listing tr", has_text="Draft saved").all():
@@ -12,14 +15,22 @@ for url, editor in comparisons:
     if await page.locator(".addition", has_text="staging").count():
         print(json.dumps({"editor": editor.strip()}))
         break
-changed = [cells[1].rstrip(":") for cells in await rows()]
+changed = {cells[1].rstrip(":") for cells in await rows()} - {"Body"}
 before = re.search(r"(\d+)\.\.\.", url)[1]
 
 await visit(f"pages/{number}/revisions/{before}/revert/")
 values = {
     label: await page.locator("input").and_(page.get_by_label(label)).input_value() for label in changed
 }
+cut = body.locator("[data-block]").nth(1)
+sentence, bold = await cut.inner_text(), await cut.locator("[style*=bold]").inner_text()
 await visit(f"pages/{number}/edit/")
 for label, value in values.items():
     await page.locator("input").and_(page.get_by_label(label)).fill(value)
+await body.locator("[data-block]").first.click()
+await page.keyboard.press("End")
+await page.keyboard.type(f"\n{sentence}", delay=10)
+await select(bold)
+await page.keyboard.press("ControlOrMeta+b")
+await page.settle()
 assert not await publish()
