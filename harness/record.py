@@ -324,5 +324,9 @@ class Manifest(BaseModel):
     """Every planned episode, in order. Empty for a folder that grows by import or relay."""
     confounded: list[str] = Field(default_factory=list)
     """Arms that differ from the others in more than the mode: another product, model or agent."""
+    gate: dict[str, Any] | None = None
+    """The rule of `bimode gate`. In its run, whatever differs between the arms is the thing under test."""
+    commit: str | None = None
+    """Of the git repository that it was started in, with `-dirty` if a tracked file had changed."""
     jobs: int = 1
     cores: int | None = None

@@ -72,6 +72,10 @@ def markdown_text(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", printable(text)).replace("@", "@\u200b").replace("\n", "<br>")
 
 
+def markdown_bullets(lines: Sequence[str]) -> str:
+    return "\n".join(f"- {markdown_text(line)}" for line in lines)
+
+
 def markdown_grid(grid: Grid) -> str:
     rows = [list(map(markdown_text, row)) for row in (grid.header, *grid.rows)]
     first, *widths = (max(3, *map(len, column)) for column in zip(*rows, strict=True))

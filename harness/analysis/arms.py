@@ -3,11 +3,12 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from .intervals import wilson
-from .metrics import LABELS
+from .intervals import mean_interval, wilson
+from .metrics import LABELS, RATES
 from .pairs import Units, distinct, is_estimated, scored
 from .run import SPLIT_COLUMNS
 from .shape import SHAPE_COLUMNS
@@ -39,6 +40,8 @@ class ArmSummary(BaseModel):
     estimated_tokens: bool
     means: dict[str, float]
     """The mean of the task means; for success, the rate over all pairs."""
+    intervals: dict[str, tuple[float, float]] = {}
+    """The 95% interval of each mean that has one."""
     success_interval: tuple[float, float] | None
     median_time_s: float | None
     tokens_per_success: float | None
@@ -62,15 +65,17 @@ def number(value: Any) -> float | None:
 def describe_arm(arm: str, model: str | None, episodes: pd.DataFrame, confounded: bool) -> ArmSummary:
     kept = scored(episodes)
     units = Units(kept)
-    means, interval = {}, None
+    means, intervals = {}, {}
     for metric in LABELS:
         tasks = [list(task.values()) for task in units.means(metric).values()]
         if tasks and metric == "success":
             size = sum(map(len, tasks))
             means[metric] = sum(map(sum, tasks)) / size
-            interval = wilson(means[metric], size)
+            intervals[metric] = wilson(means[metric], size)
         elif tasks:
             means[metric] = sum(sum(task) / len(task) for task in tasks) / len(tasks)
+            if metric not in RATES and (ends := mean_interval(list(map(np.array, tasks)))):
+                intervals[metric] = ends
     errors = episodes.loc[episodes["status"] == "error", "error_kind"]
     return ArmSummary(
         arm=arm,
@@ -83,7 +88,8 @@ def describe_arm(arm: str, model: str | None, episodes: pd.DataFrame, confounded
         flags=Counter(flag for flags in episodes["flags"] for flag in flags.split()),
         estimated_tokens=is_estimated(kept),
         means=means,
-        success_interval=interval,
+        intervals=intervals,
+        success_interval=intervals.get("success"),
         median_time_s=number(kept["time_s"].dropna().median()),
         tokens_per_success=_per_success(kept, "tokens"),
         cost_per_success=_per_success(kept, "cost_usd"),

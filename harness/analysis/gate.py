@@ -1,4 +1,4 @@
-"""The regression gate: is a new run worse than its base by more than a threshold?"""
+"""The gate on every metric: is a new run worse than its base in any, by more than a threshold?"""
 
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from ..errors import UsageError
 from ..record import COMPARED
 from ..terminal import plural
 from .comparison import ALPHA, NOT_PLAYED, estimate, reason_to_withhold
@@ -19,7 +20,7 @@ from .run import Run
 
 FAMILY_ALPHA = 0.01
 """Two-sided, shared among all arms and metrics. Only the worse side raises an alarm, so that risk is half."""
-_ROUNDING = 1e-9
+ROUNDING = 1e-9
 
 Decision = Literal["pass", "regression", "cannot tell"]
 
@@ -44,6 +45,10 @@ class Gate(BaseModel):
     diagnoses: list[str]
     """What went wrong in each live arm that was not played as meant, and so was not judged."""
 
+    @property
+    def broken(self) -> bool:
+        return bool(self.diagnoses)
+
 
 class Test(NamedTuple):
     """A metric that needs a statistical test. The tests wait until their number is known."""
@@ -58,7 +63,7 @@ def run_gate(
 ) -> Gate:
     matches = match_runs(base, new, arms)
     notes: list[str] = []
-    diagnoses: list[str] = []
+    astray: list[str] = []
     found: list[Ruling | Test] = []
     for match in matches:
         if is_scripted(match.base) or is_scripted(match.new):
@@ -70,8 +75,8 @@ def run_gate(
                 "executing time."
             )
             found += _replay(match, threshold, time)
-        elif astray := list(_diagnoses(match)):
-            diagnoses += astray
+        elif diagnosed := list(diagnoses(match)):
+            astray += diagnosed
             found.append(_doubt(match.name, "episodes", NOT_PLAYED))
         else:
             found += _live(match, time, notes)
@@ -85,22 +90,29 @@ def run_gate(
             checks.append(_doubt(side, "episodes", f"{lost} missing or damaged; resume the run"))
     if not checks:
         checks.append(_doubt("all", "episodes", "no gated metric has a pair"))
-    outcomes = {ruling.outcome for ruling in checks}
     return Gate(
-        outcome="regression"
-        if "regression" in outcomes
-        else "pass"
-        if outcomes == {"pass"}
-        else "cannot tell",
+        outcome=worst_of([ruling.outcome for ruling in checks]),
         threshold=threshold,
         checks=checks,
         changed=list(what_changed(base, new, matches)),
         notes=list(dict.fromkeys(notes)),
-        diagnoses=diagnoses,
+        diagnoses=astray,
     )
 
 
-def _diagnoses(match: Match) -> Iterator[str]:
+def refuse_unless_share(name: str, value: float) -> None:
+    if not 0 <= value <= 1:
+        flag = name.replace("_", "-")
+        raise UsageError(f"--{flag} is a share from 0 to 1, not {value:g}. For 10%, give 0.10.")
+
+
+def worst_of(outcomes: Sequence[Decision]) -> Decision:
+    return (
+        "regression" if "regression" in outcomes else "pass" if set(outcomes) == {"pass"} else "cannot tell"
+    )
+
+
+def diagnoses(match: Match) -> Iterator[str]:
     for side, episodes in (("BASE", match.base), ("NEW", match.new)):
         if diagnosis := Units(scored(episodes)).diagnosis:
             yield f"In {side}, {diagnosis}"
@@ -134,7 +146,7 @@ def rule_on(test: Test, threshold: float, tests: int) -> Ruling:
     else:
         sure = _excludes_zero(estimate(metric, samples, 1 - FAMILY_ALPHA / tests))
         safe = max(sign * plain.low, sign * plain.high) < threshold
-    if worse > threshold + _ROUNDING and sure:
+    if worse > threshold + ROUNDING and sure:
         ruling.outcome = "regression"
     elif safe:
         ruling.outcome = "pass"
@@ -207,7 +219,7 @@ def _replay(match: Match, threshold: float, time: bool) -> Iterator[Ruling | Tes
     for metric in ("tool_output_tokens", "tokens") if estimated else ("tool_output_tokens",):
         if samples := pair_up(new, base, metric):
             change = ratio_change(samples).change
-            grew = any(s.arm.any() for s in samples) if change is None else change > threshold + _ROUNDING
+            grew = any(s.arm.any() for s in samples) if change is None else change > threshold + ROUNDING
             outcome: Decision = "regression" if grew else "pass"
             yield Ruling(
                 arm=match.name, metric=metric, outcome=outcome, change=change, detail="estimated; exact"

@@ -168,6 +168,20 @@ def wilson(rate: float, size: int) -> tuple[float, float]:
     return max(centre - reach, 0.0), min(centre + reach, 1.0)
 
 
+def mean_interval(tasks: Sequence[Values]) -> tuple[float, float] | None:
+    """The 95% interval of the mean of the tasks' means, on a log scale. Each task needs two values."""
+    total = sum(float(task.mean()) for task in tasks)
+    if total <= 0 or min(map(len, tasks)) < 2:
+        return None
+    variance, df = pool(
+        [Spread(float(task.var(ddof=1)) / total**2, len(task), len(task) - 1) for task in tasks]
+    )
+    if not variance:
+        return None
+    reach = math.exp(float(special.stdtrit(df, 0.975)) * math.sqrt(variance))
+    return total / len(tasks) / reach, total / len(tasks) * reach
+
+
 def geometric_change(samples: Sequence[TaskSample]) -> float | None:
     """The geometric mean of the tasks' ratios, less one: every task counts the same."""
     means = [(float(s.arm.mean()), float(s.baseline.mean())) for s in samples]

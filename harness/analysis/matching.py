@@ -85,7 +85,8 @@ def what_changed(base: Run, new: Run, matches: list[Match]) -> Iterator[str]:
         yield f"arms only in NEW: {some(sorted(added))}"
     if base.manifest and new.manifest:
         before, after = (
-            m.model_dump(exclude={"created", "plan", "tasks"}) for m in (base.manifest, new.manifest)
+            m.model_dump(exclude={"created", "plan", "tasks", "gate", "commit"})
+            for m in (base.manifest, new.manifest)
         )
         for place, *values in changed_settings(before, after):
             yield f"{place}: " + " -> ".join("unset" if each is None else f"{each!s:.80}" for each in values)

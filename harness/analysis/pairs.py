@@ -165,7 +165,7 @@ def split_cohorts(run: Run, baseline: str) -> list[Cohort]:
             own = names[rows].unique()
             if len(home) == 1 and home[0] not in own and (len(own) == 1 or arm in confounded):
                 names = names.mask(rows, home[0])
-                if home[0] and own[0]:
+                if home[0] and own[0] and not (run.manifest and run.manifest.gate):
                     confounded.add(arm)
     several = names.nunique() > 1
     return [

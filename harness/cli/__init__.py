@@ -11,10 +11,11 @@ from bimode.tasks import SuiteError
 
 from ..errors import BimodeError, UsageError
 from ..terminal import note
-from .analyse import compare, history, plan, report
+from .analyse import history, plan, report
 from .doctor import doctor
 from .episode import episode
 from .exchange import export, import_
+from .gate import compare, gate
 from .run import mechanism, run
 from .tasks import tasks
 
@@ -42,7 +43,7 @@ def _root(
     pass
 
 
-for _command in (run, report, compare, plan, history, tasks, doctor, mechanism):
+for _command in (run, report, compare, gate, plan, history, tasks, doctor, mechanism):
     app.command()(_command)
 app.command("import")(import_)
 app.command()(export)

@@ -1,6 +1,7 @@
 """Plot each arm's means over many runs."""
 
 import math
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from ..errors import UsageError
 from ..storage.files import write_atomically
 from ..storage.folder import RunFolder
 from ..terminal import Grid
-from .canvas import PALETTE, house_style, new_figure, render_page, save, short
+from .canvas import GREY, PALETTE, house_style, new_figure, render_page, save, short
 
 _TICKS = 8
 
@@ -22,22 +23,27 @@ _TICKS = 8
 class Point(NamedTuple):
     created: str
     name: str
+    commit: str
     tasks: dict[str, str]
     lines: dict[str, ArmSummary]
+
+    @property
+    def when(self) -> str:
+        return f"{self.created[:10]} {self.commit}".strip()
 
 
 def write_history(folder: Path, out: Path) -> tuple[Grid, list[str]]:
     """Write history.html, .svg and .png for the runs in `folder`. Returns the table and any warnings."""
-    points, notes = _read(folder)
+    points, notes = read(folder)
     metrics = shown_first(name for point in points for arm in point.lines.values() for name in arm.means)
     rows = [
-        [point.name, line, *(show_value(metric, arm.means.get(metric)) for metric in metrics)]
+        [f"{point.name}\n{point.when}".strip(), line, *(_cell(arm, metric) for metric in metrics)]
         for point in points
         for line, arm in point.lines.items()
     ]
     table = Grid(["run", "arm", *(LABELS[metric] for metric in metrics)], rows)
     with house_style():
-        picture = save(_plot(points))
+        picture = save(plot(points))
     write_atomically(out / "history.svg", picture.svg)
     write_atomically(out / "history.png", picture.png)
     write_atomically(
@@ -46,7 +52,12 @@ def write_history(folder: Path, out: Path) -> tuple[Grid, list[str]]:
     return table, notes
 
 
-def _read(folder: Path) -> tuple[list[Point], list[str]]:
+def _cell(arm: ArmSummary, metric: str) -> str:
+    ends = " to ".join(show_value(metric, end) for end in arm.intervals.get(metric, ()))
+    return f"{show_value(metric, arm.means.get(metric))}\n{ends}".strip()
+
+
+def read(folder: Path) -> tuple[list[Point], list[str]]:
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Give the folder that holds your run folders.")
     points, notes = [], []
@@ -68,34 +79,45 @@ def _read(folder: Path) -> tuple[list[Point], list[str]]:
                 lines[name + (f" ({', '.join(marks)})" if marks else "")] = arm
         hashes = run.manifest.tasks if run.manifest else {}
         tasks = {task: hashes.get(task, "") for task in distinct(run.table, "task")}
-        points.append(Point(run.manifest.created if run.manifest else "", run.name, tasks, lines))
+        created, commit = (run.manifest.created, run.manifest.commit or "") if run.manifest else ("", "")
+        points.append(Point(created, run.name, commit[:7] + commit[40:], tasks, lines))
     if not any(point.lines for point in points):
         raise UsageError(" ".join([f"{folder} holds no run folders or CSVs with episodes.", *notes[:3]]))
     points.sort(key=lambda point: point[:2])
-    for index, point in enumerate(points[1:]):
-        if point.tasks != points[index].tasks:
-            notes.append(f"The tasks changed at {point.name}: means before and after it do not compare.")
+    for at in _breaks(points):
+        notes.append(f"The tasks changed at {points[at].name}: means before and after it do not compare.")
     return points, notes
 
 
-def _plot(points: list[Point]) -> Figure:
+def _breaks(points: list[Point]) -> list[int]:
+    return [at for at in range(1, len(points)) if points[at].tasks != points[at - 1].tasks]
+
+
+def plot(points: list[Point]) -> Figure:
     lines = list(dict.fromkeys(line for point in points for line in point.lines))
-    figure = new_figure(5.2 + 0.1 * len(lines))
+    figure, breaks, keys = new_figure(5.4 + 0.1 * len(lines)), _breaks(points), {}
     ticks = range(0, len(points), math.ceil(len(points) / _TICKS))
     for axes, metric in zip(figure.subplots(2, 3, sharex=True).flat, HEADLINE, strict=True):
         for index, line in enumerate(lines):
-            values = [
-                p.lines[line].means.get(metric, math.nan) if line in p.lines else math.nan for p in points
-            ]
             marker, colour = "os^D"[index // len(PALETTE) % 4], PALETTE[index % len(PALETTE)]
-            axes.plot(values, marker=marker, markersize=4, color=colour, clip_on=False)
+            aside = 0.2 * ((index + 0.5) / len(lines) - 0.5)  # Or one line's intervals would hide another's.
+            for start, end in pairwise([0, *breaks, len(points)]):
+                arms = {at + aside: points[at].lines.get(line) for at in range(start, end)}
+                values = [arm.means.get(metric, math.nan) if arm else math.nan for arm in arms.values()]
+                (keys[line],) = axes.plot(
+                    list(arms), values, marker=marker, ms=4, color=colour, clip_on=False
+                )
+                for at, arm in arms.items():
+                    if arm and metric in arm.intervals:
+                        axes.plot([at, at], arm.intervals[metric], color=colour, linewidth=1, alpha=0.6)
+        for at in breaks:
+            keys["the tasks changed"] = axes.axvline(at - 0.5, color=GREY, linestyle=":", linewidth=1)
         unit = {"time_s": " (s)", "cost_usd": " ($)"}.get(metric, "")
         top = 1 if metric == "success" else 1.05 * axes.get_ylim()[1]
         axes.set(title=LABELS[metric] + unit, ylim=(0, top))
-        axes.set_xticks(
-            ticks, [short(points[i].name, 20) for i in ticks], rotation=45, ha="right", fontsize=8
-        )
+        labels = [short(points[at].when or points[at].name, 24) for at in ticks]
+        axes.set_xticks(ticks, labels, rotation=45, ha="right", fontsize=8)
         axes.grid(axis="y")
-    labels = [short(line, 64) for line in lines]
-    figure.legend(figure.axes[0].lines, labels, loc="outside lower center", ncols=2, fontsize=8)
+    names = [short(line, 64) for line in keys]
+    figure.legend(list(keys.values()), names, loc="outside lower center", ncols=2, fontsize=8)
     return figure

@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-from ..analysis.comparison import NOT_PLAYED
-from ..analysis.gate import Gate
-from ..analysis.metrics import LABELS, show_change, show_interval, show_value
+from ..analysis.metrics import LABELS, show_value
 from ..analysis.notes import provenance
 from ..analysis.power import Sizing
 from ..analysis.run import Run
 from ..analysis.summary import Summary
-from ..terminal import Grid, markdown_grid, markdown_text, print_grid, say
+from ..terminal import markdown_bullets, markdown_grid, markdown_text, print_grid, say
 from . import tables
 
 _FULL_VERDICTS = 2
@@ -45,34 +43,6 @@ def print_summary(summary: Summary, page: Path | None) -> None:
         say(f"Report: {page}")
 
 
-def print_gate(gate: Gate) -> None:
-    limit = f"{100 * gate.threshold:g}%"
-    headlines = {
-        "pass": f"Pass: nothing that is gated is worse by {limit} or more.",
-        "regression": f"Regression: a metric is worse by more than {limit}, or a recorded success is lost.",
-        "cannot tell": f"Cannot tell: a worsening of {limit} is neither shown nor ruled out.",
-    }
-    undiagnosed = gate.outcome == "regression" or not gate.diagnoses
-    say(headlines[gate.outcome] if undiagnosed else f"No verdict: {NOT_PLAYED}.", "bold")
-    for diagnosis in gate.diagnoses:
-        say(diagnosis, "yellow")
-    rows = [
-        [
-            check.arm,
-            LABELS.get(check.metric, check.metric.replace("_", " ")),
-            show_change(check.metric, check.change),
-            check.detail or show_interval(check.metric, check.low, check.high),
-            check.outcome,
-        ]
-        for check in gate.checks
-    ]
-    print_grid(Grid(["arm", "metric", "change", "95% interval, or basis", "outcome"], rows))
-    for note in gate.notes:
-        say(note)
-    for change in gate.changed:
-        say(f"Changed: {change}")
-
-
 def print_plans(plans: list[Sizing], pilot: Run) -> None:
     for plan in plans:
         say(f"{plan.arm} against {plan.baseline}" + (f" ({plan.model})" if plan.model else ""), "bold")
@@ -96,19 +66,15 @@ def print_plans(plans: list[Sizing], pilot: Run) -> None:
     say("Each plan is for a run of those two arms. Use new seeds, and do not pool the run with its pilot.")
 
 
-def _bullets(lines: list[str]) -> str:
-    return "\n".join(f"- {markdown_text(line)}" for line in lines)
-
-
 def render_markdown(summary: Summary) -> str:
     blocks = ["## bimode verdict", markdown_text(summary.scope)]
     for verdict in summary.verdicts:
         blocks += [
             f"**{markdown_text(verdict.title)}.** {markdown_text(verdict.headline)}",
-            _bullets(verdict.findings),
+            markdown_bullets(verdict.findings),
         ]
     if not summary.verdicts:
         blocks.append(summary.lack_of_verdict())
     blocks += [markdown_grid(table(summary)) for table in (tables.headline, tables.rubric, tables.accounts)]
-    blocks += [markdown_text(tables.spend(summary)), _bullets(summary.warnings + summary.provenance)]
+    blocks += [markdown_text(tables.spend(summary)), markdown_bullets(summary.warnings + summary.provenance)]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -33,8 +33,8 @@ class Coordinator:
         self._new_worker, self._cap = new_worker, plan.experiment.max_cost
         self._graded: set[Key] = set()
         """Those that the judge has been sent since this start."""
-        left = ([key for key in pair if self._is_open(key)] for pair in plan.pairs)
-        self.waiting = deque(filter(None, left))
+        self._stages = plan.stages()
+        self.waiting: deque[Pair] = deque()
         self.signals: list[int] = []
         self._workers: set[Worker] = set()
         self._idle: deque[Worker] = deque()
@@ -52,10 +52,15 @@ class Coordinator:
         to_grade = key in self._state.ungraded and key not in self._graded and self._plan.experiment.judge
         return key not in self._state.finished or bool(to_grade)
 
+    def _next_stage(self) -> None:
+        """Take the first that has something left to play."""
+        while not self.waiting and (stage := next(self._stages, None)):
+            self.waiting += filter(None, ([key for key in pair if self._is_open(key)] for pair in stage))
+
     def run(self, jobs: int) -> None:
         with self._noting_signals():
             try:
-                self._work(min(jobs, len(self.waiting)))
+                self._work(jobs)
             finally:
                 self._leave()
 
@@ -73,10 +78,12 @@ class Coordinator:
                 signal.signal(number, handler)
 
     def _work(self, jobs: int) -> None:
-        for _ in range(jobs):
-            self._add_worker()
         staffed, warned = time.monotonic(), False
         while True:
+            if not (self.signals or self._playing or self.waiting):
+                self._next_stage()
+                for _ in range(min(jobs, len(self.waiting)) - len(self._workers)):
+                    self._add_worker()
             if not self.signals:
                 self._start_pairs()
             elif self.signals != [signal.SIGINT] or not self._plan.is_paid():

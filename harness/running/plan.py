@@ -58,6 +58,10 @@ class Plan:
             for player, arm in product(experiment.players, experiment.arms)
         ]
 
+    def stages(self) -> Iterator[list[Pair]]:
+        """The next is asked for once the last has been played."""
+        yield self.pairs
+
     def job(self, key: Key) -> Job:
         return self.experiment.job(key)
 
@@ -88,6 +92,7 @@ class Plan:
             tasks={name: task.fingerprint() for name, task in self.tasks.items()},
             plan=self.keys,
             confounded=[arm.name for arm in arms if arm.confounded],
+            commit=_commit(),
             cores=os.cpu_count(),
         )
 
@@ -142,6 +147,13 @@ def interleave(keys: Iterable[Key], seed: int) -> list[Pair]:
             led.update([(first.task, first.player, first.arm), (first.arm,)])
             pairs.append([first, *(key for key in pair if key != first)])
     return pairs
+
+
+def _commit() -> str | None:
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+        return subprocess.run(command, capture_output=True, text=True, timeout=20).stdout.strip() or None
+    return None
 
 
 def _versions() -> dict[str, str]:

@@ -18,8 +18,8 @@ from .state import RunState
 from .worker import LocalWorker, Terms, Worker
 
 
-def run(plan: Plan, dry: bool = False) -> int:
-    """Returns the exit status."""
+def run(plan: Plan, dry: bool = False, conclude: Callable[[RunState, bool, str], int] | None = None) -> int:
+    """Returns the exit status. `conclude` takes the place of the report and the last words."""
     experiment, out = plan.experiment, plan.experiment.out
     preflight = Preflight(plan)
     if preflight.problems and not dry:
@@ -76,7 +76,7 @@ def run(plan: Plan, dry: bool = False) -> int:
         if coordinator.signals:
             note(f"Stopped at {len(state.finished)} of {len(plan.keys)} episodes. {again} to resume.")
             return 128 + coordinator.signals[0]
-        return _conclude(plan, state, bool(coordinator.waiting), again)
+        return (conclude or partial(_conclude, plan))(state, bool(coordinator.waiting), again)
 
 
 def _conclude(plan: Plan, state: RunState, capped: bool, again: str) -> int:

@@ -6,6 +6,7 @@ one that a crash kept from being deleted, and every attempt is counted once.
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from ..episode.counting import count
@@ -45,6 +46,7 @@ class RunState:
             raise UsageError(f"{path} holds imported or relayed episodes, not a plan. Choose another --out.")
         before.config = Placeholders().hide_config(before.config)  # The first release hid less.
         settings = changed_settings(before.config, manifest.config)
+        settings = chain(settings, changed_settings(before.gate, manifest.gate, "gate"))
         differences = [f"{place} was {_shown(was)}, and is now {_shown(now)}" for place, was, now in settings]
         differences += changed_hashes(before, manifest)
         if not differences and (odd := {key.task for key in set(before.plan) ^ set(manifest.plan)}):

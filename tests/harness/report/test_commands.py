@@ -1,13 +1,14 @@
 """`bimode report`, `compare`, `plan` and `history`, as their user runs them."""
 
 import json
+import re
 
 import pytest
 from typer.testing import CliRunner
 
 from bimode.harness.cli import app
 from bimode.harness.errors import UsageError
-from bimode.harness.report import publish
+from bimode.harness.report import history, publish
 from tests.harness.analysis.synthetic import rows, write_run
 
 
@@ -95,6 +96,18 @@ def test_history_orders_runs_by_date_and_names_what_it_leaves_out(tmp_path):
     assert output.index("sooner") < output.index("later")
     assert "notes.csv" in output
     assert "The tasks changed at later" in (tmp_path / "history.html").read_text()
+
+
+def test_history_shows_dates_commits_and_intervals_and_breaks_its_line_where_the_tasks_changed(tmp_path):
+    for day, version in enumerate("aabb", 1):
+        about = {"created": f"2026-02-0{day}T00:00:00Z", "commit": str(day) * 40, "tasks": {"shop": version}}
+        write_run(tmp_path / f"run{day}", rows({"repl": 1}, seeds=3, rng=day), **about)
+    bimode("history", tmp_path)
+    page = (tmp_path / "history.html").read_text()
+    assert "2026-02-03 3333333<" in page and re.search(r"<small>[\d,]+ to [\d,]+</small>", page)
+    tokens = history.plot(history.read(tmp_path)[0]).axes[3]
+    drawn = [list(line.get_xdata()) for line in tokens.lines if line.get_marker() == "o"]
+    assert drawn == [[0, 1], [2, 3]]
 
 
 def test_compare_diagnoses_an_arm_that_was_not_played_and_does_not_excuse_it(run, tmp_path):

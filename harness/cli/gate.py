@@ -1,0 +1,126 @@
+"""The commands that fail on a regression: `compare` judges two runs, and `gate` plays its own."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from ..errors import BimodeError, UsageError
+from ..terminal import note
+from .analyse import Columns, print_json
+
+if TYPE_CHECKING:
+    from ..analysis.gate import Gate
+    from ..analysis.metric_gate import MetricGate
+
+_STATUS = {"pass": 0, "regression": 1, "cannot tell": 3}
+Threshold = Annotated[float, typer.Option(help="How much worse is too much: 0.10 is 10%.")]
+Margin = Annotated[
+    float | None, typer.Option(help="Pass once a rise this large is ruled out. Default: 0.25.")
+]
+MinSuccess = Annotated[float | None, typer.Option(help="Fail if the new success rate is under this: 0.9.")]
+Inconclusive = Annotated[bool, typer.Option("--allow-inconclusive", help="Exit with 0 when it cannot tell.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Markdown = Annotated[bool, typer.Option("--markdown", help="Print the result for a pull request.")]
+
+
+def compare(
+    base: Annotated[Path, typer.Argument(help="A run folder or a CSV.")],
+    new: Annotated[
+        Path, typer.Argument(help="The run to judge. The same as BASE to compare two of its arms.")
+    ],
+    metric: Annotated[str | None, typer.Option(help="Gate this metric alone, and guard success.")] = None,
+    threshold: Threshold = 0.10,
+    margin: Margin = None,
+    min_success: MinSuccess = None,
+    time: Annotated[bool, typer.Option("--time", help="Without --metric, also gate time.")] = False,
+    allow_inconclusive: Inconclusive = False,
+    base_arm: Annotated[str | None, typer.Option(help="Gate only this arm of BASE.")] = None,
+    new_arm: Annotated[str | None, typer.Option(help="The arm of NEW that faces --base-arm.")] = None,
+    columns: Columns = None,
+    json: Json = False,
+    markdown: Markdown = False,
+) -> None:
+    """Fail if NEW is worse than BASE. Exit status: 0 pass, 1 regression, 2 usage, 3 cannot tell."""
+    from ..analysis.gate import refuse_unless_share, run_gate
+    from ..analysis.headings import parse_headings
+    from ..analysis.metric_gate import Rule, gate_metric
+    from ..analysis.run import load_both
+
+    refuse_unless_share("threshold", threshold)
+    _refuse_two_formats(json, markdown)
+    if new_arm and not base_arm:
+        raise UsageError("--new-arm needs --base-arm: name the arm that it is compared with.")
+    if metric is None and (margin, min_success) != (None, None):
+        raise UsageError("--margin and --min-success need --metric, such as --metric tokens.")
+    if metric is not None and time:
+        raise UsageError("--metric gates one metric. For time, give --metric time_s and leave out --time.")
+    rule = None
+    if metric is not None:
+        rule = Rule.of(metric=metric, threshold=threshold, margin=margin, min_success=min_success)
+    arms = (base_arm, new_arm or base_arm) if base_arm else None
+    runs = load_both((base, new), parse_headings(columns or ()))
+    found = gate_metric(*runs, rule, arms) if rule else run_gate(*runs, threshold, time=time, arms=arms)
+    _finish(found, json, markdown, allow_inconclusive)
+
+
+def gate(
+    config: Annotated[Path, typer.Argument(metavar="EXPERIMENT.toml", help="Its size is the most to play.")],
+    base_arm: Annotated[str, typer.Option(help="The arm as it is now.")],
+    new_arm: Annotated[str, typer.Option(help="The arm with the change.")],
+    metric: Annotated[str, typer.Option(help="The one metric to gate. Success is guarded too.")] = "tokens",
+    threshold: Threshold = 0.10,
+    margin: Margin = None,
+    min_success: MinSuccess = None,
+    allow_inconclusive: Inconclusive = False,
+    max_cost: Annotated[
+        float | None, typer.Option(help="Start no pair that would spend more dollars.")
+    ] = None,
+    jobs: Annotated[int | None, typer.Option(help="Episodes at once. Default: 1.")] = None,
+    out: Annotated[str | None, typer.Option(help="The run folder; the same one resumes.")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the stages and briefs; play nothing.")
+    ] = False,
+    json: Json = False,
+    markdown: Markdown = False,
+) -> None:
+    """Play two arms in stages until it is clear whether the new one is worse. Exit statuses are compare's."""
+    from ..analysis.metric_gate import Rule
+    from ..experiment.reading import read_experiment
+    from ..running.gate import GatePlan
+    from ..running.run import run
+
+    _refuse_two_formats(json, markdown)
+    rule = Rule.of(metric=metric, threshold=threshold, margin=margin, min_success=min_success)
+    flags = {"arms": [base_arm, new_arm], "baseline": base_arm, "primary_metric": metric}
+    plan = GatePlan(read_experiment(config, flags | {"max_cost": max_cost, "jobs": jobs, "out": out}), rule)
+    try:
+        status = run(plan, dry_run, plan.conclude)
+    except UsageError:
+        raise
+    except BimodeError as error:  # Its own status would read as a regression.
+        note(f"bimode: {error}")
+        status = _STATUS["cannot tell"]
+    if status or not plan.gate:
+        raise typer.Exit(status)
+    note(f"Report: {plan.experiment.out / 'report.html'}")
+    _finish(plan.gate, json, markdown, allow_inconclusive)
+
+
+def _refuse_two_formats(json: bool, markdown: bool) -> None:
+    if json and markdown:
+        raise UsageError("Give --json or --markdown, not both.")
+
+
+def _finish(found: "Gate | MetricGate", json: bool, markdown: bool, allow_inconclusive: bool) -> NoReturn:
+    from ..report.gate import print_gate, render_markdown
+
+    if json:
+        print_json(found.model_dump())
+    elif markdown:
+        print(render_markdown(found), end="")
+    else:
+        print_gate(found)
+    # An arm that was never really played is broken, which is more than a want of data.
+    excused = allow_inconclusive and found.outcome == "cannot tell" and not found.broken
+    raise typer.Exit(0 if excused else _STATUS[found.outcome])
