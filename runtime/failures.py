@@ -9,7 +9,7 @@ LONGEST_ELEMENT = 140
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*m")
 _BULLET = re.compile(r"^\s*(- |\d+ × )")
 # The frames of an evaluated script. Those of the page's own files stay.
-_EVALUATING = re.compile(r"\n +at .*(\(eval at evaluate |UtilityScript\.).*")
+_EVALUATING = re.compile(r"\n +at .*(\(eval at evaluate |UtilityScript\.|\(<anonymous>\)).*")
 _CAUSES = {
     r"a clip intercepts pointer events": "is hidden: it is cut off by what it is in",
     r"(?:.* from )?(<.*?)(?: subtree)? intercepts pointer events": "is covered by {}",

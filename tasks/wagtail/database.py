@@ -18,6 +18,7 @@ _TABLES = {
     "document": "SELECT id, title FROM wagtaildocs_document",
     # Wagtail adds a redirect of its own when a page moves.
     "redirect": "SELECT * FROM wagtailredirects_redirect WHERE NOT automatically_created",
+    "comment": "SELECT id, page_id, contentpath, text FROM wagtailcore_comment",
     "submission": "SELECT * FROM wagtailforms_formsubmission",
     "privacy setting": "SELECT * FROM wagtailcore_pageviewrestriction",
     "collection": "SELECT id, name FROM wagtailcore_collection",

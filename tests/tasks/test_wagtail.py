@@ -51,6 +51,8 @@ MISTAKES = {
     "announce": {
         "published": lambda it: it.new("page").update(live=False),
         "promoted": lambda it: it.new("page").update(search_description=""),
+        "slug-freed": lambda it: it.undo(key(it.job.other), "slug"),
+        "document": lambda it: it.new("document").update(title="seating"),
         "featured": lambda it: it.undo(key(it.job.content.page("News")), "featured_page"),
         "image": lambda it: it.new("image").update(title="poster"),
         "event": lambda it: it.new("page").update(event=None),
@@ -59,6 +61,7 @@ MISTAKES = {
     },
     "revert": {
         "edit-undone": lambda it: it.undo(key(it.job.page), list(it.job.restored)[1]),
+        "comment": lambda it: it.new("comment").update(contentpath="title"),
         "editor": lambda it: it.say(editor="Maren Okafor or Ines Duarte"),
     },
     "overbooked": {
@@ -78,6 +81,8 @@ MISTAKES = {
         "section": lambda it: it.new("page", model="sectionpage").update(parent=it.job.home.id),
         "line-up": lambda it: it.undo(key(it.job.events[1]), "parent"),
         "second-night": lambda it: it.new("page", model="eventpage").update(live=False),
+        "form": lambda it: it.new("page", model="formpage")["form_fields"].reverse(),
+        "password": lambda it: it.new("privacy setting").update(restriction_type="login"),
         "featured": lambda it: it.page(it.job.home).update(featured_page=it.job.old.id),
         "old-page-down": lambda it: it.undo(key(it.job.old), "live"),
         "redirect": lambda it: it.new("redirect").update(is_permanent=0),
@@ -126,7 +131,7 @@ def test_going_back_to_the_revision_before_the_edit_loses_later_edits_and_fails(
 
     episode = run_episode(browser, {"agent": "reference"}, "heredoc", Blunt(TASKS["revert"].job), seed=7)
     failed = {check.name: check.detail for check in episode.checks if not check.passed}
-    assert list(failed) == ["edit-undone", "nothing-else-changed"], episode.calls[-1].output
+    assert list(failed) == ["edit-undone", "comment", "nothing-else-changed"], episode.calls[-1].output
     assert "body should be" in failed["edit-undone"]
 
 

@@ -15,7 +15,7 @@ from ..content import NOW
 from ..database import Changes
 from ..task import Job, key
 
-_POSTER = "poster.gif"
+_POSTER, _PLAN = "poster.gif", "seating.txt"
 _POINTS = (
     "Bring your ticket",
     "Arrive by the quay gate",
@@ -36,17 +36,26 @@ class Announce(Job):
         poster = BytesIO()
         Image.new("RGB", (600, 400), tuple(self.random.randbytes(3))).save(poster, "GIF")
         self.files[_POSTER] = poster.getvalue()
+        self.files[_PLAN] = f"Rows A to {self.random.choice('FGHJK')} face the stage.\n".encode()
+        slug = f"extra-seats-{self.event['code'].lower()}"
+        notes = {"date": NOW.date(), "summary": "Not for publication.", "body": "<p>Ask the box office.</p>"}
+        title = self.random.choice(("Notes for March", "Box office ideas", "To be decided"))
+        self.other = self.content.add(self.content.page("News"), "NewsPage", title, **notes)
+        self.other.remake("draft", slug=slug)
         return {
             "title": f"Extra seats for {self.event['title']}",
             "date": NOW.date() + timedelta(self.random.randrange(1, 6)),
             "summary": f"We have released {self.random.randrange(12, 40)} more seats.",
-            "slug": f"extra-seats-{self.event['code'].lower()}",
+            "slug": slug,
             "search_description": f"More seats for {self.event['title']} at Tern House.",
             "poster": _POSTER,
             "image_title": f"{self.event['title']} poster",
             "code": self.event["code"],
             "heading": "Before you come",
-            "sentence": "Seats are not reserved, so please read our access guide first.",
+            "sentence": "Seats are not reserved, so please read our access guide and the seating plan first.",
+            "plan": _PLAN,
+            "plan_title": f"{self.event['title']} seating",
+            "plan_link": "seating plan",
             "bold": "not reserved",
             "link": "access guide",
             "points": self.random.sample(_POINTS, 3),
@@ -61,10 +70,14 @@ class Announce(Job):
         body = BeautifulSoup(changes.after.get(page, {}).get("body", ""), "html.parser")
         blocks = [("h2", given["heading"]), ("p", given["sentence"]), *(("ul", p) for p in given["points"])]
         marks = [("b", given["bold"], None), ("a", given["link"], str(self.content.page("Access").id))]
+        plan = changes.added("document", title=given["plan_title"])
+        marks.append(("a", given["plan_link"], str(plan.id)))
         news = self.content.page("News")
         return [
             changes.check("published", {page: fields | {"live": True, "parent": news.id}}),
             changes.check("promoted", {page: {name: given[name] for name in ("slug", "search_description")}}),
+            changes.check("slug-freed", {key(self.other): {"slug": f"{given['slug']}-old"}}),
+            changes.check("document", {plan: {"title": given["plan_title"]}}),
             changes.check("featured", {key(news): {"featured_page": page.id}}),
             changes.check("image", {image: upload, page: {"image": image.id}}),
             changes.check("event", {page: {"event": self.event.id}}),

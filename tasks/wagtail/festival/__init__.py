@@ -16,7 +16,7 @@ from ..task import Job, key
 
 class Festival(Job):
     name = "festival"
-    description = "Set up a festival from a handover note: a venue, a section, moves, a copy and a redirect"
+    description = "Set up a festival from a handover note: a venue, moves, a copy, a form and a redirect"
 
     def plant(self) -> Mapping[str, Any]:
         content, random = self.content, self.random
@@ -36,7 +36,14 @@ class Festival(Job):
             data = {"stage": stage, "event_codes": ", ".join(event["code"] for event in chosen)}
             content.submissions.append(Submission(form.id, NOW - timedelta(days=20 - 4 * number), data))
         template = jinja2.Template(Path(__file__).with_name("note.html").read_text(encoding="utf-8"))
-        body = template.render(title=self.title, venue=self.venue, old=self.old["title"]).replace("\n", "")
+        self.password = f"tern{random.randrange(1000, 9999)}"
+        named = {
+            "title": self.title,
+            "venue": self.venue,
+            "old": self.old["title"],
+            "password": self.password,
+        }
+        body = template.render(named).replace("\n", "")
         note = content.add(self.home, "SectionPage", "Festival handover", body=body)
         note.remake("draft")
         return {"note": note["title"]}
@@ -49,6 +56,9 @@ class Festival(Job):
         second = {name: first[name] for name in ("code", "price", "places", "summary")} | placed
         second |= {"title": f"{first['title']} again", "date": str(first["date"] + timedelta(1))}
         copy = changes.added("page", model="eventpage", **second)
+        form = changes.added("page", model="formpage", title="Stewards")
+        asks = {"title": "Stewards", "form_fields": [("Contact", "email"), ("Shifts", "number")]}
+        privacy = {"page_id": form.id, "restriction_type": "password", "password": self.password}
         path = f"/{self.programme['slug']}/{self.old['slug']}"
         redirect = {"old_path": path, "redirect_page_id": section.id, "is_permanent": True}
         return [
@@ -58,6 +68,8 @@ class Festival(Job):
             ),
             changes.check("line-up", {key(event): placed for event in self.events}),
             changes.check("second-night", {copy: second}),
+            changes.check("form", {form: asks | {"parent": section.id, "live": True}}),
+            changes.check("password", {changes.added("privacy setting", **privacy): privacy}),
             changes.check("featured", {key(self.home): {"featured_page": section.id}}),
             changes.check("old-page-down", {key(self.old): {"live": False}}),
             changes.check("redirect", {changes.added("redirect", **redirect): redirect}),

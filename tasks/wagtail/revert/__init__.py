@@ -39,7 +39,10 @@ class Revert(Job):
             later = range(self.random.randrange(5, 9))
             self._edit(page, [[self.random.choice(others)] + ["body"] * (n % 3 == 0) for n in later])
         self.restored["body"] = self.page["body"].replace("</p>", f"</p>{_TERMS}", 1)
-        return {"section": section["title"], "host": _HOST}
+        for page in [self.page, self.random.choice([page for page in pages if page is not self.page])]:
+            pending = {others[0]: self._value(others[0], len(page.revisions))}
+            page.edit(self.random.choice(COLLEAGUES), published=False, **pending)
+        return {"section": section["title"], "host": _HOST, "comment": "Mended. Please try the link."}
 
     def _edit(self, page: Page, edits: Sequence[Sequence[str]]) -> None:
         for names in edits:
@@ -73,7 +76,9 @@ class Revert(Job):
 
     def checks(self, changes: Changes, answer: str, visits: Sequence[Visit]) -> Sequence[Check]:
         named = names_only(answer, "editor", self.culprit, "|".join(COLLEAGUES))
+        comment = {"page_id": self.page.id, "contentpath": "booking_link", "text": self.given["comment"]}
         return [
             changes.check("edit-undone", {key(self.page): self.restored | {"live": True}}),
+            changes.check("comment", {changes.added("comment", **comment): comment}),
             Check("editor", named, "" if named else f"it was {self.culprit}"),
         ]

@@ -1,15 +1,25 @@
 # %%
+async def upload(file, title):
+    dialog = page.get_by_role("dialog")
+    await dialog.get_by_role("tab", name="Upload").click()
+    await dialog.locator("input[type=file]").set_input_files(file)
+    await dialog.get_by_role("textbox", name="Title").fill(title)
+    await dialog.get_by_role("button", name="Upload").click()
+    await dialog.wait_for(state="hidden")
+
+
 event = next(event for event in await events() if event["code"] == given["code"])
+for number, *_ in await all_rows(f"pages/{await find('News')}/"):
+    await visit(f"pages/{number}/edit/")
+    if await page.locator("#id_slug").input_value() == given["slug"]:
+        await page.get_by_role("tab", name="Promote").click()
+        await fill(slug=f"{given['slug']}-old")
+        await submit("Save draft")
 await visit(f"pages/add/centre/newspage/{await find('News')}/")
 await fill(title=given["title"], date=given["date"], summary=given["summary"])
 
 await page.get_by_role("button", name="Choose an image").click()
-dialog = page.get_by_role("dialog")
-await dialog.get_by_role("tab", name="Upload").click()
-await dialog.locator("input[type=file]").set_input_files(given["poster"])
-await dialog.get_by_role("textbox", name="Title").fill(given["image_title"])
-await dialog.get_by_role("button", name="Upload").click()
-await dialog.wait_for(state="hidden")
+await upload(given["poster"], given["image_title"])
 await choose("Choose a page", event["title"])
 
 await body.click()
@@ -20,6 +30,9 @@ await page.keyboard.press("ControlOrMeta+b")
 await select(given["link"])
 await page.keyboard.press("ControlOrMeta+k")
 await pick("Access")
+await select(given["plan_link"])
+await page.get_by_role("toolbar").get_by_role("button", name="Document").click()
+await upload(given["plan"], given["plan_title"])
 await page.get_by_role("tab", name="Promote").click()
 await fill(slug=given["slug"], search_description=given["search_description"])
 assert not await publish()

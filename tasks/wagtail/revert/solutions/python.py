@@ -1,4 +1,8 @@
 # %%
+def field(label):
+    return page.locator("input").and_(page.get_by_label(label))
+
+
 for number, *_ in await all_rows(f"pages/{await find(given['section'])}/"):
     await visit(f"pages/{number}/edit/")
     if "staging" in await page.locator("#id_booking_link").input_value():
@@ -19,14 +23,19 @@ changed = {cells[1].rstrip(":") for cells in await rows()} - {"Body"}
 before = re.search(r"(\d+)\.\.\.", url)[1]
 
 await visit(f"pages/{number}/revisions/{before}/revert/")
-values = {
-    label: await page.locator("input").and_(page.get_by_label(label)).input_value() for label in changed
-}
+values = {label: await field(label).input_value() for label in changed}
 cut = body.locator("[data-block]").nth(1)
 sentence, bold = await cut.inner_text(), await cut.locator("[style*=bold]").inner_text()
+
+await page.goto(comparisons[0][0])
+((_, pending, _),) = await rows()
+pending, live = pending.rstrip(":"), re.search(r"(\d+)\.\.\.", page.url)[1]
+await visit(f"pages/{number}/revisions/{live}/revert/")
+values[pending] = await field(pending).input_value()
 await visit(f"pages/{number}/edit/")
+drafted = await field(pending).input_value()
 for label, value in values.items():
-    await page.locator("input").and_(page.get_by_label(label)).fill(value)
+    await field(label).fill(value)
 await body.locator("[data-block]").first.click()
 await page.keyboard.press("End")
 await page.keyboard.type(f"\n{sentence}", delay=10)
@@ -34,3 +43,11 @@ await select(bold)
 await page.keyboard.press("ControlOrMeta+b")
 await page.settle()
 assert not await publish()
+
+await visit(f"pages/{number}/edit/")
+await field(pending).fill(drafted)
+await field("Booking link").hover()
+await page.locator("[data-contentpath=booking_link]").get_by_role("button", name="Add comment").click()
+await page.get_by_placeholder("Enter your comments").fill(given["comment"])
+await page.get_by_role("button", name="Comment", exact=True).click()
+await submit("Save draft")
