@@ -14,6 +14,8 @@ Status = Literal["done", "limit", "error"]
 ErrorKind = Literal["provider", "task-setup", "runtime", "agent-start", "judge", "worker-lost", "interrupted"]
 """The closed list of failures that are not the agent's. Such episodes are rerun and counted, not scored."""
 
+RELAYED = "relayed"
+"""A flag: the agent made each call through `bimode episode`."""
 OWN_TOOLS = "own-tools"
 """A flag: the agent reached the browser through tools of its own, whose calls were not seen."""
 UNJUDGED = "unjudged"

@@ -11,7 +11,7 @@ from .intervals import mean_interval, wilson
 from .metrics import LABELS, RATES
 from .pairs import Units, distinct, is_estimated, scored
 from .run import SPLIT_COLUMNS
-from .shape import SHAPE_COLUMNS
+from .shape import SHAPES
 
 TIME_COLUMNS = ("model_s", "exec_s", "overhead_s", "wait_s")
 
@@ -49,7 +49,8 @@ class ArmSummary(BaseModel):
     time_split: dict[str, float]
     token_split: dict[str, float]
     shape: dict[str, float]
-    """Statements a round, and the share of rounds that branch, only look, fail or reuse a variable."""
+    """Lines, statements and fixed sleeps a round; the share of executing time that was slept; and the shares
+    of rounds that branch, only look, fail or reuse a variable."""
     rubric: RubricFigures | None
 
     @property
@@ -113,8 +114,8 @@ def _split(episodes: pd.DataFrame, columns: tuple[str, ...]) -> dict[str, float]
 
 
 def _shape(episodes: pd.DataFrame) -> dict[str, float]:
-    rounds = {name: episodes["journaled" if name == "failing" else "parsed"].sum() for name in SHAPE_COLUMNS}
-    return {name: float(episodes[name].sum() / total) for name, total in rounds.items() if total}
+    totals = {name: episodes[whole].sum() for name, whole in SHAPES.items()}
+    return {name: float(episodes[name].sum() / total) for name, total in totals.items() if total}
 
 
 def _rubric(episodes: pd.DataFrame) -> RubricFigures | None:

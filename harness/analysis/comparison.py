@@ -6,8 +6,9 @@ from typing import Literal
 import pandas as pd
 from pydantic import BaseModel, Field
 
+from ..record import RELAYED
 from .intervals import Estimate, geometric_change, holm, median_change, rate_change, ratio_change
-from .metrics import HEADLINE, LABELS, RATES, TOKENS
+from .metrics import LABELS, RATES, TOKENS, headline
 from .pairs import TaskSample, Units, distinct, has_flag, is_estimated, is_scripted, pair_up
 
 ALPHA = 0.05
@@ -66,8 +67,8 @@ def reason_to_withhold(metric: str, arm: Units, baseline: Units) -> str:
         return UNLIKE_ROUNDS
     if metric in TOKENS and is_estimated(both[0]):
         return "estimated"
-    if metric in ("time_s", "model_s") and any(has_flag(episodes, "relayed") for episodes in both):
-        return "relayed"
+    if metric in ("time_s", "model_s") and any(has_flag(episodes, RELAYED) for episodes in both):
+        return RELAYED
     return ""
 
 
@@ -127,7 +128,8 @@ def _measure(result: Comparison, samples: list[TaskSample], successes: list[Task
 
 def decide(comparisons: Sequence[Comparison]) -> None:
     """Set each finding. The primary metric was named in advance; the rest are corrected as one family."""
-    tested = [c for c in comparisons if not c.withheld and (c.primary or c.metric in HEADLINE)]
+    relayed = any(c.withheld == RELAYED for c in comparisons)
+    tested = [c for c in comparisons if not c.withheld and (c.primary or c.metric in headline(relayed))]
     family = [c for c in tested if not c.primary and c.p is not None]
     for comparison, p in zip(family, holm([c.p or 0.0 for c in family]), strict=True):
         comparison.p_adjusted = p

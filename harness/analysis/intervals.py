@@ -38,11 +38,33 @@ def ratio_change(samples: Sequence[TaskSample], level: float = 0.95) -> Estimate
     ours, theirs = _totals(samples)
     if theirs <= 0:
         return Estimate()
-    change = ours / theirs - 1
-    variance, df = pool(spreads(samples))
+    return _around(ours / theirs, spreads(samples), level)
+
+
+def product_change(steps: Sequence[Sequence[TaskSample]], level: float = 0.95) -> Estimate:
+    """The change of several steps taken together, by `ratio_change`'s method. All have the same pairs."""
+    totals = [_totals(samples) for samples in steps]
+    if min(map(min, totals)) <= 0:
+        return ratio_change(steps[0], level) if len(steps) == 1 else Estimate()
+    # A value's pull on the log of the product is its share of its own arm's total.
+    shares = [
+        task[0]._replace(
+            arm=np.sum([s.arm / ours for s, (ours, _) in zip(task, totals, strict=True)], axis=0),
+            baseline=np.sum(
+                [s.baseline / theirs for s, (_, theirs) in zip(task, totals, strict=True)], axis=0
+            ),
+        )
+        for task in zip(*steps, strict=True)
+    ]
+    parts = [part._replace(variance=part.variance * len(steps) ** 2) for part in spreads(shares)]
+    return _around(math.prod(ours / theirs for ours, theirs in totals), parts, level)
+
+
+def _around(ratio: float, parts: Sequence[Spread], level: float) -> Estimate:
+    change, (variance, df) = ratio - 1, pool(parts)
     if not variance:
         return Estimate(change)
-    centre, error = math.log(ours / theirs), math.sqrt(variance)
+    centre, error = math.log(ratio), math.sqrt(variance)
     reach = min(float(special.stdtrit(df, (1 + level) / 2)) * error, 50)
     p = 2 * float(special.stdtr(df, -abs(centre) / error))
     return Estimate(change, math.expm1(centre - reach), math.expm1(centre + reach), p)

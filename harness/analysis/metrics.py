@@ -13,9 +13,14 @@ COUNTS = tuple(name for name, metric in COMPARED.items() if metric.unit in ("cou
 UNKNOWN = "–"
 
 
-def shown_first(known: Iterable[str], *more: str) -> list[str]:
+def headline(relayed: bool) -> list[str]:
+    """The metrics that are tested. A relayed episode's time is partly the relay's, so tool time stands in."""
+    return ["tool_s" if relayed and name == "time_s" else name for name in HEADLINE]
+
+
+def shown_first(known: Iterable[str], *more: str, relayed: bool = False) -> list[str]:
     """The columns of a table of means: the headline metrics, and model calls where they are `known`."""
-    columns = list(HEADLINE)
+    columns = headline(relayed)
     if "model_calls" in known:
         columns.insert(columns.index("tool_calls") + 1, "model_calls")
     return list(dict.fromkeys((*columns, *more)))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..record import BYPASSED, DIRECT_STATE, NO_ROUNDS, OTHER_BROWSER, READ_SOLUTIONS, REFUSED
+from ..record import BYPASSED, DIRECT_STATE, NO_ROUNDS, OTHER_BROWSER, READ_SOLUTIONS, REFUSED, RELAYED
 from ..terminal import plural, some
 from .comparison import SETTLED_PAIRS, Comparison
 from .metrics import LABELS, show_change
@@ -11,14 +11,11 @@ from .pairs import distinct, has_flag, is_estimated, is_scripted
 from .run import Run
 
 BUSY = 0.85
-PUBLISHED = {"success": 0.025, "rounds": -0.44, "tool_calls": -0.355, "tokens": -0.298}
-PUBLISHED |= {"time_s": -0.35, "cost_usd": -0.216}
-"""Heredoc against REPL, as the makers of ego-browser published it, with no sample size or interval."""
 
 _SOURCES = {
     "live": "Live: a model played {}.",
-    "replayed": "Replayed ({}): the decisions and the thinking time are the recorded model's. Success, tool "
-    "output and tool time were measured anew.",
+    "replayed": "Replayed ({}): the decisions are the recorded model's. Success, tool output and tool time "
+    "were measured anew.",
     "scripted": "Scripted ({}): fixed solutions, no model. They get no verdict.",
     "imported": "Imported ({}): read from another tool's logs.",
     "": "The file does not say where {} came from.",
@@ -40,19 +37,15 @@ def provenance(run: Run) -> Iterator[str]:
     table = run.table
     for source, size in sorted(table["source"].value_counts().items()):
         yield _SOURCES[str(source)].format(plural(size, "episode"))
-    if has_flag(table, "relayed"):
-        figures = ", ".join(f"{LABELS[name]} {show_change(name, value)}" for name, value in PUBLISHED.items())
+    if has_flag(table, RELAYED):
         yield (
-            "Relayed: the model made each call through a one-shot shell of its own, which weakens the "
-            "contrast between modes. Time and thinking time get no verdict, and the run neither confirms nor "
-            f"refutes the ego-browser article (published, heredoc against REPL: {figures})."
+            "Relayed: the model made each call from a one-shot shell, which weakens the contrast between "
+            "modes. Only the time inside its calls gets a verdict."
         )
     if is_estimated(table):
-        yield "Tokens estimated from the transcript get no price and no claim of significance."
+        yield "Tokens marked est. are estimated from the transcript, and get no price and no verdict."
     if (table["token_source"] == "provider").any():
-        yield "Tokens are the provider's own counts" + (
-            ", unless marked est." if is_estimated(table) else "."
-        )
+        yield f"{'Other tokens' if is_estimated(table) else 'Tokens'} are the provider's own counts."
     if judges := distinct(table, "judged_by"):
         yield f"Model-judged: {', '.join(judges)} graded the rubric checks. Its cost is kept apart."
 

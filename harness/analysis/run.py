@@ -18,7 +18,7 @@ from .shape import SHAPE_COLUMNS, episode_shape
 from .sheet import read_csv
 
 SPLIT_COLUMNS = tuple(f"{part}_tokens" for part in TokenSplit.model_fields)
-_NUMBERS = (*LABELS, *SPLIT_COLUMNS, *SHAPE_COLUMNS, "parsed", "journaled", "load")
+_NUMBERS = (*LABELS, *SPLIT_COLUMNS, *SHAPE_COLUMNS, "load")
 _NUMBERS += ("rubric_score", "rubrics", "judge_cost_usd")
 _EXTRAS = ("error_kind", "reason", "judged_by")
 

@@ -11,7 +11,10 @@ from ..record import Round
 if TYPE_CHECKING:
     from tree_sitter import Parser
 
-SHAPE_COLUMNS = ("statements", "branching", "looking", "failing", "reusing")
+SHAPES = dict.fromkeys(("lines", "statements", "sleeps", "branching", "looking", "reusing"), "parsed")
+SHAPES |= {"failing": "journaled", "slept": "timed_s"}
+"""Each sum over an episode's rounds, and the sum that it is divided by."""
+SHAPE_COLUMNS = tuple(dict.fromkeys((*SHAPES, *SHAPES.values())))
 
 # Spelt without underscores or capitals, so that one list serves Python, JavaScript and commands.
 _ACTIONS = frozenset(
@@ -21,6 +24,8 @@ _ACTIONS = frozenset(
     | {"reload", "scroll", "select", "selectoption", "setchecked", "setinputfiles", "submit", "tap", "type"}
     | {"uncheck", "upload", "wheel"}
 )
+_SLEEPS = {"wait_for_timeout": 0.001, "waitForTimeout": 0.001, "setTimeout": 0.001, "sleep": 1}
+"""The seconds in one unit of each function's argument."""
 _PYTHON_BRANCHES = (ast.For, ast.AsyncFor, ast.While, ast.If, ast.IfExp, ast.Match, ast.comprehension)
 _JS_BRANCHES = {f"{word}_statement" for word in ("for", "for_in", "while", "do", "if", "switch")}
 _JS_ITERATORS = {"map", "filter", "forEach", "reduce", "flatMap", "some", "every"}
@@ -41,11 +46,13 @@ class Shape(NamedTuple):
     binds: frozenset[str] = frozenset()
     needs: frozenset[str] = frozenset()
     """Names that it reads before it binds them."""
+    sleeps: tuple[float, ...] = ()
+    """The seconds of each fixed sleep, or 0 where they are not written as a number."""
 
 
 def episode_shape(journal: Sequence[Round]) -> dict[str, float]:
-    """Sums over the rounds. `parsed` counts those that have a tree, and `journaled` all of them."""
-    sums = dict.fromkeys((*SHAPE_COLUMNS, "parsed"), 0.0) | {"journaled": float(len(journal))}
+    """`parsed` counts the rounds that have a tree, `timed_s` their seconds, and `journaled` all rounds."""
+    sums = dict.fromkeys(SHAPE_COLUMNS, 0.0) | {"journaled": float(len(journal))}
     bound: set[str] = set()
     for entry in journal:
         sums["failing"] += entry.status != "ok"
@@ -53,6 +60,10 @@ def episode_shape(journal: Sequence[Round]) -> dict[str, float]:
         if shape is None:
             continue
         sums["parsed"] += 1
+        sums["lines"] += sum(bool(line.strip()) for line in entry.code.split("\n"))
+        sums["sleeps"] += len(shape.sleeps)
+        sums["timed_s"] += entry.exec_s or 0
+        sums["slept"] += min(sum(shape.sleeps), entry.exec_s or 0)
         sums["statements"] += shape.statements
         sums["branching"] += shape.branches
         sums["looking"] += not shape.acts
@@ -75,6 +86,13 @@ def _is_action(name: str) -> bool:
     return name.replace("_", "").replace("-", "").lower() in _ACTIONS
 
 
+def _number(literal: str | bytes | None) -> float:
+    try:
+        return max(0.0, float(literal or 0))
+    except ValueError:
+        return 0.0
+
+
 class _Names:
     """Follows names in the order of evaluation."""
 
@@ -95,7 +113,7 @@ def _python(code: str) -> Shape | None:
             stack: list[ast.AST] = list(reversed(ast.parse(code).body))
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
-    statements, branches, acts, names = 0, False, False, _Names()
+    statements, branches, acts, names, sleeps = 0, False, False, _Names(), list[float]()
     while stack:
         node = stack.pop()
         # The commonest nodes come first and skip the generic walk, which is most of a large report's time.
@@ -107,6 +125,9 @@ def _python(code: str) -> Shape | None:
             stack.append(node.value)
         elif isinstance(node, ast.Call):
             acts = acts or (isinstance(node.func, ast.Attribute) and _is_action(node.func.attr))
+            if unit := _SLEEPS.get(getattr(node.func, "attr", None) or getattr(node.func, "id", "")):
+                given = [*node.args, *(keyword.value for keyword in node.keywords)]
+                sleeps.append(unit * _number(ast.unparse(given[0]) if given else ""))
             stack += (*node.keywords, *node.args, node.func)
         else:
             statements += isinstance(node, ast.stmt)
@@ -123,7 +144,7 @@ def _python(code: str) -> Shape | None:
             elif isinstance(node, ast.Assign | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
                 children.reverse()
             stack += reversed(children)
-    return Shape(statements, branches, acts, frozenset(names.binds), frozenset(names.needs))
+    return Shape(statements, branches, acts, frozenset(names.binds), frozenset(names.needs), tuple(sleeps))
 
 
 @cache
@@ -138,7 +159,7 @@ def _javascript(code: str) -> Shape | None:
     root = _javascript_parser().parse(code.encode(errors="replace")).root_node
     if root.has_error:
         return None
-    statements, branches, acts, names = 0, False, False, _Names()
+    statements, branches, acts, names, sleeps = 0, False, False, _Names(), list[float]()
     stack = [(root, False)]
     while stack:
         node, binding = stack.pop()
@@ -152,8 +173,12 @@ def _javascript(code: str) -> Shape | None:
             method = (member.text or b"").decode() if member else ""
             acts = acts or _is_action(method)
             branches = branches or method in _JS_ITERATORS
+            # A `sleep` here is the agent's own function, whose `setTimeout` is counted.
+            if (name := method or (callee.text or b"").decode()) in _SLEEPS and name != "sleep":
+                last = node.named_children[-1].named_children[-1:]
+                sleeps.append(_SLEEPS[name] * _number(last[0].text if last else ""))
         target = node.child_by_field_name(_JS_BINDERS[kind]) if kind in _JS_BINDERS else None
         inherited = kind == "formal_parameters" or (binding and kind.endswith("_pattern"))
         children = [(child, inherited or child == target) for child in node.named_children]
         stack += children if kind in ("variable_declarator", "assignment_expression") else children[::-1]
-    return Shape(statements, branches, acts, frozenset(names.binds), frozenset(names.needs))
+    return Shape(statements, branches, acts, frozenset(names.binds), frozenset(names.needs), tuple(sleeps))

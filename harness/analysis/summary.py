@@ -1,20 +1,26 @@
 """Everything that the report says about a run, as one record: summary.json."""
 
+import math
 from collections import Counter
+from collections.abc import Sequence
 
 import pandas as pd
 from pydantic import BaseModel
 
 from ..errors import UsageError
-from ..record import FORMAT
+from ..record import COMPARED, FORMAT, RELAYED
 from ..terminal import plural
 from . import notes
 from .arms import ArmSummary, describe_arm, number
 from .comparison import Comparison, compare_arms, decide
+from .ladder import Ladder, climb, find_rungs
 from .metrics import HEADLINE, LABELS
 from .pairs import Units, distinct, has_flag, scored, split_cohorts
 from .run import Run, arms_of, choose_baseline
 from .verdict import Verdict, give_verdict
+
+MANY = 3
+"""From this many comparisons of arms on, a report gives the first in full and ranks them all."""
 
 
 class Account(BaseModel):
@@ -45,9 +51,34 @@ class Summary(BaseModel):
     """What the agent's episodes cost, errors and superseded attempts included."""
     judge_spend_usd: float | None
     comparisons: list[Comparison]
+    ladders: list[Ladder] = []
+    """One for each model that played every rung."""
 
     def comparisons_of(self, arm: str, model: str | None) -> dict[str, Comparison]:
         return {c.metric: c for c in self.comparisons if (c.arm, c.model) == (arm, model)}
+
+    @property
+    def leading(self) -> list[Verdict]:
+        """Those that are given in full."""
+        return self.verdicts[: 1 if len(self.verdicts) >= MANY else None]
+
+    @property
+    def ranked_by(self) -> str:
+        """The primary metric, unless some arm's verdict had to be on another."""
+        others = (verdict.metric for verdict in self.verdicts if verdict.metric != self.primary_metric)
+        return next(others, self.primary_metric)
+
+    @property
+    def ranked(self) -> list[Verdict]:
+        """The best first, if there are many."""
+        sign = -1 if COMPARED[self.ranked_by].better == "higher" else 1
+        changes = {(c.arm, c.model): c.change for c in self.comparisons if c.metric == self.ranked_by}
+
+        def rank(verdict: Verdict) -> float:
+            change = changes.get((verdict.arm, verdict.model))
+            return math.inf if change is None else sign * change
+
+        return sorted(self.verdicts, key=rank) if len(self.verdicts) >= MANY else []
 
     def lack_of_verdict(self) -> str:
         if not any(arm.scored for arm in self.arms):
@@ -65,11 +96,11 @@ def primary_metric(run: Run) -> str:
     return next((metric for metric in order if run.table[metric].notna().any()), "rounds")
 
 
-def summarise(run: Run, baseline: str | None = None) -> Summary:
+def summarise(run: Run, baseline: str | None = None, ladder: Sequence[str] = ()) -> Summary:
     baseline, primary = choose_baseline(run, baseline), primary_metric(run)
     order = sorted(arms_of(run), key=lambda arm: (arm != baseline, arm != "heredoc"))
-    arms, contrasts = [], []
-    for cohort in split_cohorts(run, baseline):
+    arms, contrasts, cohorts = [], [], split_cohorts(run, baseline)
+    for cohort in cohorts:
         base = Units(scored(cohort.arms.get(baseline, run.table.iloc[:0])))
         for arm in (arm for arm in order if arm in cohort.arms):
             arms.append(describe_arm(arm, cohort.model, cohort.arms[arm], arm in cohort.confounded))
@@ -79,18 +110,17 @@ def summarise(run: Run, baseline: str | None = None) -> Summary:
                     arm=arm, baseline=baseline, model=cohort.model, metric=primary, confounded=confounded
                 )
                 found = compare_arms((arm, baseline), ours, base, cohort.model, primary)
-                contrasts.append(
-                    (verdict, found, [side.diagnosis for side in (ours, base) if side.diagnosis])
-                )
+                contrasts.append((verdict, found, (ours, base)))
     comparisons = [comparison for _, found, _ in contrasts for comparison in found]
     decide(comparisons)
+    rungs = find_rungs(order, ladder)
     paid = pd.concat([frame[["cost_usd", "judge_cost_usd"]] for frame in (run.table, run.superseded)])
     return Summary(
         baseline=baseline,
         primary_metric=primary,
         scope=_scope(run),
         exploratory=bool(notes.exploratory(run)),
-        relayed=has_flag(run.table, "relayed"),
+        relayed=has_flag(run.table, RELAYED),
         verdicts=[give_verdict(*contrast) for contrast in contrasts],
         provenance=list(notes.provenance(run)),
         warnings=list(notes.warnings(run, comparisons)),
@@ -99,6 +129,7 @@ def summarise(run: Run, baseline: str | None = None) -> Summary:
         spend_usd=number(paid["cost_usd"].sum(min_count=1)),
         judge_spend_usd=number(paid["judge_cost_usd"].sum(min_count=1)),
         comparisons=comparisons,
+        ladders=list(filter(None, (climb(cohort, rungs) for cohort in cohorts))),
     )
 
 

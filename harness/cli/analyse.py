@@ -28,25 +28,28 @@ def report(
         Path | None,
         typer.Option(help="Where to write. Default: the run folder, or FILE-report beside a CSV."),
     ] = None,
+    ladder: Annotated[
+        str | None, typer.Option(help="Your own arms in order, with commas, each one change from the next.")
+    ] = None,
     columns: Columns = None,
     json: Annotated[bool, typer.Option("--json", help="Print summary.json in place of the verdict.")] = False,
 ) -> None:
     """Give a run's verdict, and write its report."""
     from ..analysis.headings import parse_headings
 
-    headings = parse_headings(columns or ())
+    headings, rungs = parse_headings(columns or ()), ladder.split(",") if ladder else []
     if json and not out and not source.is_dir():
         from ..analysis.run import load_run
         from ..analysis.summary import summarise
 
-        print_json(summarise(load_run(source, headings=headings), baseline).model_dump())
+        print_json(summarise(load_run(source, headings=headings), baseline, rungs).model_dump())
         return
 
     from ..report import write_report
     from ..report.text import print_summary
 
     out = out or (source if source.is_dir() else source.with_name(f"{source.stem}-report"))
-    summary = write_report(source, out, baseline, headings)
+    summary = write_report(source, out, baseline, headings, rungs)
     if json:
         print_json(summary.model_dump())
     else:

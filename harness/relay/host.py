@@ -19,6 +19,7 @@ from ..episode.running import Agent, RunningEpisode
 from ..episode.tool_server import ToolServer
 from ..errors import BimodeError, EpisodeError, OutOfBudget
 from ..experiment import Experiment
+from ..record import RELAYED
 from ..running.plan import Plan
 from .study import add_to_study
 from .ticket import POLL_S, Ticket
@@ -30,7 +31,7 @@ class Relay(Agent):
 
     def play(self, episode: RunningEpisode) -> str:
         ticket, ending = self._ticket, None
-        episode.report(flags=["relayed"])
+        episode.report(flags=[RELAYED])
         with ToolServer(episode) as tools, episode.clock, suppress(KeyboardInterrupt):
             ticket.post("offer", {"url": tools.url, "brief": episode.brief + self._instructions(episode)})
             while not (ending := ticket.posted("ending")) and tools.idle_s() < ticket.idle_s:

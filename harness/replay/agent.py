@@ -9,7 +9,7 @@ from bimode.modes.tools.tool import NO_OUTPUT
 from ..episode.running import Agent, RunningEpisode
 from ..errors import OutOfBudget
 from ..experiment.settings import AGENTS
-from ..record import OWN_TOOLS, Call, CheckResult, Divergence, Episode
+from ..record import OWN_TOOLS, RELAYED, Call, CheckResult, Divergence, Episode
 from .refs import Refs
 
 EXCERPT_CHARS = 300
@@ -27,7 +27,7 @@ class Replay(Agent):
             model=recording.model,
             brief=recording.brief,
             source="scripted" if recording.source == "scripted" else "replayed",
-            flags=["relayed"] * ("relayed" in recording.flags) + ["translated"] * translated,
+            flags=[RELAYED] * (RELAYED in recording.flags) + ["translated"] * translated,
         )
         episode.clock.borrow_thinking(recording.model_s)
         episode.budget = episode.budget.model_copy(update={"tool_calls": len(calls) + 1})

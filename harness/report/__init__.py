@@ -1,5 +1,6 @@
 """Turn a run into the files and the terminal output that people read."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..analysis.headings import Headings
@@ -24,7 +25,11 @@ def publish(run_dir: Path, baseline: str | None = None) -> None:
 
 
 def write_report(
-    source: Path, out: Path, baseline: str | None = None, headings: Headings | None = None
+    source: Path,
+    out: Path,
+    baseline: str | None = None,
+    headings: Headings | None = None,
+    ladder: Sequence[str] = (),
 ) -> Summary:
     """Write episodes.csv, summary.json, summary.md, report.html and figures/ for a run folder or a CSV."""
     # Matplotlib is slow to import, and the commands that only print share this package.
@@ -34,7 +39,7 @@ def write_report(
     size = sum(1 for _ in source.glob("episodes/*.json"))
     transcripts, parse_every = Transcripts(size), 1 + size // MAX_PARSED
     run = load_run(source, transcripts.add, parse_every=parse_every, headings=headings)
-    summary = summarise(run, baseline)
+    summary = summarise(run, baseline, ladder)
     if parse_every > 1:
         summary.provenance.append(f"Code shape comes from a sample: about one pair in {parse_every}.")
     table = out / "episodes.csv"

@@ -1,7 +1,8 @@
 """The report's tables as plain text cells, shared by the page, the Markdown and the terminal."""
 
 from ..analysis.arms import ArmSummary
-from ..analysis.comparison import Change
+from ..analysis.comparison import UNLIKE_ROUNDS, Change
+from ..analysis.ladder import Ladder
 from ..analysis.metrics import LABELS, UNKNOWN, show_change, show_interval, show_value, shown_first
 from ..analysis.summary import Summary
 from ..analysis.verdict import Verdict, finding_words, sample_sizes
@@ -10,17 +11,15 @@ from ..terminal import Grid
 PARTS = {"model_s": "thinking", "exec_s": "executing", "overhead_s": "tool overhead", "wait_s": "waiting"}
 PARTS |= {"brief_tokens": "brief"}
 PARTS |= {"code_tokens": "code", "tool_output_tokens": "tool output", "resent_tokens": "context sent again"}
-SHARES = {
-    "branching": "loop or branch",
-    "looking": "only look",
-    "failing": "fail",
-    "reusing": "reuse a variable",
-}
+_COUNTS = {"lines": "lines a round", "statements": "statements a round", "sleeps": "fixed sleeps a round"}
+_SHARES = {"slept": "executing time slept", "branching": "loop or branch", "looking": "only look"}
+_SHARES |= {"failing": "fail", "reusing": "reuse a variable"}
 MAX_TASK_ROWS = 300
 
 
 def headline(summary: Summary) -> Grid:
-    metrics = shown_first((name for arm in summary.arms for name in arm.means), summary.primary_metric)
+    known = {name for arm in summary.arms for name in arm.means}
+    metrics = shown_first(known, summary.primary_metric, relayed=summary.relayed)
     rows = []
     for arm in summary.arms:
         changes = summary.comparisons_of(arm.arm, arm.model)
@@ -29,8 +28,8 @@ def headline(summary: Summary) -> Grid:
             cell = show_value(metric, arm.means.get(metric))
             if metric == "tokens" and arm.estimated_tokens and metric in arm.means:
                 cell += " est."
-            if metric in changes and changes[metric].change is not None:
-                cell += f"\n{show_change(metric, changes[metric].change)}"
+            if (c := changes.get(metric)) and c.change is not None and c.withheld != UNLIKE_ROUNDS:
+                cell += f"\n{show_change(metric, c.change)}"
             row.append(cell)
         rows.append(row)
     return Grid(["arm", *(LABELS[metric] for metric in metrics)], rows)
@@ -69,7 +68,8 @@ def details(summary: Summary, verdict: Verdict) -> Grid:
 
 def by_task(summary: Summary, verdict: Verdict) -> Grid:
     found = summary.comparisons_of(verdict.arm, verdict.model)
-    shown = [found[metric] for metric in shown_first(found, verdict.metric) if metric in found]
+    metrics = shown_first(found, verdict.metric, relayed=summary.relayed)
+    shown = [found[metric] for metric in metrics if metric in found]
     tasks = sorted({task for c in shown for task in c.tasks})
     rows = [[task, *(_change(c.metric, c.tasks.get(task)) for c in shown)] for task in tasks[:MAX_TASK_ROWS]]
     if len(tasks) > MAX_TASK_ROWS:
@@ -94,12 +94,20 @@ def per_success(summary: Summary) -> Grid:
 
 def shape(summary: Summary) -> Grid:
     rows = [
-        [arm.title, show_value("rounds", arm.shape.get("statements"))]
-        + [show_value("score", arm.shape.get(name)) for name in SHARES]
+        [arm.title]
+        + [f"{arm.shape[name]:.2f}" if name in arm.shape else UNKNOWN for name in _COUNTS]
+        + [show_value("score", arm.shape.get(name)) for name in _SHARES]
         for arm in summary.arms
         if arm.shape
     ]
-    return Grid(["arm", "statements a round", *SHARES.values()], rows)
+    return Grid(["arm", *_COUNTS.values(), *_SHARES.values()], rows)
+
+
+def causes(ladder: Ladder) -> Grid:
+    """The rows above the last multiply to it."""
+    parts = ladder.causes | {"whole gap": ladder.whole.changes}
+    rows = [[cause, *(_change(*each) for each in changes.items())] for cause, changes in parts.items()]
+    return Grid(["cause", *(LABELS[metric] for metric in ladder.whole.changes)], rows)
 
 
 def rubric(summary: Summary) -> Grid:

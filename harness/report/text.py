@@ -10,20 +10,23 @@ from ..analysis.summary import Summary
 from ..terminal import markdown_bullets, markdown_grid, markdown_text, print_grid, say
 from . import tables
 
-_FULL_VERDICTS = 2
-
 
 def print_summary(summary: Summary, page: Path | None) -> None:
-    say(summary.scope, "bold")
-    for index, verdict in enumerate(summary.verdicts):
-        say(f"\n{verdict.title}", "bold")
-        say(verdict.headline, indent=2)
-        for finding in verdict.findings[: None if index < _FULL_VERDICTS else 0]:
-            say(finding, indent=4)
+    say(summary.scope)
+    for verdict in summary.leading:
+        say(f"\n{verdict.title}")
+        say(verdict.headline, "bold")
+        for finding in verdict.findings:
+            say(finding, indent=2)
+    for verdict in summary.verdicts[len(summary.leading) :]:
+        say(f"{verdict.title}: {verdict.headline}")
     if not summary.verdicts:
         say(summary.lack_of_verdict())
     if summary.arms:
         print_grid(tables.headline(summary))
+    for ladder in summary.ladders:
+        say(f"The ladder, {ladder.title}:")
+        print_grid(tables.causes(ladder))
     for arm in summary.arms:
         if judged := arm.rubric:
             say(
@@ -71,10 +74,13 @@ def render_markdown(summary: Summary) -> str:
     for verdict in summary.verdicts:
         blocks += [
             f"**{markdown_text(verdict.title)}.** {markdown_text(verdict.headline)}",
-            markdown_bullets(verdict.findings),
+            markdown_bullets(verdict.findings if verdict in summary.leading else []),
         ]
     if not summary.verdicts:
         blocks.append(summary.lack_of_verdict())
-    blocks += [markdown_grid(table(summary)) for table in (tables.headline, tables.rubric, tables.accounts)]
+    blocks.append(markdown_grid(tables.headline(summary)))
+    for ladder in summary.ladders:
+        blocks += [f"**The ladder, {markdown_text(ladder.title)}.**", markdown_grid(tables.causes(ladder))]
+    blocks += [markdown_grid(table(summary)) for table in (tables.rubric, tables.shape, tables.accounts)]
     blocks += [markdown_text(tables.spend(summary)), markdown_bullets(summary.warnings + summary.provenance)]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -3,6 +3,7 @@
 import base64
 import json
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -87,6 +88,9 @@ def _input(call: Call) -> str:
 def _view(episode: Episode, clip: _Clipper) -> dict[str, Any]:
     differences = {d.call: [clip(d.recorded), clip(d.replayed)] for d in episode.divergences}
     images = {image.id: [at, image.media_type] for at, image in enumerate(episode.images)}
+    rounds = defaultdict(list)
+    for number, each in enumerate(episode.journal, 1):
+        rounds[each.call].append([number, each.status, each.exec_s])
     return {
         "file": f"episodes/{file_stem(episode.key)}.json",
         "facts": episode.row(),
@@ -97,6 +101,8 @@ def _view(episode: Episode, clip: _Clipper) -> dict[str, Any]:
         "calls": [
             {
                 "tool": call.tool + (" (control)" if call.control else ""),
+                "control": call.control,
+                "rounds": rounds[index],
                 "said": clip(call.said),
                 "input": clip(_input(call)),
                 "output": clip(call.output),

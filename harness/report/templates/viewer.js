@@ -1,6 +1,9 @@
-// Shows two episodes call by call. What pages and models wrote is only ever set as text.
+// Shows two episodes round by round. What pages and models wrote is only ever set as text.
 "use strict";
 
+const ENDINGS = {
+  ok: "finished", error: "raised an error", timeout: "timed out", interrupted: "was interrupted", crashed: "crashed",
+};
 const byId = (id) => document.getElementById(id);
 const packed = byId("packed").textContent.split("\n");
 const episodes = JSON.parse(byId("index").textContent).map(
@@ -53,14 +56,30 @@ function opening(episode) {
   ];
 }
 
-function step(episode, index) {
-  const call = episode.calls[index];
-  if (!call) return [];
+// The calls before the first round, then each call that began a round with the polls and looks that follow it.
+// Without a journal, every call that does more than steer a REPL stands for a round.
+function byRound({ calls }) {
+  const hasRounds = calls.some((call) => call.rounds.length);
+  const groups = [[]];
+  for (const call of calls) {
+    if (hasRounds ? call.rounds.length : !call.control) groups.push([]);
+    groups.at(-1).push(call);
+  }
+  return groups;
+}
+
+function roundEnding([number, status, seconds]) {
+  const time = seconds === null ? "" : ` after ${seconds.toFixed(1)} s`;
+  return element("p", `Round ${number} ${ENDINGS[status] ?? status}${time}.`, status === "ok" ? "passed" : "failed");
+}
+
+function step(episode, call) {
   const times = [["thought", call.think], ["took", call.took]].filter(([, seconds]) => seconds !== null);
-  const heading = element("h3", `${index + 1}. ${episode.arm}: ${call.tool} `);
+  const heading = element("h3", `${episode.arm}, call ${episode.calls.indexOf(call) + 1}: ${call.tool} `);
   heading.append(element("small", times.map(([verb, seconds]) => `${verb} ${seconds.toFixed(1)} s`).join(", ")));
   return [
     heading,
+    ...call.rounds.map(roundEnding),
     call.said && element("p", call.said),
     call.input && element("pre", call.input, "input"),
     element("pre", call.output || "(no output)"),
@@ -91,8 +110,11 @@ async function show() {
     for (const side of sides) pair.appendChild(element("div")).append(...content(side).filter(Boolean));
     return pair;
   };
-  const length = Math.max(...sides.map(({ calls }) => calls.length));
-  const steps = Array.from({ length }, (_, index) => row((side) => step(side, index)));
+  const groups = new Map(sides.map((side) => [side, byRound(side)]));
+  const length = Math.max(...sides.map((side) => groups.get(side).length));
+  const steps = Array.from({ length }, (_, index) =>
+    row((side) => (groups.get(side)[index] ?? []).flatMap((call) => step(side, call))),
+  ).filter((pair) => pair.textContent);
   byId("viewer").replaceChildren(row(opening), ...steps, row(ending));
 }
 

@@ -24,7 +24,27 @@ def test_the_same_program_has_the_same_shape_in_both_languages(language, codes):
     journal = [Round(code=code, language=language) for code in codes]
     journal[-1].status = "error"
     expected = {"statements": 6, "branching": 1, "looking": 2, "failing": 1, "reusing": 1}
-    assert episode_shape(journal) == expected | {"parsed": 3, "journaled": 4}
+    assert (expected | {"parsed": 3, "journaled": 4}).items() <= episode_shape(journal).items()
+
+
+def test_lines_are_counted_apart_from_statements():
+    shape = episode_shape([Round(code="a = 1; b = 2; c = 3\n"), Round(code="if a:\n\n    b = 1")])
+    assert (shape["lines"], shape["statements"]) == (3, 5)
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [
+        ("python", "await page.wait_for_timeout(timeout=500); time.sleep(1); await sleep(n) # sleep(9)"),
+        (
+            "javascript",
+            "await page.waitForTimeout(500); await new Promise(r => setTimeout(r, 1e3)); setTimeout(f, n)",
+        ),
+    ],
+)
+def test_fixed_sleeps_are_counted_and_never_outlast_their_round(language, code):
+    shape = episode_shape([Round(code=code, language=language, exec_s=seconds) for seconds in (4, 1)])
+    assert (shape["sleeps"], shape["slept"], shape["timed_s"]) == (6, 1.5 + 1, 5)
 
 
 def test_rebinding_a_name_from_its_old_value_is_reuse():

@@ -1,5 +1,7 @@
 """The verdict claims what the data show, and no more."""
 
+import re
+
 import pytest
 
 from bimode.harness import load
@@ -134,10 +136,36 @@ def test_estimated_tokens_get_no_price_no_interval_and_no_pooling():
     assert judged(apart)[1]["tokens"].change is None
 
 
-def test_relayed_time_gets_no_verdict_and_the_article_goes_in_a_note():
-    summary, found = judged(rows(flags="relayed"))
-    assert (found["time_s"].finding, found["rounds"].finding) == ("no verdict", "lower")
-    assert any("-44.0%" in note for note in summary.provenance)
+def test_in_a_relayed_run_tool_time_is_tested_in_place_of_time():
+    def timed(**fields):
+        return judged([row | {"tool_s": row["time_s"] / 4} for row in rows(**fields)])[1]
+
+    relayed, live = timed(flags="relayed"), timed()
+    assert [relayed[name].finding for name in ("time_s", "tool_s")] == ["no verdict", "lower"]
+    assert [live[name].finding for name in ("time_s", "tool_s")] == ["lower", "no verdict"]
+
+
+@pytest.mark.parametrize(
+    ("effect", "failed", "headline"),
+    [
+        (
+            0.6,
+            0,
+            r"Both arms solved every episode \(40 each\)\. heredoc took \d+% fewer rounds .*favours heredoc",
+        ),
+        (
+            1,
+            3,
+            r"heredoc solved 39 of 40 and repl 38 of 40, which 40 pairs cannot tell apart\. .*may be chance",
+        ),
+        (0.6, 80, "Neither arm solved any episode"),
+    ],
+)
+def test_the_headline_says_what_was_found(effect, failed, headline):
+    records = rows({"repl": 1, "heredoc": effect}, noise=0.4)
+    for row in records[:failed]:
+        row["success"] = 0
+    assert re.match(headline, judged(records)[0].verdicts[0].headline)
 
 
 def test_every_planned_episode_and_every_dollar_is_accounted_for(tmp_path):
@@ -189,7 +217,7 @@ def test_ten_logs_against_three_are_independent_samples_and_all_are_used(source)
     repl, heredoc = (arm.means["rounds"] for arm in summary.arms)
     assert (found["rounds"].paired, found["rounds"].sizes) == (False, (10, 3))
     assert found["rounds"].change == pytest.approx(heredoc / repl - 1)
-    assert "samples of 10 and 3" in summary.verdicts[0].headline
+    assert "(10 and 3)" in summary.verdicts[0].headline
 
 
 @pytest.mark.parametrize("stored", [True, False], ids=["today's folder", "the first release's"])

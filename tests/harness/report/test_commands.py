@@ -61,12 +61,6 @@ def test_a_thin_run_still_gets_a_report_that_says_so(tmp_path, capsys, records, 
     assert words in (tmp_path / "report.html").read_text()
 
 
-def test_the_articles_figures_are_drawn_unless_the_run_was_relayed(run, tmp_path):
-    publish(write_run(tmp_path, rows(seeds=1, flags=["relayed"])))
-    assert "published by" in (run / "figures/forest.svg").read_text()
-    assert "published by" not in (tmp_path / "figures/forest.svg").read_text()
-
-
 def test_code_shape_from_a_sample_says_so(run, tmp_path, monkeypatch):
     monkeypatch.setattr("bimode.harness.report.MAX_PARSED", 20)
     summary = json.loads(bimode("report", run, "--out", tmp_path, "--json").output)

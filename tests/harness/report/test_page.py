@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from bimode.harness.record import Call, Divergence
+from bimode.harness.record import Call, Divergence, Round
 from bimode.harness.report import publish, transcripts
 from bimode.runtime import chromium
 from tests.harness.analysis.synthetic import episode, rows, write_run
@@ -30,6 +30,10 @@ def opened(tmp_path_factory):
         model=MARKUP,
     )
     named = [row | {"task": row["task"].replace("shop", MARKUP)} for row in records]
+    for row in named:
+        starts = [Call(tool="terminal", control=True)] * (row["arm"] == "repl")
+        row["calls"] = starts + row["calls"]
+        row["journal"] = [Round(code="1", status="timeout", exec_s=2, call=len(starts))]
     path = write_run(tmp_path_factory.mktemp("page"), named)
     publish(path)
     with sync_playwright() as playwright:
@@ -66,6 +70,14 @@ def test_choosing_an_episode_brings_its_pair_alongside(opened):
     headings = page.locator("#viewer .pair").first.locator("h3")
     expect(headings).to_contain_text(["repl · seed 3", "heredoc · seed 3"])
     expect(page.locator("#viewer li").first).to_have_text("Passed: the right answer")
+
+
+def test_rounds_line_up_though_the_repl_had_to_be_started_and_each_says_how_it_ended(opened):
+    page, _ = opened
+    start, first = (page.locator("#viewer .pair").nth(row) for row in (1, 2))
+    expect(start.locator("h3")).to_contain_text(["repl, call 1: terminal (control)"])
+    expect(first.locator("h3")).to_contain_text(["repl, call 2: shell", "heredoc, call 1: shell"])
+    expect(first.get_by_text("Round 1 timed out after 2.0 s.")).to_have_count(2)
 
 
 @pytest.mark.parametrize("width", [360, 1400])
