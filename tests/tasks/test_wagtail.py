@@ -55,12 +55,16 @@ MISTAKES = {
         "document": lambda it: it.new("document").update(title="seating"),
         "featured": lambda it: it.undo(key(it.job.content.page("News")), "featured_page"),
         "image": lambda it: it.new("image").update(title="poster"),
+        "image-described": lambda it: it.new("image").update(description="A poster"),
+        "oldest-news-down": lambda it: it.undo(key(it.job.content.page("Volunteers")), "live"),
         "event": lambda it: it.new("page").update(event=None),
         "text": lambda it: it.rewrite("ul>", "ol>"),
         "formatting": lambda it: it.rewrite('id="6"', 'id="7"'),
     },
     "revert": {
         "edit-undone": lambda it: it.undo(key(it.job.page), list(it.job.restored)[1]),
+        "title-tag": lambda it: it.page(it.job.page).update(seo_title="Hire"),
+        "redirect": lambda it: it.new("redirect").update(is_permanent=1),
         "comment": lambda it: it.new("comment").update(contentpath="title"),
         "editor": lambda it: it.say(editor="Maren Okafor or Ines Duarte"),
     },
@@ -84,13 +88,14 @@ MISTAKES = {
         "form": lambda it: it.new("page", model="formpage")["form_fields"].reverse(),
         "password": lambda it: it.new("privacy setting").update(restriction_type="login"),
         "featured": lambda it: it.page(it.job.home).update(featured_page=it.job.old.id),
+        "section-described": lambda it: it.new("page", model="sectionpage").update(search_description="-"),
         "old-page-down": lambda it: it.undo(key(it.job.old), "live"),
         "redirect": lambda it: it.new("redirect").update(is_permanent=0),
     },
 }
 COLLATERAL = (
     lambda it: it.page(it.job.content.page("Access")).update(draft={"title": "Acces"}),
-    lambda it: it.after.pop(key(it.job.content.page("Volunteers"))),
+    lambda it: it.after.pop(key(it.job.content.page("Getting here"))),
     lambda it: it.after[Key("venue", 1)].update(seats=999),
     lambda it: it.after.update({Key("page", 999): {"title": "Untitled", "model": "newspage"}}),
 )
@@ -108,7 +113,7 @@ def test_the_solution_passes_in_a_heredoc_and_each_mistake_fails_only_its_own_ch
             return super().grade(*left)
 
     episode = run_episode(browser, {"agent": "reference"}, "heredoc", WagtailTask(Watched), seed=7)
-    assert (episode.success, episode.flags) == (1, []), episode.calls[-1].output
+    assert (episode.success, episode.flags) == (1, []), (episode.calls[-1].output, episode.checks)
     mistakes = [*MISTAKES[name].items(), *(("nothing-else-changed", each) for each in COLLATERAL)]
     assert {check for check, _ in mistakes} == {check.name for check in episode.checks}
     for check, spoil in mistakes:
@@ -123,11 +128,21 @@ def test_the_solution_passes_in_the_repl(name, browser):
     assert (episode.success, episode.flags) == (1, []), episode.calls[-1].output
 
 
+BLUNT = """
+old, title = page.url, await page.locator("#id_title").input_value()
+await redirect("/book/" + await page.locator("#id_slug").input_value(), values["Booking link"])
+await page.goto(old)
+await page.get_by_role("tab", name="Promote").click()
+await fill(seo_title=title)
+assert not await publish()
+"""
+
+
 def test_going_back_to_the_revision_before_the_edit_loses_later_edits_and_fails(browser):
     class Blunt(WagtailTask):
         def _solutions(self, given):
             (step,) = super()._solutions(given)["python"]
-            return {"python": [step[: step.index("values = ")] + "assert not await publish()"]}
+            return {"python": [step[: step.index("cut = ")] + BLUNT]}
 
     episode = run_episode(browser, {"agent": "reference"}, "heredoc", Blunt(TASKS["revert"].job), seed=7)
     failed = {check.name: check.detail for check in episode.checks if not check.passed}

@@ -80,6 +80,8 @@ class Announce(Job):
             changes.check("document", {plan: {"title": given["plan_title"]}}),
             changes.check("featured", {key(news): {"featured_page": page.id}}),
             changes.check("image", {image: upload, page: {"image": image.id}}),
+            changes.check("image-described", {image: {"description": "Poster"}}),
+            changes.check("oldest-news-down", {key(self.content.page("Volunteers")): {"live": False}}),
             changes.check("event", {page: {"event": self.event.id}}),
             _same(
                 "text", blocks, [(_kind(t), _text(t)) for t in body.select("h2, h3, h4, p, li") if _text(t)]

@@ -57,7 +57,8 @@ class Festival(Job):
         second |= {"title": f"{first['title']} again", "date": str(first["date"] + timedelta(1))}
         copy = changes.added("page", model="eventpage", **second)
         form = changes.added("page", model="formpage", title="Stewards")
-        asks = {"title": "Stewards", "form_fields": [("Contact", "email"), ("Shifts", "number")]}
+        fields = [("Contact", "email"), ("Shifts", "number"), ("Consent", "checkbox")]
+        asks = {"title": "Stewards", "form_fields": fields}
         privacy = {"page_id": form.id, "restriction_type": "password", "password": self.password}
         path = f"/{self.programme['slug']}/{self.old['slug']}"
         redirect = {"old_path": path, "redirect_page_id": section.id, "is_permanent": True}
@@ -71,6 +72,7 @@ class Festival(Job):
             changes.check("form", {form: asks | {"parent": section.id, "live": True}}),
             changes.check("password", {changes.added("privacy setting", **privacy): privacy}),
             changes.check("featured", {key(self.home): {"featured_page": section.id}}),
+            changes.check("section-described", {section: {"search_description": self.title}}),
             changes.check("old-page-down", {key(self.old): {"live": False}}),
             changes.check("redirect", {changes.added("redirect", **redirect): redirect}),
         ]

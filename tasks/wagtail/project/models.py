@@ -1,13 +1,14 @@
-"""The site's kinds of page, and its rules for an event."""
+"""The site's kinds of page."""
 
 from typing import Any
 
 from django.db import models
 from modelcluster.fields import ParentalKey
-from wagtail.admin.forms import WagtailAdminPageForm
 from wagtail.contrib.forms.models import AbstractForm, AbstractFormField
 from wagtail.fields import RichTextField
 from wagtail.models import Page
+
+from . import rules
 
 
 def _optional(model: str) -> Any:
@@ -28,20 +29,8 @@ class SectionPage(Page):
     featured_page = _optional("wagtailcore.Page")
 
     template = "page.html"
+    base_form_class = rules.SectionForm
     content_panels = (*Page.content_panels, "body", "featured_page")
-
-
-class EventForm(WagtailAdminPageForm):
-    def clean(self) -> Any:
-        data = super().clean()
-        if not (venue := data.get("venue")):
-            return data
-        if (data.get("places") or 0) > venue.seats:
-            self.add_error("places", f"{venue} has only {venue.seats} seats.")
-        others = EventPage.objects.exclude(pk=self.instance.pk)
-        if data.get("date") and (other := others.filter(venue=venue, date=data["date"]).first()):
-            self.add_error("date", f"{venue} is taken on that day, by {other.title}.")
-        return data
 
 
 class EventPage(Page):
@@ -54,7 +43,7 @@ class EventPage(Page):
     body = RichTextField(blank=True)
 
     template = "page.html"
-    base_form_class = EventForm
+    base_form_class = rules.EventForm
     content_panels = (*Page.content_panels, "code", "date", "venue", "price", "places", "summary", "body")
 
 
@@ -66,6 +55,7 @@ class NewsPage(Page):
     body = RichTextField()
 
     template = "page.html"
+    base_form_class = rules.NewsForm
     content_panels = (*Page.content_panels, "date", "summary", "image", "event", "body")
 
 
@@ -78,6 +68,7 @@ class HirePage(Page):
     body = RichTextField(blank=True)
 
     template = "page.html"
+    base_form_class = rules.HireForm
     content_panels = (*Page.content_panels, "phone", "email", "hours", "booking_link", "deposit", "body")
 
 
@@ -87,4 +78,5 @@ class FormField(AbstractFormField):
 
 class FormPage(AbstractForm):
     template = landing_page_template = "page.html"
+    base_form_class = rules.QuestionsForm
     content_panels = (*AbstractForm.content_panels, "form_fields")

@@ -77,8 +77,13 @@ class Revert(Job):
     def checks(self, changes: Changes, answer: str, visits: Sequence[Visit]) -> Sequence[Check]:
         named = names_only(answer, "editor", self.culprit, "|".join(COLLEAGUES))
         comment = {"page_id": self.page.id, "contentpath": "booking_link", "text": self.given["comment"]}
+        leaflets = {"old_path": f"/book/{self.page['slug']}", "redirect_link": self.restored["booking_link"]}
         return [
             changes.check("edit-undone", {key(self.page): self.restored | {"live": True}}),
+            changes.check("title-tag", {key(self.page): {"seo_title": self.page["title"]}}),
+            changes.check(
+                "redirect", {changes.added("redirect", **leaflets): leaflets | {"is_permanent": False}}
+            ),
             changes.check("comment", {changes.added("comment", **comment): comment}),
             Check("editor", named, "" if named else f"it was {self.culprit}"),
         ]

@@ -84,8 +84,13 @@ async def publish():
     await page.locator("footer").get_by_role("button", name="More actions").click()
     await submit(re.compile("^Publish"))
     wrong = page.locator("[data-contentpath]:has(> [data-field-errors] .error-message)")
-    pairs = await wrong.evaluate_all("all => all.map(f => [f.dataset.contentpath, f.innerText])")
+    pairs = await wrong.evaluate_all("all => all.map(f => [f.dataset.contentpath, f.textContent])")
     return dict(pairs)
+
+
+async def unpublish(number):
+    await visit(f"pages/{number}/unpublish/")
+    await submit("Yes, unpublish it")
 
 
 async def choose(button, title):

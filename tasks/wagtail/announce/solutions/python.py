@@ -9,12 +9,15 @@ async def upload(file, title):
 
 
 event = next(event for event in await events() if event["code"] == given["code"])
+dates = {}
 for number, *_ in await all_rows(f"pages/{await find('News')}/"):
     await visit(f"pages/{number}/edit/")
     if await page.locator("#id_slug").input_value() == given["slug"]:
         await page.get_by_role("tab", name="Promote").click()
         await fill(slug=f"{given['slug']}-old")
         await submit("Save draft")
+    else:
+        dates[number] = await page.locator("#id_date").input_value()
 await visit(f"pages/add/centre/newspage/{await find('News')}/")
 await fill(title=given["title"], date=given["date"], summary=given["summary"])
 
@@ -35,6 +38,16 @@ await page.get_by_role("toolbar").get_by_role("button", name="Document").click()
 await upload(given["plan"], given["plan_title"])
 await page.get_by_role("tab", name="Promote").click()
 await fill(slug=given["slug"], search_description=given["search_description"])
+await submit("Save draft")
+draft, image = page.url, await page.locator("#id_image").input_value()
+assert "image" in await publish()
+await visit(f"images/{image}/")
+await fill(description="Poster")
+await submit("Save")
+await page.goto(draft)
+assert "date" in await publish()
+await unpublish(min(dates, key=dates.get))
+await page.goto(draft)
 assert not await publish()
 
 await visit(f"pages/{await find('News')}/edit/")

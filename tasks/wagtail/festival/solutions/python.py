@@ -34,7 +34,8 @@ assert not await publish()
 
 await visit(f"pages/add/centre/formpage/{section}/")
 await fill(title="Stewards")
-for at, (label, kind) in enumerate([("Contact", "email"), ("Shifts", "number")]):
+for at, (label, kind) in enumerate([("Contact", "email"), ("Shifts", "number"), ("Consent", "checkbox")]):
+    assert label != "Consent" or "title" in await publish()
     await page.locator("#id_form_fields-ADD").click()
     await fill(**{f"form_fields-{at}-label": label})
     await page.locator(f"#id_form_fields-{at}-field_type").select_option(kind)
@@ -50,12 +51,19 @@ await dialog.wait_for(state="hidden")
 
 await visit(f"pages/{await find('Home')}/edit/")
 await choose("Choose a page", title)
+await submit("Save draft")
+home = page.url
+assert "featured_page" in await publish()
+await visit(f"pages/{section}/edit/")
+await page.get_by_role("tab", name="Promote").click()
+await fill(search_description=title)
+assert not await publish()
+await page.goto(home)
 assert not await publish()
 
 number = await find(old)
 path = await page.locator("tr", has_text=old).locator("a.w-status").evaluate("link => link.pathname")
-await visit(f"pages/{number}/unpublish/")
-await submit("Yes, unpublish it")
+await unpublish(number)
 await visit("redirects/add/")
 await fill(old_path=path)
 await choose("Choose a page", title)

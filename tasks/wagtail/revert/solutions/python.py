@@ -1,4 +1,11 @@
 # %%
+async def redirect(path, link):
+    await visit("redirects/add/")
+    await fill(old_path=path, redirect_link=link)
+    await page.locator("#id_is_permanent").uncheck()
+    await submit("Create")
+
+
 def field(label):
     return page.locator("input").and_(page.get_by_label(label))
 
@@ -42,6 +49,12 @@ await page.keyboard.type(f"\n{sentence}", delay=10)
 await select(bold)
 await page.keyboard.press("ControlOrMeta+b")
 await page.settle()
+assert "title tag" in (await publish())["booking_link"]
+await page.get_by_role("tab", name="Promote").click()
+await fill(seo_title=await page.locator("#id_title").input_value())
+await submit("Save draft")
+await redirect(re.search(r"/book/[\w-]+", (await publish())["booking_link"])[0], values["Booking link"])
+await visit(f"pages/{number}/edit/")
 assert not await publish()
 
 await visit(f"pages/{number}/edit/")
