@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..record import BYPASSED, DIRECT_STATE, NO_ROUNDS, OTHER_BROWSER, READ_SOLUTIONS, REFUSED, RELAYED
 from ..terminal import plural, some
-from .comparison import SETTLED_PAIRS, Comparison
+from .comparison import EQUIVALENT, SETTLED_PAIRS, Comparison
 from .metrics import LABELS, show_change
 from .pairs import distinct, has_flag, is_estimated, is_scripted
 from .run import Run
@@ -118,7 +118,8 @@ def warnings(run: Run, comparisons: list[Comparison]) -> Iterator[str]:
 def _disagreements(tasks: int, comparisons: list[Comparison]) -> Iterator[str]:
     for c in comparisons:
         name = f"{c.arm}{f' ({c.model})' if c.model else ''}, {LABELS[c.metric]}"
-        if c.finding != "no verdict" and (c.change or 0) * (c.geometric_change or 0) < -1e-12:
+        mean, geometric = c.change or 0, c.geometric_change or 0
+        if c.finding != "no verdict" and mean * geometric < 0 and abs(mean - geometric) > EQUIVALENT:
             yield (
                 f"{name}: the mean changes by {show_change(c.metric, c.change)} but the geometric mean of "
                 f"the tasks' ratios by {show_change(c.metric, c.geometric_change)}. Long tasks count more."

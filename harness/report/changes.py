@@ -44,11 +44,11 @@ def _mark(axes: Axes, y: int, c: Comparison) -> list[float]:
 
 
 def _frame(axes: Axes, rows: int, reach: list[float], margin: float) -> None:
+    """`margin` is the room on the right, as a share of the width."""
     low, high = min(-15, *reach), max(15, *reach)
-    room = margin * (high - low)
     axes.axvspan(-10, 10, color=_BAND, zorder=0)
     axes.axvline(0, color=INK, linewidth=0.8, zorder=1)
-    axes.set(xlim=(low - room, high + room), ylim=(rows - 0.3, -0.7))
+    axes.set(xlim=(low - 0.06 * (high - low), high + margin * (high - low)), ylim=(rows - 0.3, -0.7))
     axes.spines["left"].set_visible(False)
 
 
@@ -91,7 +91,7 @@ def draw_forest(summary: Summary) -> Figure | None:
         label = f"{show_change(row.metric, row.change)}  ({words})"
         axes.text(1.02, y, label, transform=edge, va="center", fontsize=8.5)
         axes.text(-0.02, y, LABELS[row.metric], transform=edge, va="center", ha="right")
-    _frame(axes, len(rows), reach, 0.08)
+    _frame(axes, len(rows), reach, 0.06)
     axes.set(
         yticks=[], xlabel=f"Change from {short(summary.baseline)}: % (success: points), with 95% interval"
     )
@@ -117,10 +117,11 @@ def draw_ranking(summary: Summary) -> Figure | None:
         reach = [0.0]
         for y, each in enumerate(found):
             if (c := each.get(metric)) and c.change is not None and c.withheld != UNLIKE_ROUNDS:
-                reach += _mark(axes, y, c)
+                reach += (ends := _mark(axes, y, c))
                 words = f"{100 * c.change:+z.0f}{'' if metric in RATES else '%'}"
-                axes.text(reach[-1], y - 0.2, words, ha="center", fontsize=7.5)
-        _frame(axes, len(ranked), reach, 0.2)
+                right = (max(0, *ends), y)
+                axes.annotate(words, right, (5, 0), textcoords="offset points", va="center", fontsize=7.5)
+        _frame(axes, len(ranked), reach, 0.45)
         estimated = any(metric in each and each[metric].withheld == "estimated" for each in found)
         axes.set_title(LABELS[metric] + " (est.)" * estimated)
         axes.tick_params(left=False, labelsize=8)

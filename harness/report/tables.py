@@ -20,7 +20,7 @@ MAX_TASK_ROWS = 300
 def headline(summary: Summary) -> Grid:
     known = {name for arm in summary.arms for name in arm.means}
     metrics = shown_first(known, summary.primary_metric, relayed=summary.relayed)
-    rows = []
+    rows, is_many = [], bool(summary.ranked)
     for arm in summary.arms:
         changes = summary.comparisons_of(arm.arm, arm.model)
         row = [arm.title + ("\nbaseline" if arm.arm == summary.baseline else "")]
@@ -31,8 +31,9 @@ def headline(summary: Summary) -> Grid:
             if (c := changes.get(metric)) and c.change is not None and c.withheld != UNLIKE_ROUNDS:
                 cell += f"\n{show_change(metric, c.change)}"
             row.append(cell)
-        rows.append(row)
-    return Grid(["arm", *(LABELS[metric] for metric in metrics)], rows)
+        main = next((c for c in changes.values() if c.primary), None)
+        rows.append(row + [f"{LABELS[main.metric]}:\n{main.finding}" if main else ""] * is_many)
+    return Grid(["arm", *(LABELS[metric] for metric in metrics), *["finding"] * is_many], rows)
 
 
 def _change(metric: str, value: Change | None) -> str:

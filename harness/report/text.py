@@ -19,7 +19,9 @@ def print_summary(summary: Summary, page: Path | None) -> None:
         for finding in verdict.findings:
             say(finding, indent=2)
     for verdict in summary.verdicts[len(summary.leading) :]:
-        say(f"{verdict.title}: {verdict.headline}")
+        success = summary.comparisons_of(verdict.arm, verdict.model).get("success")
+        if not verdict.findings or (success and success.change):  # Otherwise the table's finding is all.
+            say(f"{verdict.title}: {verdict.headline}")
     if not summary.verdicts:
         say(summary.lack_of_verdict())
     if summary.arms:
