@@ -19,7 +19,7 @@ MAX_OUTPUT = wire.DEFAULT_MAX_OUTPUT + 10_000
 NO_OUTPUT = "[no output]\n"
 """Some providers refuse an empty result, and a model cannot tell one from a lost one."""
 
-_OURS = ("[bimode] ", NO_OUTPUT.strip())
+_OURS = ("[bimode] ", "[dialog] ", NO_OUTPUT.strip())
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-Z\\-_])?")
 
 
