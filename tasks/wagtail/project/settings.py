@@ -1,4 +1,4 @@
-"""Wagtail's own defaults, less everything that would ask another host."""
+"""Wagtail's own defaults, less autosave and everything that would ask another host."""
 
 import os
 import secrets
@@ -36,7 +36,7 @@ TEMPLATES = [
         "OPTIONS": {"context_processors": _PROCESSORS},
     }
 ]
-# The editor saves and pings at once. A deferred transaction would fail there, and not wait its turn.
+# The editor may save and ping at once. A deferred transaction would fail there, and not wait its turn.
 _SQLITE = {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA synchronous=OFF"}
 DATABASES = {
     "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": FOLDER / "site.db", "OPTIONS": _SQLITE}
@@ -51,6 +51,8 @@ EMAIL_BACKEND = "django.core.mail.backends.dummy.EmailBackend"
 WAGTAIL_SITE_NAME = "Tern House"
 WAGTAILADMIN_BASE_URL = f"http://127.0.0.1:{os.environ.get('BIMODE_PORT', 80)}"
 WAGTAILSEARCH_BACKENDS = {"default": {"BACKEND": "wagtail.search.backends.database"}}
+# An autosave that crosses a click on Publish ends in a conflict, so the machine's load would decide episodes.
+WAGTAIL_AUTOSAVE_INTERVAL = 0
 WAGTAIL_ENABLE_UPDATE_CHECK = False
 WAGTAIL_GRAVATAR_PROVIDER_URL = None
 WAGTAILEMBEDS_FINDERS: list[object] = []
