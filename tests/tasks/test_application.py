@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from bimode.harness.episode.trial import login_problem, try_task
-from bimode.tasks import SetupError, SuiteError
-from bimode.tasks.declared import TeardownWarning, application
+from bimode.tasks import SetupError, SuiteError, application
+from bimode.tasks.declared import TeardownWarning
 from bimode.tasks.suites import load_suite, rehearse
 from tests.harness.agents.playing import run_episode
 from tests.runtime.processes import wait_until

@@ -129,11 +129,10 @@ def test_the_solution_passes_in_the_repl(name, browser):
 
 
 BLUNT = """
-old, title = page.url, await page.locator("#id_title").input_value()
-await redirect("/book/" + await page.locator("#id_slug").input_value(), values["Booking link"])
-await page.goto(old)
+await redirect(f"/book/{good['slug']}", good["booking_link"])
+await visit(f"pages/{number}/revisions/{comparison.split('/')[-2].split('.')[0]}/revert/")
 await page.get_by_role("tab", name="Promote").click()
-await fill(seo_title=title)
+await fill(seo_title=good["title"])
 assert not await publish()
 """
 

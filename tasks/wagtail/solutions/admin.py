@@ -3,6 +3,8 @@ import json
 import re
 from datetime import datetime, timedelta
 
+from bs4 import BeautifulSoup
+
 body = page.locator(".public-DraftEditor-content")
 
 
@@ -10,21 +12,32 @@ async def visit(path):
     await page.goto(given["start_url"] + path)
 
 
-async def rows():
-    """The cells of the table on show, each row with the id in its first link."""
-    return await page.locator("table.listing tbody tr").evaluate_all(
-        """rows => rows.map(row => [row.querySelector('a')?.pathname.match(/\\d+/)?.[0],
-                                    ...[...row.cells].map(cell => cell.innerText.trim())])"""
-    )
+async def read(path):
+    """A page's markup. Opening the admin's pages takes several times as long, so only writing does that."""
+    if not page.url.startswith(given["start_url"]):
+        await visit("")
+    url = path if path.startswith("/") else given["start_url"] + path
+    return BeautifulSoup(await page.evaluate("url => fetch(url).then(got => got.text())", url), "html.parser")
+
+
+async def form(path):
+    """The values of its inputs, by name. A checkbox has one only if it is checked."""
+    inputs = (await read(path)).select("input[name]")
+    return {i["name"]: i.get("value", "on" if i.has_attr("checked") else "") for i in inputs}
+
+
+def text(tag):
+    return " ".join((tag.select_one(".title-wrapper a[href*='/edit/']") or tag).get_text(" ").split())
 
 
 async def all_rows(path):
-    await visit(path)
-    found = await rows()
-    while await (more := page.locator(".pagination .next a[href]")).count():
-        await page.goto(await more.evaluate("link => link.href"))
-        found += await rows()
-    return found
+    """The cells of a listing's every page, each row with the id in its first link."""
+    listing, found = await read(path), []
+    for row in listing.select("table.listing tbody tr"):
+        link = row.find("a", href=re.compile(r"\d"))
+        found.append([link and re.search(r"\d+", link["href"])[0], *map(text, row.select("td"))])
+    more = listing.select_one(".pagination .next a[href]")
+    return found + await all_rows(more["href"]) if more else found
 
 
 async def events():
@@ -42,16 +55,13 @@ async def venues():
     """Seats and step-free access, by name."""
     found = {}
     for number, _, name, *_ in await all_rows("snippets/centre/venue/"):
-        await visit(f"snippets/centre/venue/edit/{number}/")
-        seats = int(await page.locator("#id_seats").input_value())
-        found[name] = seats, await page.locator("#id_step_free").is_checked()
+        venue = await form(f"snippets/centre/venue/edit/{number}/")
+        found[name] = int(venue["seats"]), bool(venue["step_free"])
     return found
 
 
 async def find(title):
-    await visit(f"pages/search/?q={title}")
-    link = page.locator("table.listing").get_by_role("link", name=title, exact=True).first
-    return re.search(r"\d+", await link.get_attribute("href"))[0]
+    return next(number for number, _, name, *_ in await all_rows(f"pages/search/?q={title}") if name == title)
 
 
 async def fill(**values):

@@ -11,13 +11,13 @@ async def upload(file, title):
 event = next(event for event in await events() if event["code"] == given["code"])
 dates = {}
 for number, *_ in await all_rows(f"pages/{await find('News')}/"):
-    await visit(f"pages/{number}/edit/")
-    if await page.locator("#id_slug").input_value() == given["slug"]:
+    if (news := await form(f"pages/{number}/edit/"))["slug"] == given["slug"]:
+        await visit(f"pages/{number}/edit/")
         await page.get_by_role("tab", name="Promote").click()
         await fill(slug=f"{given['slug']}-old")
         await submit("Save draft")
     else:
-        dates[number] = await page.locator("#id_date").input_value()
+        dates[number] = news["date"]
 await visit(f"pages/add/centre/newspage/{await find('News')}/")
 await fill(title=given["title"], date=given["date"], summary=given["summary"])
 

@@ -62,7 +62,7 @@ await page.goto(home)
 assert not await publish()
 
 number = await find(old)
-path = await page.locator("tr", has_text=old).locator("a.w-status").evaluate("link => link.pathname")
+path = (await read(f"pages/{number}/edit/")).select_one("a.page-status-tag")["href"]
 await unpublish(number)
 await visit("redirects/add/")
 await fill(old_path=path)

@@ -1,7 +1,7 @@
 # %%
 rooms, known, sent = await venues(), await events(), []
-for form in (given["form"], given["cancelling"]):
-    for _, _, at, email, typed, *places in await all_rows(f"forms/submissions/{await find(form)}/"):
+for title in (given["form"], given["cancelling"]):
+    for _, _, at, email, typed, *places in await all_rows(f"forms/submissions/{await find(title)}/"):
         event = next(e for e in known if typed.upper() in (e["code"], e["code"][3:], e["title"].upper()))
         at = at.replace("noon", "12 pm").replace("midnight", "12 am").replace(".", "").split(", ")
         day = datetime.strptime(f"{at[0][:3]} {at[0].split()[1]} {at[1]}", "%b %d %Y")
@@ -14,8 +14,8 @@ for (_, index), places in {(email, index): places for _, email, index, places in
 excess = {}
 for index, places in asked.items():
     event = known[index]
-    await visit(f"pages/{event['id']}/edit/")
-    held = sum(map(int, re.findall(r"hold back (\d+)", await body.inner_text())))
+    words = (await form(f"pages/{event['id']}/edit/"))["body"]
+    held = sum(map(int, re.findall(r"hold back (\d+)", words)))
     excess[event["code"]] = places - rooms[event["venue"]][0] + held
 code = max(excess, key=excess.get)
 print(json.dumps({"event": code, "places_over": excess[code]}))

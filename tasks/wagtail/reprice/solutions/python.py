@@ -4,8 +4,8 @@ named = {
 }
 held = ""
 for number, *_ in await all_rows(f"pages/{await find('News')}/"):
-    await visit(f"pages/{number}/edit/")
-    held += text if "hold the prices" in (text := await body.inner_text()) else ""
+    words = (await form(f"pages/{number}/edit/"))["body"]
+    held += words if "hold the prices" in words else ""
 
 for event in await events():
     due = event["venue"] in named and event["status"] == "live" and str(event["date"]) >= given["since"]

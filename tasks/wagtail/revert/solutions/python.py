@@ -6,43 +6,36 @@ async def redirect(path, link):
     await submit("Create")
 
 
-def field(label):
-    return page.locator("input").and_(page.get_by_label(label))
+async def versions(comparison):
+    """The fields of the two revisions that it compares."""
+    numbers = re.search(r"(\d+)\.\.\.(\d+)", comparison).groups()
+    return [await form(f"pages/{number}/revisions/{each}/revert/") for each in numbers]
+
+
+def differing(old, new):
+    return [name for name in ("phone", "email", "hours", "booking_link", "deposit") if old[name] != new[name]]
 
 
 for number, *_ in await all_rows(f"pages/{await find(given['section'])}/"):
-    await visit(f"pages/{number}/edit/")
-    if "staging" in await page.locator("#id_booking_link").input_value():
+    if "staging" in (await form(f"pages/{number}/edit/"))["booking_link"]:
         break
-await visit(f"pages/{number}/history/")
-comparisons = []
-for row in await page.locator("table.listing tr", has_text="Draft saved").all():
-    await row.get_by_role("button", name="Actions").click()
-    link = row.get_by_role("link", name="Compare with previous version")
-    comparisons.append((await link.evaluate("a => a.href"), await row.locator("td").nth(1).inner_text()))
-    await page.keyboard.press("Escape")
-for url, editor in comparisons:
-    await page.goto(url)
-    if await page.locator(".addition", has_text="staging").count():
-        print(json.dumps({"editor": editor.strip()}))
+edits = []
+for row in (await read(f"pages/{number}/history/?action=wagtail.edit")).select("table.listing tbody tr"):
+    if link := row.find("a", string=re.compile("Compare with previous")):
+        edits.append((link["href"], text(row.select("td")[1])))
+for comparison, editor in edits:
+    if any("staging" in added.text for added in (await read(comparison)).select(".addition")):
+        print(json.dumps({"editor": editor}))
         break
-changed = {cells[1].rstrip(":") for cells in await rows()} - {"Body"}
-before = re.search(r"(\d+)\.\.\.", url)[1]
+good, broken = await versions(comparison)
+live, draft = await versions(edits[0][0])
+cut = json.loads(good["body"])["blocks"][1]
+(style,) = cut["inlineStyleRanges"]
+sentence, bold = cut["text"], cut["text"][style["offset"] :][: style["length"]]
 
-await visit(f"pages/{number}/revisions/{before}/revert/")
-values = {label: await field(label).input_value() for label in changed}
-cut = body.locator("[data-block]").nth(1)
-sentence, bold = await cut.inner_text(), await cut.locator("[style*=bold]").inner_text()
-
-await page.goto(comparisons[0][0])
-((_, pending, _),) = await rows()
-pending, live = pending.rstrip(":"), re.search(r"(\d+)\.\.\.", page.url)[1]
-await visit(f"pages/{number}/revisions/{live}/revert/")
-values[pending] = await field(pending).input_value()
 await visit(f"pages/{number}/edit/")
-drafted = await field(pending).input_value()
-for label, value in values.items():
-    await field(label).fill(value)
+await fill(**{name: good[name] for name in differing(good, broken)})
+await fill(**{name: live[name] for name in differing(live, draft)})
 await body.locator("[data-block]").first.click()
 await page.keyboard.press("End")
 await page.keyboard.type(f"\n{sentence}", delay=10)
@@ -51,15 +44,15 @@ await page.keyboard.press("ControlOrMeta+b")
 await page.settle()
 assert "title tag" in (await publish())["booking_link"]
 await page.get_by_role("tab", name="Promote").click()
-await fill(seo_title=await page.locator("#id_title").input_value())
+await fill(seo_title=good["title"])
 await submit("Save draft")
-await redirect(re.search(r"/book/[\w-]+", (await publish())["booking_link"])[0], values["Booking link"])
+await redirect(re.search(r"/book/[\w-]+", (await publish())["booking_link"])[0], good["booking_link"])
 await visit(f"pages/{number}/edit/")
 assert not await publish()
 
 await visit(f"pages/{number}/edit/")
-await field(pending).fill(drafted)
-await field("Booking link").hover()
+await fill(**{name: draft[name] for name in differing(live, draft)})
+await page.locator("#id_booking_link").hover()
 await page.locator("[data-contentpath=booking_link]").get_by_role("button", name="Add comment").click()
 await page.get_by_placeholder("Enter your comments").fill(given["comment"])
 await page.get_by_role("button", name="Comment", exact=True).click()
