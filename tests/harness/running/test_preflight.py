@@ -56,6 +56,7 @@ def test_a_dry_run_shows_the_brief_that_this_agent_gets(bimode, agent, words):
     assert said.count(words) == said.count("===== ") == 4
 
 
+@pytest.mark.slow
 def test_an_arm_that_cannot_play_a_task_is_found_before_anything_is_bought(study, bimode):
     change_suite(study, '{ answer = "ok" }', '{ text = "ok" }')
     with (study.folder / "paid.toml").open("a") as file:
