@@ -54,8 +54,11 @@ def _cause(steps: list[str]) -> str:
             if found := re.fullmatch(sign, step):
                 return cause.format(*map(_short, found.groups()))
     if any(step.startswith("locator resolved to") for step in steps):
-        last = "fill" if steps[-1].startswith("fill(") else steps[-1]  # The text may be a password.
-        return f"was found, and the last step was: {_short(last)}"
+        # What is typed may be a password, and may have several lines.
+        typing = (
+            found[1] for step in steps if (found := re.match(r"(?:elementHandle\.)?(fill|type)\(", step))
+        )
+        return f"was found, and the last step was: {_short(next(typing, steps[-1]))}"
     return "matches nothing" if not steps else f"matches nothing ({_short(steps[-1])})"
 
 

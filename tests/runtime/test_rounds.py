@@ -103,6 +103,13 @@ def test_a_locators_failure_is_a_few_lines_that_name_its_cause(stage, language):
         assert len(message.splitlines()) <= (6 if selector == "li" else 2)
 
 
+def test_typing_that_runs_out_of_time_does_not_repeat_the_text(stage):
+    stage.show("<textarea></textarea>", "pass")
+    typing = "page.locator('textarea').press_sequentially('open\\nsesame', delay=900, timeout=1500)"
+    said = stage.attempt(f"try: await {typing}\nexcept Exception as error: print(error)", "python").stdout
+    assert "the last step was: type" in said and "sesame" not in said
+
+
 @either_language
 def test_a_script_that_throws_in_the_page_shows_no_frames_of_playwrights(stage, language):
     said = stage.attempt("await page.evaluate('[1].map(() => null.value)')", language).stderr

@@ -2,8 +2,9 @@
 async def upload(file, title):
     dialog = page.get_by_role("dialog")
     await dialog.get_by_role("tab", name="Upload").click()
-    await dialog.locator("input[type=file]").set_input_files(file)
+    # The title goes first, or the page may write the file's name into it meanwhile.
     await dialog.get_by_role("textbox", name="Title").fill(title)
+    await dialog.locator("input[type=file]").set_input_files(file)
     await dialog.get_by_role("button", name="Upload").click()
     await dialog.wait_for(state="hidden")
 
@@ -27,7 +28,7 @@ await choose("Choose a page", event["title"])
 
 await body.click()
 lines = [f"## {given['heading']}", given["sentence"], f"- {given['points'][0]}", *given["points"][1:]]
-await body.press_sequentially("\n".join(lines), delay=10)
+await page.keyboard.type("\n".join(lines), delay=10)
 await select(given["bold"])
 await page.keyboard.press("ControlOrMeta+b")
 await select(given["link"])
