@@ -1,7 +1,8 @@
 """A scripted model on loopback. It speaks each format in formats.py.
 
 A policy is a function from the `Conversation` so far to a reply: the final text, a list of
-`(tool, arguments)` calls, a `Reply` that ends in some other way, or a `Failure`.
+`(tool, arguments)` calls, a `Reply` that ends in some other way, a `Failure`, or None to leave the request
+unanswered.
 """
 
 import http.server
@@ -76,6 +77,8 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             return self._send(404, json.dumps({"message": f"No such path: {path}"}), {})
         conversation = Conversation(*formats.conversation(body))
         reply = server.policy(conversation)
+        if reply is None:
+            return server.closed.wait()
         time.sleep(server.delay_s)
         if isinstance(reply, Failure):
             server.failures += 1
@@ -119,6 +122,7 @@ class ModelServer(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.policy, self.delay_s = policy, delay_s
         self.seen, self.failures, self.busy_s = [], 0, 0.0
+        self.closed = threading.Event()
         self.overrides = {}
         """Fields that replace those of every reply."""
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
@@ -128,6 +132,7 @@ class ModelServer(http.server.ThreadingHTTPServer):
         return self
 
     def __exit__(self, *exception):
+        self.closed.set()
         self.shutdown()
         self.server_close()
 

@@ -237,8 +237,8 @@ def test_an_endless_agent_is_stopped_by_its_budget(browser, name, limit, request
 
 def test_a_request_that_hangs_is_retried_off_the_clock_and_is_never_scored(browser, monkeypatch):
     monkeypatch.setattr(connection, "BACKOFF_S", (0,) * 7)
-    quick, replies = {"settings": {"request_timeout": 1}}, iter([None, "42"])
-    with ModelServer(lambda conversation: next(replies, None) or time.sleep(600)) as server:
+    quick = {"settings": {"request_timeout": 1}}
+    with ModelServer(in_turn(None, "42", None)) as server:
         retried = run_episode(browser, llm(server, options=quick), budget=Budget(time_s=1))
         silent = run_episode(browser, llm(server), budget=Budget(time_s=0.2))
     assert (retried.status, retried.success) == ("done", 1)

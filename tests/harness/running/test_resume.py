@@ -1,7 +1,6 @@
 """A run that is stopped, killed or starved of disk loses nothing, and buys nothing twice."""
 
 import signal
-import time
 
 import psutil
 import pytest
@@ -117,9 +116,7 @@ def test_a_worker_that_is_stuck_in_a_check_does_not_outlive_a_killed_run(study):
 
 def test_a_second_ctrl_c_during_a_request_drops_the_episode_without_a_traceback(study):
     asked = []
-    with ModelServer(
-        lambda seen: asked.append(seen) or (time.sleep(200) if seen.outputs else shell("true"))
-    ) as server:
+    with ModelServer(lambda seen: asked.append(seen) or (None if seen.outputs else shell("true"))) as server:
         model = ("--agent", "llm", "--model", "scripted", "--base-url", server.url)
         process = study.start("scripted.toml", *model, "--out", "run")
         wait_until(lambda: any(seen.outputs for seen in asked), 180)
