@@ -49,8 +49,8 @@ class ArmSummary(BaseModel):
     time_split: dict[str, float]
     token_split: dict[str, float]
     shape: dict[str, float]
-    """Lines, statements and fixed sleeps a round; the share of executing time that was slept; and the shares
-    of rounds that branch, only look, fail or reuse a variable."""
+    """Lines, statements and fixed sleeps a round; the least and the most of executing time that was slept;
+    and the shares of rounds that branch, only look, fail or reuse a variable."""
     rubric: RubricFigures | None
 
     @property

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from tree_sitter import Parser
 
 SHAPES = dict.fromkeys(("lines", "statements", "sleeps", "branching", "looking", "reusing"), "parsed")
-SHAPES |= {"failing": "journaled", "slept": "timed_s"}
+SHAPES |= {"failing": "journaled", "slept": "timed_s", "slept_at_most": "timed_s"}
 """Each sum over an episode's rounds, and the sum that it is divided by."""
 SHAPE_COLUMNS = tuple(dict.fromkeys((*SHAPES, *SHAPES.values())))
 
@@ -49,6 +49,11 @@ class Shape(NamedTuple):
     sleeps: tuple[float, ...] = ()
     """The seconds of each fixed sleep, or 0 where they are not written as a number."""
 
+    @property
+    def may_sleep_longer(self) -> bool:
+        """A loop may repeat a sleep, and a delay that is not a number may be any."""
+        return bool(self.sleeps) and (self.branches or not all(self.sleeps))
+
 
 def episode_shape(journal: Sequence[Round]) -> dict[str, float]:
     """`parsed` counts the rounds that have a tree, `timed_s` their seconds, and `journaled` all rounds."""
@@ -63,7 +68,8 @@ def episode_shape(journal: Sequence[Round]) -> dict[str, float]:
         sums["lines"] += sum(bool(line.strip()) for line in entry.code.split("\n"))
         sums["sleeps"] += len(shape.sleeps)
         sums["timed_s"] += entry.exec_s or 0
-        sums["slept"] += min(sum(shape.sleeps), entry.exec_s or 0)
+        sums["slept"] += (slept := min(sum(shape.sleeps), entry.exec_s or 0))
+        sums["slept_at_most"] += (entry.exec_s or 0) if shape.may_sleep_longer else slept
         sums["statements"] += shape.statements
         sums["branching"] += shape.branches
         sums["looking"] += not shape.acts

@@ -12,8 +12,8 @@ PARTS = {"model_s": "thinking", "exec_s": "executing", "overhead_s": "tool overh
 PARTS |= {"brief_tokens": "brief"}
 PARTS |= {"code_tokens": "code", "tool_output_tokens": "tool output", "resent_tokens": "context sent again"}
 _COUNTS = {"lines": "lines a round", "statements": "statements a round", "sleeps": "fixed sleeps a round"}
-_SHARES = {"slept": "executing time slept", "branching": "loop or branch", "looking": "only look"}
-_SHARES |= {"failing": "fail", "reusing": "reuse a variable"}
+_SHARES = {"branching": "loop or branch", "looking": "only look", "failing": "fail"}
+_SHARES |= {"reusing": "reuse a variable"}
 MAX_TASK_ROWS = 300
 
 
@@ -97,11 +97,17 @@ def shape(summary: Summary) -> Grid:
     rows = [
         [arm.title]
         + [f"{arm.shape[name]:.2f}" if name in arm.shape else UNKNOWN for name in _COUNTS]
+        + [_slept(arm)]
         + [show_value("score", arm.shape.get(name)) for name in _SHARES]
         for arm in summary.arms
         if arm.shape
     ]
-    return Grid(["arm", *_COUNTS.values(), *_SHARES.values()], rows)
+    return Grid(["arm", *_COUNTS.values(), "executing time slept", *_SHARES.values()], rows)
+
+
+def _slept(arm: ArmSummary) -> str:
+    ends = (show_value("score", arm.shape.get(name)) for name in ("slept", "slept_at_most"))
+    return " to ".join(dict.fromkeys(ends))
 
 
 def causes(ladder: Ladder) -> Grid:

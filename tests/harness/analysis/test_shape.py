@@ -47,6 +47,20 @@ def test_fixed_sleeps_are_counted_and_never_outlast_their_round(language, code):
     assert (shape["sleeps"], shape["slept"], shape["timed_s"]) == (6, 1.5 + 1, 5)
 
 
+@pytest.mark.parametrize(
+    ("code", "least", "most"),
+    [
+        ("time.sleep(2)", 2, 2),
+        ("for _ in range(4): time.sleep(2)", 2, 9),
+        ("time.sleep(n)", 0, 9),
+        ("for _ in range(4): pass", 0, 0),
+    ],
+)
+def test_a_sleep_that_may_have_lasted_longer_widens_the_range(code, least, most):
+    shape = episode_shape([Round(code=code, exec_s=9)])
+    assert (shape["slept"], shape["slept_at_most"]) == (least, most)
+
+
 def test_rebinding_a_name_from_its_old_value_is_reuse():
     assert episode_shape([Round(code=code) for code in ("n = 1", "n = n + 1", "n += 1")])["reusing"] == 2
 
