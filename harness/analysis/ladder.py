@@ -51,6 +51,11 @@ class Ladder(BaseModel):
         pairs = min(c.pairs for c in self.whole.changes.values())
         return f"From end to end, over {plural(pairs, 'pair')}: {', '.join(gaps)}."
 
+    @property
+    def lacks_an_interval(self) -> bool:
+        parts = [*self.causes.values(), *(step.changes for step in (*self.steps, self.whole))]
+        return any(c.low is None and c.pairs > 1 for changes in parts for c in changes.values())
+
 
 def find_rungs(arms: list[str], named: Sequence[str] = ()) -> list[str]:
     """Those that were named, or else the longest stretch of the bundled ladder that the run has."""

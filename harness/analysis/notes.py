@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from ..record import BYPASSED, DIRECT_STATE, NO_ROUNDS, OTHER_BROWSER, READ_SOLUTIONS, REFUSED, RELAYED
 from ..terminal import plural, some
 from .comparison import EQUIVALENT, SETTLED_PAIRS, Comparison
+from .ladder import Ladder
 from .metrics import LABELS, show_change
 from .pairs import distinct, has_flag, is_estimated, is_scripted
 from .run import Run
@@ -88,7 +89,7 @@ def flagged(run: Run) -> Iterator[str]:
             yield f"{meaning} (episodes flagged {flag}: {some(shares)})."
 
 
-def warnings(run: Run, comparisons: list[Comparison]) -> Iterator[str]:
+def warnings(run: Run, comparisons: list[Comparison], ladders: list[Ladder]) -> Iterator[str]:
     table, primary = run.table, [c for c in comparisons if c.primary]
     if reasons := exploratory(run):
         yield f"Exploratory: {'; '.join(reasons)}."
@@ -96,6 +97,8 @@ def warnings(run: Run, comparisons: list[Comparison]) -> Iterator[str]:
     yield from flagged(run)
     if any(c.provisional and c.low is not None for c in primary):
         yield f"Intervals are provisional: there are fewer than {SETTLED_PAIRS} pairs a task."
+    if any(ladder.lacks_an_interval for ladder in ladders):
+        yield "On the ladder, pairs that do not vary give no interval. That does not make a change exact."
     if (table["status"] == "limit").any() and any(c.low is not None for c in comparisons):
         yield "Some episodes ran to a limit. With such runaways, intervals from few pairs are too narrow."
     if not all(c.paired for c in comparisons):

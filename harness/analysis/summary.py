@@ -114,6 +114,7 @@ def summarise(run: Run, baseline: str | None = None, ladder: Sequence[str] = ())
     comparisons = [comparison for _, found, _ in contrasts for comparison in found]
     decide(comparisons)
     rungs = find_rungs(order, ladder)
+    ladders = list(filter(None, (climb(cohort, rungs) for cohort in cohorts)))
     paid = pd.concat([frame[["cost_usd", "judge_cost_usd"]] for frame in (run.table, run.superseded)])
     return Summary(
         baseline=baseline,
@@ -123,13 +124,13 @@ def summarise(run: Run, baseline: str | None = None, ladder: Sequence[str] = ())
         relayed=has_flag(run.table, RELAYED),
         verdicts=[give_verdict(*contrast) for contrast in contrasts],
         provenance=list(notes.provenance(run)),
-        warnings=list(notes.warnings(run, comparisons)),
+        warnings=list(notes.warnings(run, comparisons, ladders)),
         arms=arms,
         accounts=[_account(run, arm) for arm in order],
         spend_usd=number(paid["cost_usd"].sum(min_count=1)),
         judge_spend_usd=number(paid["judge_cost_usd"].sum(min_count=1)),
         comparisons=comparisons,
-        ladders=list(filter(None, (climb(cohort, rungs) for cohort in cohorts))),
+        ladders=ladders,
     )
 
 

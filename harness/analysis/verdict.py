@@ -40,8 +40,15 @@ def sample_sizes(c: Comparison) -> str:
     return f"{c.pairs:,}" if c.paired else "{:,} and {:,}".format(*c.sizes)
 
 
-def _sentence(c: Comparison) -> str:
-    text = f"{LABELS[c.metric].capitalize()}: {finding_words(c)}"
+def _outcomes(sides: Sequence[Units]) -> set[float]:
+    return {value for side in sides for value in side.episodes["success"].dropna()}
+
+
+def _sentence(c: Comparison, sides: Sequence[Units]) -> str:
+    no_failure = c.metric == "success" and _outcomes(sides) == {1}
+    text = (
+        f"{LABELS[c.metric].capitalize()}: {'no failure in either arm' if no_failure else finding_words(c)}"
+    )
     if c.change is None:
         return f"{text}."
     text += f", {show_change(c.metric, c.change)}"
@@ -64,7 +71,7 @@ def give_verdict(verdict: Verdict, comparisons: list[Comparison], sides: Sequenc
         verdict.headline = "Cannot tell: the two arms have no scored pair."
     else:
         ordered = map(by_metric.get, dict.fromkeys(("success", main, *HEADLINE, *LABELS)))
-        verdict.findings = [_sentence(c) for c in ordered if c and c.finding != "no verdict"]
+        verdict.findings = [_sentence(c, sides) for c in ordered if c and c.finding != "no verdict"]
         verdict.headline, verdict.recommended = _advice(by_metric.get("success"), by_metric.get(main), sides)
         if primary not in by_metric:
             verdict.findings.append(f"{LABELS[primary].capitalize()}: unknown for this pair of arms.")
@@ -80,8 +87,7 @@ def _advice(
     success: Comparison | None, main: Comparison | None, sides: Sequence[Units]
 ) -> tuple[str, str | None]:
     """The headline, and the arm that it favours."""
-    outcomes = {value for side in sides for value in side.episodes["success"].dropna()}
-    weaker = None
+    outcomes, weaker = _outcomes(sides), None
     if success is None:
         opening = "Success is unknown."
     elif outcomes == {1}:

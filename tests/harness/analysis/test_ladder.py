@@ -35,6 +35,14 @@ def test_steps_that_follow_each_other_have_the_interval_of_their_ends():
     assert product_change([step(0, 1), step(1, 2)]) == pytest.approx(ratio_change(step(0, 2)))
 
 
+@pytest.mark.parametrize("varied", [False, True])
+def test_the_report_says_why_a_step_has_no_interval(varied):
+    records = rows(EFFORT, seeds=3)
+    summary = summarise(run_of(records if varied else [row | {"rounds": 5} for row in records]))
+    assert (summary.ladders[0].whole.changes["rounds"].low is not None) == varied
+    assert any("do not vary" in warning for warning in summary.warnings) != varied
+
+
 def test_a_stretch_of_three_rungs_is_a_ladder_and_two_are_not():
     def ladders(*rungs, **fields):
         return summarise(run_of(rows(dict.fromkeys(rungs, 1), seeds=2, **fields))).ladders

@@ -28,7 +28,7 @@ def of_arm(records, arm):
 def test_a_clear_saving_is_called_fewer_after_success():
     summary, found = judged(rows())
     [verdict] = summary.verdicts
-    assert verdict.findings[0].startswith("Success: cannot tell")
+    assert verdict.findings[0].startswith("Success: no failure in either arm")
     assert verdict.findings[1].startswith("Rounds: fewer")
     assert verdict.recommended == "heredoc"
     assert found["rounds"].low < -0.4 < found["rounds"].high
