@@ -33,8 +33,7 @@ soak: .venv/dev setup
 	$(BIN)/python -m tests.benchmarks.soak
 
 results: setup
-	$(BIN)/bimode report tasks/recordings/core --out results/study/core
-	$(BIN)/bimode report tasks/recordings/stateful --out results/study/stateful
+	for suite in core stateful wagtail; do $(BIN)/bimode report tasks/recordings/$$suite --out results/study/$$suite || exit; done
 
 # Adds an extra to .venv: `make extra-llm`.
 extra-%: setup

@@ -17,7 +17,7 @@ from ..terminal import printable, some
 
 BUNDLED = Path(bundled.__file__).with_name("recordings")
 BUNDLED_JOBS = 4
-"""The recorded model mostly waits for pages, so its replays need less than a core each."""
+"""Replays spend much of their time waiting for pages, so they need less than a core each."""
 
 
 class ReplayPlan(Plan):

@@ -1,5 +1,7 @@
 """A replay grades afresh, so it can fail."""
 
+from collections import defaultdict
+
 import pytest
 
 from bimode.harness.record import Key
@@ -9,7 +11,8 @@ from bimode.tasks.site import SiteTask
 from bimode.tasks.suites import load_suite
 from tests.harness.agents import playing
 
-TASKS = {task.name: task for suite in ("core", "stateful") for task in load_suite(suite)}
+SUITES = ("core", "stateful", "wagtail")
+TASKS = {task.name: task for suite in SUITES for task in load_suite(suite)}
 
 
 def replay(browser, arm="heredoc", task=TASKS["mortgage"]):
@@ -43,14 +46,18 @@ def test_it_fails_on_a_runtime_that_executes_nothing(browser, tmp_path, monkeypa
     assert episode.divergences[0].call == 0
 
 
-@pytest.mark.parametrize("suite", ["core", "stateful"])
+@pytest.mark.slow
+@pytest.mark.parametrize("suite", SUITES)
 def test_the_recordings_were_made_with_todays_tasks_and_data(suite):
     """If this fails, a task has changed, and the recordings must be made again."""
     folder = RunFolder(BUNDLED / suite)
     manifest = folder.manifest()
     assert manifest.tasks == {task.name: task.fingerprint() for task in load_suite(suite)}
     assert sorted(each.key for each in folder.episodes(pytest.fail)) == sorted(manifest.plan)
+    hashes = defaultdict(set)
     for recording in folder.episodes(pytest.fail):
         assert (recording.source, recording.agent) == ("live", "relay")
-        with TASKS[recording.task].setup(recording.seed) as instance:
-            assert instance.data_hash == recording.data_hash
+        hashes[recording.task, recording.seed].add(recording.data_hash)
+    for (task, seed), recorded in hashes.items():
+        with TASKS[task].setup(seed) as instance:
+            assert recorded == {instance.data_hash}

@@ -9,7 +9,6 @@ import pytest
 from bimode.harness import load
 from bimode.harness.errors import UsageError
 from bimode.harness.record import FORMAT, Call, Episode, Key
-from bimode.harness.replay.plan import BUNDLED
 from bimode.harness.report import write_report
 from bimode.harness.storage.folder import RunFolder
 from bimode.harness.storage.upgrade import upgraded
@@ -60,9 +59,8 @@ def test_it_replays(run, browser):
     assert replay(browser, recording).success == recording.success == 1
 
 
-@pytest.mark.parametrize("run", [FIXTURES / "format-1", BUNDLED / "core"])
-def test_the_first_releases_times_get_one_rule_for_both_modes_and_add_up(run):
-    table = load(run)
+def test_the_first_releases_times_get_one_rule_for_both_modes_and_add_up():
+    table = load(FIXTURES / "format-1")
     parts = table[["model_s", "exec_s", "overhead_s", "wait_s"]]
     assert list(parts.sum(axis=1, skipna=False)) == pytest.approx(list(table.time_s))
     assert (table.overhead_s > 0).all() and (table.wait_s == 0).all()
