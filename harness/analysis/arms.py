@@ -94,7 +94,7 @@ def describe_arm(arm: str, model: str | None, episodes: pd.DataFrame, confounded
         median_time_s=number(kept["time_s"].dropna().median()),
         tokens_per_success=_per_success(kept, "tokens"),
         cost_per_success=_per_success(kept, "cost_usd"),
-        time_split=_split(kept, TIME_COLUMNS),
+        time_split=_time_split(kept),
         token_split=_split(kept, SPLIT_COLUMNS),
         shape=_shape(kept),
         rubric=_rubric(kept),
@@ -111,6 +111,13 @@ def _per_success(episodes: pd.DataFrame, metric: str) -> float | None:
 def _split(episodes: pd.DataFrame, columns: tuple[str, ...]) -> dict[str, float]:
     means = episodes.groupby("task")[list(columns)].mean().mean().dropna()
     return {str(name): float(value) for name, value in means.items()}
+
+
+def _time_split(episodes: pd.DataFrame) -> dict[str, float]:
+    """Without a journal, as with another maker's tool, the time inside calls is one part."""
+    inside = [name for name in TIME_COLUMNS if name != "model_s"]
+    unsplit = episodes["tool_s"].where(episodes[inside].isna().all(axis=1))
+    return _split(episodes.assign(unsplit_s=unsplit), (*TIME_COLUMNS, "unsplit_s"))
 
 
 def _shape(episodes: pd.DataFrame) -> dict[str, float]:

@@ -102,5 +102,5 @@ def _split(summary: Summary, field: str, label: str) -> Figure | None:
     axes.invert_yaxis()
     axes.set_xlabel(label)
     axes.grid(axis="x")
-    figure.legend(loc="outside upper right", ncols=4, fontsize=8)
+    figure.legend(loc="outside upper right", ncols=5, fontsize=8)
     return figure

@@ -9,7 +9,7 @@ from ..analysis.verdict import Verdict, finding_words, sample_sizes
 from ..terminal import Grid
 
 PARTS = {"model_s": "thinking", "exec_s": "executing", "overhead_s": "tool overhead", "wait_s": "waiting"}
-PARTS |= {"brief_tokens": "brief"}
+PARTS |= {"unsplit_s": "in tools, not split", "brief_tokens": "brief"}
 PARTS |= {"code_tokens": "code", "tool_output_tokens": "tool output", "resent_tokens": "context sent again"}
 _COUNTS = {"lines": "lines a round", "statements": "statements a round", "sleeps": "fixed sleeps a round"}
 _SHARES = {"branching": "loop or branch", "looking": "only look", "failing": "fail"}

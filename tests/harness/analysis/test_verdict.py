@@ -284,3 +284,12 @@ def test_two_players_with_one_agent_and_model_are_read_back_from_their_csv(tmp_p
     comparisons = summarise(through_csv(run, tmp_path)).comparisons
     assert comparisons == summarise(run).comparisons
     assert {c.model for c in comparisons} == {"low", "high"}
+
+
+def test_the_time_inside_calls_is_one_part_where_no_journal_splits_it():
+    times = {"time_s": 10, "model_s": 6, "tool_s": 4}
+    parts = {"repl": {"exec_s": 3, "overhead_s": 1, "wait_s": 0}}
+    parts["heredoc"] = dict.fromkeys(parts["repl"])
+    split, whole = judged([row | times | parts[row["arm"]] for row in rows()])[0].arms
+    assert split.time_split == {"model_s": 6} | parts["repl"]
+    assert whole.time_split == {"model_s": 6, "unsplit_s": 4}
