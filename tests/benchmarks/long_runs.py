@@ -156,6 +156,9 @@ def main():
         print(f"| {measure} | {result} |", flush=True)
 
     print("| Measure | Result |\n|---|---|")
+    # First, while this process is small: on Linux a child's peak starts from its parent's.
+    measure = "Coordinator's peak memory at 100 and 1,000 episodes (0.5 MB synthetic transcripts, no browser)"
+    row(measure, f"{peak_mib(100):.0f} and {peak_mib(1000):.0f} MiB")
     with tempfile.TemporaryDirectory() as folder, new_study(Path(folder)) as study:
         early, late = call_costs_ms(study)
         row("The harness's cost for the 30th and the 300th call of 20 KB", f"{early:.1f} and {late:.1f} ms")
@@ -170,8 +173,6 @@ def main():
         one, four = episodes_a_minute(study, 1, 3), episodes_a_minute(study, 4, 4)
         result = f"{four / one:.1f} times ({four:.1f} and {one:.1f} episodes a minute)"
         row(f"4 jobs against 1, warm, with a scripted model that takes {MODEL_DELAY_S} s a call", result)
-    measure = "Coordinator's peak memory at 100 and 1,000 episodes (0.5 MB synthetic transcripts, no browser)"
-    row(measure, f"{peak_mib(100):.0f} and {peak_mib(1000):.0f} MiB")
 
 
 if __name__ == "__main__":
