@@ -67,6 +67,9 @@ async def find(title):
 async def fill(**values):
     for name, value in values.items():
         await page.locator(f"#id_{name}").fill(str(value))
+        if name == "title":  # The slug is written a moment after the title is left.
+            await page.locator("#id_title").blur()
+            await page.wait_for_function("document.querySelector('#id_slug').value")
         if name == "date":
             await page.locator(".xdsoft_datetimepicker:visible").wait_for()
             await page.locator("#id_title").click()
