@@ -23,8 +23,11 @@ from ..episode.counting import estimate_tokens
 from ..errors import BimodeError, UsageError
 from ..terminal import Grid, markdown_grid
 
-WAYS = ("heredoc", "repl", "heredoc-stateful", "repl-timer", "commands", "heredoc-js", "repl-js")
-"""Arms that differ only in their brief have the same plumbing, so they are not among these."""
+WAYS = (
+    *("heredoc", "repl", "code-tool", "heredoc-stateful", "repl-timer", "commands"),
+    *("heredoc-js", "repl-js", "code-tool-js"),
+)
+"""Arms that differ only in their brief have the same plumbing, and `repl-tmux` waits as its agent likes."""
 START = "(start)"
 PAUSE_S = 0.2
 """Stands for a model's thinking, untimed. Without it one way's clean-up would be charged to the next."""
