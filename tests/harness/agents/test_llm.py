@@ -196,6 +196,7 @@ def test_a_pause_is_the_longer_of_the_servers_wish_and_our_back_off(browser, mon
         ("deepseek:deepseek-chat", "DEEPSEEK_API_KEY", '"max_tokens": 77'),
         ("openrouter:anthropic/claude-sonnet-4.6", "OPENROUTER_API_KEY", "cache_control"),
         ("azure:gpt-5.5", "AZURE_OPENAI_API_KEY", '"max_completion_tokens": 77'),
+        ("azure-responses:gpt-5.5", "AZURE_OPENAI_API_KEY", '"max_output_tokens": 77'),
         (GEMINI, "GOOGLE_API_KEY", '"maxOutputTokens": 77'),
         (BEDROCK, "AWS_ACCESS_KEY_ID", "cachePoint"),
     ],
