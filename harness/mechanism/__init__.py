@@ -24,10 +24,17 @@ from ..errors import BimodeError, UsageError
 from ..terminal import Grid, markdown_grid
 
 WAYS = (
-    *("heredoc", "repl", "code-tool", "heredoc-stateful", "repl-timer", "commands"),
-    *("heredoc-js", "repl-js", "code-tool-js"),
+    "heredoc",
+    "repl",
+    "code-tool",
+    "heredoc-stateful",
+    "repl-timer",
+    "commands",
+    "heredoc-js",
+    "repl-js",
+    "code-tool-js",
 )
-"""Arms that differ only in their brief have the same plumbing, and `repl-tmux` waits as its agent likes."""
+"""Left out: arms that differ only in their brief, and `repl-tmux`, whose cost is how its agent waits."""
 START = "(start)"
 PAUSE_S = 0.2
 """Stands for a model's thinking, untimed. Without it one way's clean-up would be charged to the next."""
