@@ -47,7 +47,7 @@ class Daemon:
 
     async def _open(self) -> "Service":
         shutil.rmtree(self._scratch, ignore_errors=True)
-        os.mkdir(self._scratch, 0o700)
+        os.makedirs(self._scratch, 0o700, exist_ok=True)  # A killed daemon's browser may still write there.
         # Playwright would put its socket, its list of bound browsers and the profile where others can look.
         for name in ("TMPDIR", "PWTEST_SOCKETS_DIR", "PWTEST_SERVER_REGISTRY"):
             os.environ[name] = self._scratch

@@ -6,7 +6,9 @@ import re
 import signal
 import stat
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -33,13 +35,24 @@ def test_after_a_kill_it_restarts_once_and_says_what_was_lost(alone, victim, tmp
         victim(alone).kill()
         with ThreadPoolExecutor(5) as pool:
             calls = list(pool.map(lambda _: browser(alone, code="await page.evaluate('1 + 1')"), range(5)))
-        assert [call.stdout for call in calls] == ["2\n"] * 5
+        assert [call.stdout for call in calls] == ["2\n"] * 5, [call.stderr for call in calls]
         (notice,) = [call.stderr for call in calls if call.stderr]
         assert "were lost: default, shop" in notice
         assert "variables are lost" in repl.run("1")
     wait_until(lambda: not set(before) & set(started_by(alone)))
     browser(alone, "stop")
     wait_until(lambda: not started_by(alone))
+
+
+def test_it_starts_while_the_last_browser_is_still_writing_its_profile(alone):
+    home = Home(alone["BIMODE_HOME"])
+    home.create()
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(printed, alone, "1 + 1")
+        while not call.done():
+            with suppress(OSError):
+                Path(home.sockets, "t", "profile", str(time.monotonic_ns() % 500)).mkdir(parents=True)
+    assert call.result() == "2"
 
 
 def test_a_repl_that_loses_its_connection_reconnects_and_keeps_its_variables(env, tmp_path):
