@@ -149,6 +149,23 @@ def test_going_back_to_the_revision_before_the_edit_loses_later_edits_and_fails(
     assert "body should be" in failed["edit-undone"]
 
 
+SLOW_EDITOR = """
+await page.add_init_script("{ const later = setTimeout; setTimeout = (f, ms, ...rest) => "
+                           "later(f, ms === 250 ? 1500 : ms, ...rest) }")
+"""
+
+
+def test_announce_saves_its_last_link_however_late_the_editor_fills_the_form(browser):
+    class Hurried(WagtailTask):
+        def _solutions(self, given):
+            (step,) = super()._solutions(given)["python"]
+            until_saved = step[: step.index("draft, image = ")]
+            return {"python": [SLOW_EDITOR + until_saved + "print(await page.input_value('#id_body'))"]}
+
+    episode = run_episode(browser, {"agent": "reference"}, "heredoc", Hurried(TASKS["announce"].job), seed=7)
+    assert '"DOCUMENT"' in episode.calls[-1].output
+
+
 @pytest.mark.slow
 @each_task
 def test_doing_nothing_fails_and_changes_nothing(name):

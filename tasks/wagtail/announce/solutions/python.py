@@ -37,6 +37,8 @@ await pick("Access")
 await select(given["plan_link"])
 await page.get_by_role("toolbar").get_by_role("button", name="Document").click()
 await upload(given["plan"], given["plan_title"])
+# The editor copies its text into the form 250 ms after the last change, and Save does not wait for that.
+await page.wait_for_function("document.querySelector('#id_body').value.includes('DOCUMENT')")
 await page.get_by_role("tab", name="Promote").click()
 await fill(slug=given["slug"], search_description=given["search_description"])
 await submit("Save draft")
