@@ -28,6 +28,8 @@ def build() -> None:
     # There is never an older database to upgrade, so our models' one migration is made here.
     sys.path.append(str(settings.BUILT))
     (settings.BUILT / "generated").mkdir()
+    # Django refuses a namespace package that it finds twice, as it does with `.` in PYTHONPATH.
+    (settings.BUILT / "generated" / "__init__.py").touch()
     settings.MIGRATION_MODULES = {"centre": "generated.migrations"}
     call_command("makemigrations", "centre")
     call_command("migrate")
