@@ -9,7 +9,7 @@ from .comparison import EQUIVALENT, SETTLED_PAIRS, Comparison
 from .ladder import Ladder
 from .metrics import LABELS, show_change
 from .pairs import distinct, has_flag, is_estimated, is_scripted
-from .run import Run
+from .run import ONLY_TASK, Run
 
 BUSY = 0.85
 
@@ -94,6 +94,8 @@ def warnings(run: Run, comparisons: list[Comparison], ladders: list[Ladder]) -> 
     if reasons := exploratory(run):
         yield f"Exploratory: {'; '.join(reasons)}."
     yield from run.damaged
+    if distinct(table, "task") == [ONLY_TASK]:
+        yield "The table has no task column, so it counts as one task. Name one with --column task=THEIRS."
     yield from flagged(run)
     if any(c.provisional and c.low is not None for c in primary):
         yield f"Intervals are provisional: there are fewer than {SETTLED_PAIRS} pairs a task."

@@ -1,8 +1,7 @@
-"""Load a run folder or a CSV into one table, an episode a row, without keeping the transcripts."""
+"""Load a run folder or a table into one table, an episode a row, without keeping the transcripts."""
 
 import zlib
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,14 +11,17 @@ import pandas as pd
 from ..errors import UsageError
 from ..record import COLUMNS, NO_ROUNDS, Episode, Key, Manifest, TokenSplit
 from ..storage.folder import RunFolder
-from .headings import HeadingError, Headings
+from .dialect import Dialect
+from .headings import HeadingError
 from .metrics import LABELS
 from .shape import SHAPE_COLUMNS, episode_shape
-from .sheet import read_csv
+from .sheet import read_table
 
 SPLIT_COLUMNS = tuple(f"{part}_tokens" for part in TokenSplit.model_fields)
 _NUMBERS = (*LABELS, *SPLIT_COLUMNS, *SHAPE_COLUMNS, "load")
 _NUMBERS += ("rubric_score", "rubrics", "judge_cost_usd")
+ONLY_TASK = "(unnamed)"
+"""The task of a table that has no such column."""
 _EXTRAS = ("error_kind", "reason", "judged_by")
 
 
@@ -69,13 +71,14 @@ def load_run(
     on_episode: Callable[[Episode], None] | None = None,
     *,
     parse_every: int | None = 1,
-    headings: Headings | None = None,
+    dialect: Dialect | None = None,
 ) -> Run:
     """`on_episode` sees each episode as it passes. Code is parsed for one pair in `parse_every`, if any."""
     if not path.is_dir():
-        return Run(path.name, make_table(read_csv(path, headings or {})))
-    if headings:
-        raise HeadingError(f"--column is for a CSV, and {path} is a folder.")
+        records = read_table(path, dialect or Dialect())
+        return Run(path.name, make_table({"task": ONLY_TASK} | record for record in records))
+    if dialect not in (None, Dialect()):
+        raise HeadingError(f"--column and the other options for tables do not apply to the folder {path}.")
     folder = RunFolder(path)
     manifest = folder.manifest()
     damaged: list[str] = []
@@ -100,19 +103,23 @@ def load_run(
     return Run(path.resolve().name, table, manifest, superseded, missing, damaged, divergences)
 
 
-def load_both(paths: tuple[Path, Path], headings: Headings) -> tuple[Run, Run]:
-    """Two runs to compare. One of them may do without the `headings`, and is then read under our own."""
-    runs, refusals = [], []
-    for path in paths:
+def load_as_it_fits(path: Path, dialect: Dialect) -> tuple[Run, HeadingError | None]:
+    """One of several runs. If the dialect does not fit, it is read as ours, and the error says why."""
+    try:
+        return load_run(path, parse_every=None, dialect=dialect), None
+    except HeadingError as misfit:
         try:
-            runs.append(load_run(path, parse_every=None, headings=headings))
-        except HeadingError as refusal:
-            refusals.append(refusal)
-            with suppress(UsageError):
-                runs.append(load_run(path, parse_every=None))
-    if len(runs) < len(paths) or len(refusals) == len(paths):
-        raise refusals[-1]
-    return runs[0], runs[1]
+            return load_run(path, parse_every=None), misfit
+        except UsageError:
+            raise misfit from None
+
+
+def load_both(paths: tuple[Path, Path], dialect: Dialect) -> tuple[Run, Run]:
+    """Two runs to compare. The dialect must fit at least one."""
+    (base, base_misfit), (new, new_misfit) = (load_as_it_fits(path, dialect) for path in paths)
+    if base_misfit and new_misfit:
+        raise new_misfit
+    return base, new
 
 
 def _row(episode: Episode) -> dict[str, Any]:

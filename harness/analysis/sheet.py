@@ -1,75 +1,67 @@
-"""Write episodes.csv, and read it back after a spreadsheet has had its way with it."""
+"""Write episodes.csv, and read a table of episodes: ours or someone else's, as CSV or as JSON."""
 
 import csv
 import io
-import math
+import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import pandas as pd
 
 from bimode.tasks import SuiteError
+from bimode.tasks.nesting import TOO_DEEP, is_too_deep
 from bimode.tasks.text import decode, read_bytes
 
 from ..errors import UsageError
-from ..record import COLUMNS, LARGEST, Source, Status
-from .headings import Header, Headings, find_header
-from .metrics import COUNTS, LABELS, RATES
+from ..record import COLUMNS
+from .cells import NUMBERS, decimal_mark, read_cell, write_cell
+from .dialect import CACHE_WRITES, Dialect
+from .headings import Header, find_header
+from .metrics import LABELS
 
 MAX_BYTES = 100 * 2**20
-_KEYS = ("seed", "repeat", "replay_of")
-_CHOICES = {"source": get_args(Source), "status": get_args(Status), "token_source": ("provider", "estimated")}
-# A spreadsheet that is set to split on semicolons or tabs starts a new cell after one.
-_CELL_START, _FORMULA = r"(?:^|(?<=[;\t\r\n]))", r"(?=['\" ]*[=+\-@＝＋－＠\t\r])"
-_FORMULA_START, _GUARD = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
+MAX_JSON_KEYS = 10_000
+SUFFIXES = (".csv", ".jsonl", ".ndjson")
 _BUNDLED_ARM = re.compile(r"(heredoc|repl|commands)(-.*)?")
-_WORDS = dict.fromkeys(("true", "yes", "y", "pass", "passed", "wahr", "vrai", "verdadero"), 1.0)
-_WORDS |= dict.fromkeys(("false", "no", "n", "fail", "failed", "falsch", "faux", "falso"), 0.0)
-_EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "—"}
-_DECORATION = re.compile(r"[\s'’$]|usd")
-_EITHER_WAY = re.compile(r"\+?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(r"\+?\d{1,3}(_\d{2,3})*_\d{3}(\.\d*)?")
-_OTHER = {".": ",", ",": "."}
+
+Row = dict[str, Any]
+Cells = dict[str, list[str]]
+"""The text of each cell, by our name for its column."""
 
 
 def write_csv(table: pd.DataFrame) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(COLUMNS)
-    writer.writerows(map(_cell, row) for row in table[list(COLUMNS)].itertuples(index=False))
+    writer.writerows(map(write_cell, row) for row in table[list(COLUMNS)].itertuples(index=False))
     return text.getvalue()
 
 
-def _cell(value: Any) -> str:
-    if isinstance(value, str):
-        return _FORMULA_START.sub("'", value)
-    if pd.isna(value):
-        return ""
-    return str(int(value)) if value == int(value) else repr(float(value))
-
-
-def read_csv(path: Path, headings: Headings) -> list[dict[str, Any]]:
-    """The rows of a CSV, with the columns that bimode knows. Other columns are ignored."""
-    text = _decode(path)
-    header = find_header(path, text, headings)
-    lines, rows = _body(path, text, header)
-    cells = {name: [row[i] for row in rows] for i, name in enumerate(header.columns) if name}
-    file_mark = _decimal_mark(cell for name in cells if name in LABELS for cell in cells[name])
+def read_table(path: Path, dialect: Dialect) -> list[Row]:
+    """The rows of a table, with the columns that bimode knows. Other columns are ignored."""
+    text = _decode(path, dialect.encoding)
+    read = _read_json if re.match(r'\s*(\[\s*)?\{\s*"', text) else _read_csv
+    header, lines, cells = read(path, text, dialect)
+    file_mark = decimal_mark(cell for name in cells if name in NUMBERS for cell in cells[name])
     columns: dict[str, list[Any]] = {}
     for name, column in cells.items():
-        mark = (_decimal_mark(column) if name in LABELS else None) or file_mark
+        mark = (decimal_mark(column) if name in NUMBERS else None) or file_mark
+        scale = dialect.scale(name, header.cells[header.columns.index(name)])
         values = {}
         for cell in dict.fromkeys(column):
             try:
-                values[cell] = _value(name, cell, mark, header.delimiter)
+                value = read_cell(
+                    name, dialect.values.get((name, cell.lower()), cell), mark, header.delimiter
+                )
             except ValueError as error:
                 line = lines[column.index(cell)]
                 raise UsageError(f"{path}, line {line}: {name} {cell[:60]!r} {error}.") from None
+            values[cell] = value * scale if value and scale != 1 else value
         columns[name] = [values[cell] for cell in column]
     for name in {"task", "arm", "model", "agent"} & columns.keys():
         columns[name] = _one_spelling(columns[name])
@@ -79,10 +71,14 @@ def read_csv(path: Path, headings: Headings) -> list[dict[str, Any]]:
         raise UsageError(f"{path} has no values for any metric. It needs one of: {needed}. {header.advice()}")
     records = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
     _refuse_twins(path, records, lines)
+    for line, record in zip(lines, records, strict=True):
+        if dialect.input_excludes_cache:
+            _add_cache_to_input(record)
+        _refuse_more_cache_than_input(record, f"{path}, line {line}")
     return records
 
 
-def _decode(path: Path) -> str:
+def _decode(path: Path, encoding: str | None) -> str:
     try:
         data = read_bytes(path, MAX_BYTES)
     except SuiteError as error:
@@ -90,13 +86,67 @@ def _decode(path: Path) -> str:
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         raise UsageError(f"{path} is a workbook or an archive. Save the sheet as CSV.")
     try:
-        text = decode(data)
-    except UnicodeDecodeError:  # What Excel's plain "CSV" is in western Windows.
-        text = decode(data, "replace", "cp1252")
+        text = decode(data, encoding=encoding)
+    except LookupError:
+        raise UsageError(f"--encoding {encoding}: there is no such encoding. Try cp1252.") from None
+    except UnicodeError as error:
+        raise UsageError(
+            f"{path} is not {encoding or 'UTF-8'} text ({error}). Save it as UTF-8, or name its encoding: "
+            "--encoding cp1252 for Windows in western Europe and the Americas, cp1251 for Cyrillic."
+        ) from None
     return unicodedata.normalize("NFC", text).rstrip("\x1a\0").replace("\ufeff", "")
 
 
-def _body(path: Path, text: str, header: Header) -> tuple[list[int], list[list[str]]]:
+def _read_json(path: Path, text: str, dialect: Dialect) -> tuple[Header, list[int], Cells]:
+    """One object a line, or a list of objects, whose places then stand for lines."""
+    numbered: list[tuple[int, Any]]
+    if text.lstrip().startswith("["):
+        numbered = list(enumerate(_parse_json(path, text, 1), 1))
+    else:
+        lines = enumerate(text.split("\n"), 1)
+        numbered = [(number, _parse_json(path, line, number)) for number, line in lines if line.strip()]
+    for number, value in numbered:
+        if not isinstance(value, dict):
+            raise UsageError(f"{path}, line {number}: not a JSON object. Give one object for each episode.")
+    rows = [dict(_flattened(value)) for _, value in numbered]
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    if len(keys) > MAX_JSON_KEYS:
+        raise UsageError(f"{path} has more than {MAX_JSON_KEYS:,} different keys, which is the limit.")
+    header = Header.of(numbered[0][0], ",", keys, dialect)
+    header.check(path, dialect)
+    named = zip(header.columns, keys, strict=True)
+    cells = {name: [row.get(key, "") for row in rows] for name, key in named if name}
+    return header, [number for number, _ in numbered], cells
+
+
+def _parse_json(path: Path, text: str, line: int) -> Any:
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        place = f"{path}, line {line + error.lineno - 1}"
+        raise UsageError(f"{place}: not JSON: {error.msg}. Give one JSON object a line.") from None
+    except ValueError as error:
+        raise UsageError(f"{path}, line {line}: {error}") from None
+    except RecursionError:
+        raise UsageError(f"{path}, line {line}: {TOO_DEEP}.") from None
+    if is_too_deep(value):
+        raise UsageError(f"{path}, line {line}: {TOO_DEEP}.")
+    return value
+
+
+def _flattened(data: Row, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each value as a cell's text. A nested one has a key such as `usage.input_tokens`."""
+    for key, value in data.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            text = " ".join(map(str, value)) if isinstance(value, list) else str(value)
+            # JSON can hold half a character, which no file could store.
+            yield prefix + key, "" if value is None else text.strip().encode(errors="replace").decode()
+
+
+def _read_csv(path: Path, text: str, dialect: Dialect) -> tuple[Header, list[int], Cells]:
+    header = find_header(path, text, dialect)
     start, delimiter, width = header.line, header.delimiter, len(header.cells)
     source = islice(io.StringIO(text, newline=""), start, None)
     reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
@@ -119,31 +169,7 @@ def _body(path: Path, text: str, header: Header) -> tuple[list[int], list[list[s
         raise UsageError(f"{path}, line {start + reader.line_num}: {error}. Is a quote unclosed?") from error
     if not rows:
         raise UsageError(f"{path} has a header but no episodes.")
-    return lines, rows
-
-
-def _value(name: str, cell: str, mark: str | None, delimiter: str) -> Any:
-    if name in _KEYS and re.fullmatch(r"-?\d{1,18}", cell):
-        return int(cell)
-    if name in LABELS or name in _KEYS:
-        cell = unicodedata.normalize("NFKC", cell)
-        whole = name in COUNTS or name in _KEYS
-        number = _read_number(cell, mark, delimiter=delimiter, whole=whole, rate=name in RATES)
-        if number is None or name not in (*_KEYS, "success"):
-            return number
-        if not number.is_integer():
-            raise ValueError("must be 1, 0, TRUE or FALSE" if name == "success" else "must be a whole number")
-        return int(number)
-    if name in ("task", "arm"):
-        if not cell:
-            raise ValueError("is empty. Every row needs a task and an arm; remove totals and footnotes")
-    elif _is_empty(cell):
-        return None
-    if name in _CHOICES and cell.lower() not in _CHOICES[name]:
-        raise ValueError(f"must be one of {', '.join(_CHOICES[name])}")
-    if name in _CHOICES or name == "flags":
-        return cell.lower()
-    return _GUARD.sub("", cell)
+    return header, lines, {name: [row[i] for row in rows] for i, name in enumerate(header.columns) if name}
 
 
 def _one_spelling(names: list[str | None]) -> list[str | None]:
@@ -156,7 +182,7 @@ def _one_spelling(names: list[str | None]) -> list[str | None]:
     return [spelling[plain[name]] if name else None for name in names]
 
 
-def _refuse_twins(path: Path, records: list[dict[str, Any]], lines: list[int]) -> None:
+def _refuse_twins(path: Path, records: list[Row], lines: list[int]) -> None:
     """A row pasted twice would pass for more evidence."""
     seen: dict[tuple[Any, ...], int] = {}
     for line, record in zip(lines, records, strict=True):
@@ -171,55 +197,19 @@ def _refuse_twins(path: Path, records: list[dict[str, Any]], lines: list[int]) -
                 )
 
 
-def _is_empty(cell: str) -> bool:
-    return cell.lower() in _EMPTY
+def _add_cache_to_input(record: Row) -> None:
+    if record.get("input_tokens") is None:
+        return
+    record["input_tokens"] += (record.get("cached_tokens") or 0) + (record.get(CACHE_WRITES) or 0)
+    record["tokens"] = None  # It may exclude the cache too, so it is worked out from its parts.
 
 
-def _decimal_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that these cells prove, if they prove exactly one."""
-    proven = set()
-    for cell in cells:
-        if "." in cell or "," in cell:
-            text = _DECORATION.sub("", cell.lower())
-            last = text[max(text.rfind("."), text.rfind(","))]
-            if not _EITHER_WAY.fullmatch(text):
-                proven.add(_OTHER[last] if text.count(last) > 1 else last)
-    return proven.pop() if len(proven) == 1 else None
-
-
-def _read_number(cell: str, mark: str | None, *, delimiter: str, whole: bool, rate: bool) -> float | None:
-    """`mark` is the decimal mark, where known. A ValueError completes the sentence "<cell> ..."."""
-    if _is_empty(cell):
-        return None
-    text = _DECORATION.sub("", cell.lower())
-    if rate and text in _WORDS:
-        return _WORDS[text]
-    scale = 100 if rate and text.endswith("%") else 1
-    text = text.removesuffix("%") if rate else text
-    if "." in text or "," in text:
-        mark = _decimal_mark([text]) or mark or _likely_mark(text, delimiter, whole)
-        text = text.replace(_OTHER[mark], "_").replace(mark, ".")
-    try:
-        value = float(text) / scale
-    except ValueError:
-        value = math.nan
-    if math.isnan(value) or ("_" in text and not _GROUPED.fullmatch(text)):
-        raise ValueError("is not a number. Correct it, or leave the cell empty if it is unknown")
-    if not 0 <= value <= (1 if rate else LARGEST):
-        raise ValueError(f"is out of range: it must be from 0 to {'1' if rate else '1e15'}")
-    return value
-
-
-def _likely_mark(text: str, delimiter: str, whole: bool) -> str:
-    """For a number such as 1.234 in a file that proves nothing: decide only where custom is firm."""
-    seen = text[-4]
-    if (delimiter, seen) == (",", "."):
-        return seen
-    if whole and not text.endswith("000"):
-        return _OTHER[seen]
-    if not whole and (delimiter, seen) == (";", ","):
-        return seen
-    raise ValueError(
-        f"is ambiguous: {seen!r} could mark decimals or thousands. Save it without thousands separators, "
-        "or with another number of decimals"
-    )
+def _refuse_more_cache_than_input(record: Row, place: str) -> None:
+    cache = (record.get("cached_tokens") or 0) + (record.get(CACHE_WRITES) or 0)
+    for whole in ("input_tokens", "tokens"):
+        if record.get(whole) is not None and record[whole] < cache:
+            raise UsageError(
+                f"{place}: {whole} is {record[whole]:,.0f}, less than the {cache:,.0f} cached tokens "
+                "that are a part of it. If input_tokens leaves out the cache, as Anthropic's does, add "
+                f"--input-excludes-cache, and name any cache writes with --column {CACHE_WRITES}=THEIRS."
+            )

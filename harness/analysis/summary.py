@@ -53,6 +53,8 @@ class Summary(BaseModel):
     comparisons: list[Comparison]
     ladders: list[Ladder] = []
     """One for each model that played every rung."""
+    files: list[str] = []
+    """Those that the report wrote beside summary.json, and that a later one may replace."""
 
     def comparisons_of(self, arm: str, model: str | None) -> dict[str, Comparison]:
         return {c.metric: c for c in self.comparisons if (c.arm, c.model) == (arm, model)}

@@ -1,7 +1,6 @@
 """The commands that read finished runs: `report`, `plan` and `history`."""
 
 import math
-from json import dumps
 from pathlib import Path
 from typing import Annotated
 
@@ -9,47 +8,45 @@ import typer
 
 from ..errors import UsageError
 from ..terminal import print_grid, say
-
-Columns = Annotated[
-    list[str] | None,
-    typer.Option("--column", metavar="NAME=THEIRS", help="A CSV's own heading for a column. Repeatable."),
-]
-
-
-def print_json(data: object) -> None:
-    """In ASCII, since a name may hold characters that a terminal would act on."""
-    print(dumps(data, indent=1))
+from .options import Columns, Encoding, ExcludesCache, Units, Values, print_json
 
 
 def report(
-    source: Annotated[Path, typer.Argument(metavar="RUN_DIR|FILE.csv", help="A run folder or a CSV.")],
+    source: Annotated[Path, typer.Argument(metavar="RUN_DIR|FILE.csv", help="A run folder or a table.")],
     baseline: Annotated[str | None, typer.Option(help="The arm that the others are compared with.")] = None,
     out: Annotated[
         Path | None,
-        typer.Option(help="Where to write. Default: the run folder, or FILE-report beside a CSV."),
+        typer.Option(help="Where to write. Default: the run folder, or FILE-report beside a table."),
     ] = None,
     ladder: Annotated[
         str | None, typer.Option(help="Your own arms in order, with commas, each one change from the next.")
     ] = None,
     columns: Columns = None,
+    values: Values = None,
+    units: Units = None,
+    encoding: Encoding = None,
+    input_excludes_cache: ExcludesCache = False,
     json: Annotated[bool, typer.Option("--json", help="Print summary.json in place of the verdict.")] = False,
 ) -> None:
     """Give a run's verdict, and write its report."""
-    from ..analysis.headings import parse_headings
+    from ..analysis.dialect import Dialect
 
-    headings, rungs = parse_headings(columns or ()), ladder.split(",") if ladder else []
+    dialect, rungs = (
+        Dialect.from_flags(columns, values, units, encoding, input_excludes_cache),
+        ladder.split(",") if ladder else [],
+    )
     if json and not out and not source.is_dir():
         from ..analysis.run import load_run
         from ..analysis.summary import summarise
 
-        print_json(summarise(load_run(source, headings=headings), baseline, rungs).model_dump())
+        print_json(summarise(load_run(source, dialect=dialect), baseline, rungs).model_dump())
         return
 
     from ..report import write_report
     from ..report.text import print_summary
 
     out = out or (source if source.is_dir() else source.with_name(f"{source.stem}-report"))
-    summary = write_report(source, out, baseline, headings, rungs)
+    summary = write_report(source, out, baseline, dialect, rungs)
     if json:
         print_json(summary.model_dump())
     else:
@@ -57,7 +54,7 @@ def report(
 
 
 def plan(
-    pilot: Annotated[Path, typer.Option("--from", help="The pilot: a run folder or a CSV.")],
+    pilot: Annotated[Path, typer.Option("--from", help="The pilot: a run folder or a table.")],
     effect: Annotated[
         float | None, typer.Option(help="The reduction to detect. Default: 0.2. With --gate, a rise: 0.3.")
     ] = None,
@@ -71,6 +68,10 @@ def plan(
     threshold: Annotated[float | None, typer.Option(help="With --gate, as the gate's own.")] = None,
     margin: Annotated[float | None, typer.Option(help="With --gate, as the gate's own.")] = None,
     columns: Columns = None,
+    values: Values = None,
+    units: Units = None,
+    encoding: Encoding = None,
+    input_excludes_cache: ExcludesCache = False,
     json: Annotated[bool, typer.Option("--json", help="Print the plans as JSON.")] = False,
 ) -> None:
     """Say how many pairs and dollars a fresh run needs, or what a budget can detect."""
@@ -85,15 +86,19 @@ def plan(
     if not 0.5 <= power <= 0.999:
         raise UsageError(f"--power must be from 0.5 to 0.999, not {power:g}.")
 
+    from ..analysis.dialect import Dialect
     from ..analysis.gate_sizes import size_gate
-    from ..analysis.headings import parse_headings
     from ..analysis.metric_gate import Rule
     from ..analysis.power import plan_run
     from ..analysis.run import load_run
     from ..report.gate import print_sizes
     from ..report.text import print_plans
 
-    run = load_run(pilot, parse_every=None, headings=parse_headings(columns or ()))
+    run = load_run(
+        pilot,
+        parse_every=None,
+        dialect=Dialect.from_flags(columns, values, units, encoding, input_excludes_cache),
+    )
     if gate:
         rule = Rule.of(metric=metric, threshold=threshold, margin=margin)
         sizes = size_gate(run, rule, effect=abs(effect or 0.3), power=power, budget=budget, baseline=baseline)
@@ -112,13 +117,20 @@ def plan(
 
 
 def history(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of run folders or CSVs.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder of run folders or tables.")],
     out: Annotated[Path | None, typer.Option(help="Where to write. Default: DIR.")] = None,
+    columns: Columns = None,
+    values: Values = None,
+    units: Units = None,
+    encoding: Encoding = None,
+    input_excludes_cache: ExcludesCache = False,
 ) -> None:
     """Plot each arm's metrics over many runs, oldest first."""
+    from ..analysis.dialect import Dialect
     from ..report.history import write_history
 
-    table, notes = write_history(folder, out or folder)
+    dialect = Dialect.from_flags(columns, values, units, encoding, input_excludes_cache)
+    table, notes = write_history(folder, out or folder, dialect)
     print_grid(table)
     for note in notes:
         say(note, "yellow")

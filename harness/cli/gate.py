@@ -7,7 +7,7 @@ import typer
 
 from ..errors import BimodeError, UsageError
 from ..terminal import note
-from .analyse import Columns, print_json
+from .options import Columns, Encoding, ExcludesCache, Units, Values, print_json
 
 if TYPE_CHECKING:
     from ..analysis.gate import Gate
@@ -25,7 +25,7 @@ Markdown = Annotated[bool, typer.Option("--markdown", help="Print the result for
 
 
 def compare(
-    base: Annotated[Path, typer.Argument(help="A run folder or a CSV.")],
+    base: Annotated[Path, typer.Argument(help="A run folder or a table.")],
     new: Annotated[
         Path, typer.Argument(help="The run to judge. The same as BASE to compare two of its arms.")
     ],
@@ -38,12 +38,16 @@ def compare(
     base_arm: Annotated[str | None, typer.Option(help="Gate only this arm of BASE.")] = None,
     new_arm: Annotated[str | None, typer.Option(help="The arm of NEW that faces --base-arm.")] = None,
     columns: Columns = None,
+    values: Values = None,
+    units: Units = None,
+    encoding: Encoding = None,
+    input_excludes_cache: ExcludesCache = False,
     json: Json = False,
     markdown: Markdown = False,
 ) -> None:
     """Fail if NEW is worse than BASE. Exit status: 0 pass, 1 regression, 2 usage, 3 cannot tell."""
+    from ..analysis.dialect import Dialect
     from ..analysis.gate import refuse_unless_share, run_gate
-    from ..analysis.headings import parse_headings
     from ..analysis.metric_gate import Rule, gate_metric
     from ..analysis.run import load_both
 
@@ -59,7 +63,7 @@ def compare(
     if metric is not None:
         rule = Rule.of(metric=metric, threshold=threshold, margin=margin, min_success=min_success)
     arms = (base_arm, new_arm or base_arm) if base_arm else None
-    runs = load_both((base, new), parse_headings(columns or ()))
+    runs = load_both((base, new), Dialect.from_flags(columns, values, units, encoding, input_excludes_cache))
     found = gate_metric(*runs, rule, arms) if rule else run_gate(*runs, threshold, time=time, arms=arms)
     _finish(found, json, markdown, allow_inconclusive)
 

@@ -1,15 +1,19 @@
 """Write and read an episode in ATIF, Harbor's Agent Trajectory Interchange Format."""
 
+import os
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import groupby
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeFloat
 
+from bimode.tasks.text import read_text
+
 from ..record import Call, Count, Episode, Finite, Usage
 from ..storage.folder import file_stem
-from .log import Log, Text, parse
+from .log import MAX_LOG_BYTES, Log, Misshapen, Text, load_limited_json, parse
 
 SCHEMA_VERSION = "ATIF-v1.8"
 Json = dict[str, Any]
@@ -140,6 +144,10 @@ class _Step(BaseModel):
     llm_call_count: Count | None = None
     is_copied_context: bool | None = None
 
+    def acted_without_a_call(self) -> bool:
+        """As in an agent that writes its commands into its message, and has them parsed out."""
+        return bool(self.observation and self.observation.results and not self.tool_calls)
+
 
 class _Agent(BaseModel):
     name: str
@@ -163,9 +171,23 @@ class _Trajectory(BaseModel):
             yield from started.turns()
 
 
-def read_trajectory(data: Json) -> Log:
-    read = parse(_Trajectory, data)
+def read_trajectory(data: Json, path: Path) -> Log:
+    """With every continuation that lies beside it. It is unfinished if one is not there."""
+    read, files = parse(_Trajectory, data), [path.resolve()]
+    while read.continued_trajectory_ref:
+        # Only the name is followed, so that a log cannot make us read a file from elsewhere.
+        file = files[-1].with_name(Path(read.continued_trajectory_ref).name or "?")
+        if file in files:
+            raise Misshapen(f"continued_trajectory_ref: {file.name} continues itself.")
+        if not os.path.isfile(file):
+            break
+        try:
+            read = _joined(read, parse(_Trajectory, load_limited_json(read_text(file, MAX_LOG_BYTES))))
+        except ValueError as error:
+            raise Misshapen(f"its continuation {file.name}: {error}") from error
+        files.append(file)
     log = Log(read.agent.name, read.agent.model_name, finished=not read.continued_trajectory_ref)
+    log.continuations = files[1:]
     log.brief = next((step.message for step in read.steps if step.source == "user"), "")
     model_calls = sum(_read_step(log, step, model) for step, model in read.turns())
     if read.extra and read.extra.bimode:
@@ -174,6 +196,8 @@ def read_trajectory(data: Json) -> Log:
         log.stated = ours.model_dump(exclude_unset=True)
     else:
         _read_totals(log, read.final_metrics or _Totals(), model_calls)
+        if any(step.acted_without_a_call() for step, _ in read.turns()) and not log.calls:
+            log.stated |= dict.fromkeys(("tool_calls", "control_calls", "tool_s", "model_s"))
     first, last = read.steps[0], read.steps[-1]
     if last.source == "agent" and not last.tool_calls:
         log.answer = last.message
@@ -182,6 +206,34 @@ def read_trajectory(data: Json) -> Log:
         if last.timestamp and (seconds := last.timestamp.timestamp() - first.timestamp.timestamp()) > 0:
             log.time_s = seconds
     return log
+
+
+def _joined(first: _Trajectory, rest: _Trajectory) -> _Trajectory:
+    """Harbor's totals run on from file to file. Those that cover only their own file's steps are added."""
+    before, totals = first.final_metrics, rest.final_metrics
+    if before and totals and _covers_only_its_steps(rest, totals, before):
+        earlier = before.model_dump(exclude_none=True)
+        later = totals.model_dump(exclude_none=True)
+        totals = _Totals().model_copy(
+            update={name: earlier[name] + later[name] for name in earlier.keys() & later}
+        )
+    return first.model_copy(
+        update={
+            "steps": first.steps + rest.steps,
+            "final_metrics": totals,
+            "continued_trajectory_ref": rest.continued_trajectory_ref,
+            "subagent_trajectories": [
+                *(first.subagent_trajectories or ()),
+                *(rest.subagent_trajectories or ()),
+            ],
+        }
+    )
+
+
+def _covers_only_its_steps(rest: _Trajectory, totals: _Totals, before: _Totals) -> bool:
+    own = sum(step.metrics.prompt_tokens or 0 for step, _ in rest.turns() if step.metrics)
+    has_fallen = any(value is not None and value < (getattr(before, name) or 0) for name, value in totals)
+    return has_fallen or (totals.input_tokens == own and bool(before.input_tokens))
 
 
 def _read_step(log: Log, step: _Step, model: str | None) -> int:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bimode.runtime import VERSION
+from bimode.tasks.nesting import TOO_DEEP, is_too_deep
 from bimode.tasks.text import read_text
 
 from ..episode.counting import count
@@ -16,10 +17,8 @@ from ..storage.folder import RunFolder
 from ..storage.hiding import Placeholders
 from .atif import read_trajectory
 from .claude_code import ClaudeCodeSession, ClaudeCodeStream
-from .log import Log, Misshapen, events, load_json, parse
+from .log import MAX_LOG_BYTES, Log, Misshapen, events, load_limited_json, parse
 from .rollout import Rollout
-
-MAX_LOG_BYTES = 512 * 2**20
 
 
 def read_log(text: str, origin: object) -> Log:
@@ -46,34 +45,62 @@ def _read_file(path: Path) -> Log:
     """ATIF is one JSON document, and the other logs have one on each line."""
     text, whole = read_text(path, MAX_LOG_BYTES), None
     try:
-        whole = load_json(text)
-    except (ValueError, RecursionError) as error:
+        whole = load_limited_json(text)
+    except Misshapen:
+        raise
+    except ValueError as error:
         if isinstance(error, json.JSONDecodeError) and text.lstrip().partition("\n")[0].strip() == "{":
             raise UsageError(
                 f"{path}:{error.lineno}: not JSON: {error.msg} (column {error.colno})."
             ) from error
     if isinstance(whole, dict) and whole.keys() & {"schema_version", "steps"}:
-        return read_trajectory(whole)
+        return read_trajectory(whole, path)
     return read_log(text, path)
 
 
-def to_episode(path: Path, key: Key, prices: Prices, passed: bool | None = None) -> Episode:
+def read_episodes(
+    paths: Sequence[Path], key: Key, prices: Prices, passed: bool | None = None
+) -> list[tuple[Path, Episode]]:
+    """A file that continues another one is part of that one's episode."""
+    found, continuations = [], set()
+    for path in paths:
+        try:
+            log = _read_file(path)
+            found.append((path, _to_episode(path, log, key, prices, passed)))
+        except Misshapen as error:
+            raise UsageError(f"{path}: {error}") from error
+        continuations.update(log.continuations)
+    return [(path, episode) for path, episode in found if path.resolve() not in continuations]
+
+
+def _to_episode(path: Path, log: Log, key: Key, prices: Prices, passed: bool | None) -> Episode:
     """What `key` leaves empty must come from the file, which only bimode's own export has."""
-    try:
-        log = _read_file(path)
-        fields = _counted(path, log, prices).model_dump() | log.stated
-        fields |= {
-            name: value
-            for name, value in key._asdict().items()
-            if value not in (None, "") and name != "repeat"
-        }
-        if not (fields["task"] and fields["arm"]):
-            raise UsageError(f"{path} does not say what it played. Give --task and --arm.")
-        if passed is not None and fields["status"] == "done":
-            fields["success"] = int(passed)
-        return parse(Episode, Placeholders().hide_event(fields))
-    except Misshapen as error:
-        raise UsageError(f"{path}: {error}") from error
+    if any(is_too_deep(call.arguments) for call in log.calls):  # Codex stores them as JSON inside a string.
+        raise Misshapen(f"a tool call's arguments are {TOO_DEEP}.")
+    fields = _counted(path, log, prices).model_dump() | log.stated
+    fields |= {
+        name: value for name, value in key._asdict().items() if value not in (None, "") and name != "repeat"
+    }
+    if not (fields["task"] and fields["arm"]):
+        raise UsageError(f"{path} does not say what it played. Give --task and --arm.")
+    episode = parse(Episode, Placeholders().hide_event(fields))
+    if passed is not None:
+        _grade(path, episode, passed)
+    elif not log.finished and episode.error_kind == "interrupted":
+        warn_once(f"{path} has no ending, so it is not scored. Give --failed if it was stopped at a limit.")
+    return episode
+
+
+def _grade(path: Path, episode: Episode, passed: bool) -> None:
+    """A log that was cut off cannot say how it ended, so there the user's word settles it."""
+    if episode.error_kind == "interrupted":
+        episode.status, episode.error_kind = "done" if passed else "limit", None
+    if episode.status == "error":
+        warn_once(f"{path} ended in an error that is not the agent's, so it is not scored: {episode.reason}")
+    elif episode.status == "limit" and passed:
+        warn_once(f"{path} ended at a limit, which counts as a failure: {episode.reason}")
+    else:
+        episode.success = int(passed)
 
 
 def _counted(path: Path, log: Log, prices: Prices) -> Episode:
@@ -91,7 +118,6 @@ def _counted(path: Path, log: Log, prices: Prices) -> Episode:
         episode.status, episode.error_kind, episode.reason = "error", "provider", log.error
     elif not log.finished:
         episode.status, episode.error_kind, episode.reason = "error", "interrupted", "The log has no ending."
-        warn_once(f"{path} has no ending, so it counts as interrupted and is not scored.")
     count(episode, journalled=False)
     if episode.time_s is not None and episode.tool_s is not None:
         episode.model_s = max(0.0, episode.time_s - episode.tool_s)
@@ -107,22 +133,32 @@ def import_logs(
         raise UsageError(
             f"{out} holds a planned run, and imports would be mixed into it. Choose another --out."
         )
-    episodes = [to_episode(path, key, prices, passed) for path in paths]
+    episodes = read_episodes(paths, key, prices, passed)
     if not folder.exists():
+        folder.refuse_to_overwrite()
         created = datetime.now(UTC).isoformat(timespec="seconds")
         folder.write_manifest(Manifest(created=created, versions={"bimode": VERSION}))
-    known, by_log = set(), {}
+    known: dict[int, Key] = {}
+    unscored, by_log = set(), {}
     for stored in folder.episodes(warn_once):
-        known.add(_content(stored))
+        known[_content(stored)] = stored.key
+        if stored.success is None:
+            unscored.add(stored.key)
         by_log[stored.log_id, stored.key._replace(repeat=1)] = stored.key
     added: list[Episode] = []
-    for path, episode in zip(paths, episodes, strict=True):
+    for path, episode in episodes:
         place = episode.log_id, episode.key._replace(repeat=1)
         earlier = folder.episode(by_log[place]) if episode.log_id and place in by_log else None
-        if _content(episode) in known or (earlier and _has_grown(episode, earlier)):
+        same = known.get(_content(episode))
+        if same and same in unscored and episode.success is not None:
+            warn_once(f"{path} was imported without a grade, and now has one.")
+            unscored.remove(same)
+            episode.repeat = same.repeat
+            folder.write_episode(episode)
+        elif same or (earlier and _has_grown(episode, earlier)):
             warn_once(f"{path} is in {out} already, and is not added again.")
             continue
-        if earlier and _has_grown(earlier, episode):
+        elif earlier and _has_grown(earlier, episode):
             warn_once(f"{path} has grown since it was imported, and replaces that episode.")
             episode.repeat = earlier.repeat
             folder.write_episode(episode)
@@ -130,8 +166,7 @@ def import_logs(
             if episode.source == "imported" and added and added[-1].key._replace(repeat=1) == place[1]:
                 episode.repeat = added[-1].repeat  # Saves trying every earlier one.
             folder.add_episode(episode)
-        known.add(_content(episode))
-        by_log[place] = episode.key
+        known[_content(episode)] = by_log[place] = episode.key
         added.append(episode)
     return added
 

@@ -2,16 +2,21 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
+from bimode.tasks.nesting import TOO_DEEP, is_too_deep
 from bimode.tasks.validation import Fault, first_fault
 
 from ..errors import UsageError
 from ..record import Call, Event, Usage
+
+MAX_LOG_BYTES = 512 * 2**20
 
 Line = dict[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
@@ -53,6 +58,8 @@ class Log:
     """Like `cost_usd`, a total from a log that does not give it request by request."""
     cost_usd: float | None = None
     id: str | None = None
+    continuations: list[Path] = field(default_factory=list)
+    """The further files that it was read from."""
     stated: Event = field(default_factory=dict)
     """Fields of the episode that the log gives outright. They win over what is counted."""
     _earlier_turns_s: float = 0.0
@@ -80,6 +87,14 @@ def load_json(text: str) -> Any:
     return value
 
 
+def load_limited_json(text: str) -> Any:
+    """For a file that is imported, which is refused if it is nested past the limit."""
+    with suppress(RecursionError):
+        if not is_too_deep(value := load_json(text)):
+            return value
+    raise Misshapen(f"{TOO_DEEP}.")
+
+
 def events(text: str, origin: object) -> Iterator[tuple[int, Line]]:
     """Each object with its line number. A last line that was cut short by a kill is passed over."""
     lines = text.split("\n")  # Not splitlines: a JSON string may hold U+2028.
@@ -87,8 +102,10 @@ def events(text: str, origin: object) -> Iterator[tuple[int, Line]]:
         if not line.strip():
             continue
         try:
-            event = load_json(line.strip().lstrip("\ufeff"))
-        except (ValueError, RecursionError) as error:
+            event = load_limited_json(line.strip().lstrip("\ufeff"))
+        except Misshapen as error:
+            raise UsageError(f"{origin}:{number}: {error}") from error
+        except ValueError as error:
             if 1 < number == len(lines) and line.startswith("{"):
                 return
             raise UsageError(

@@ -27,6 +27,8 @@ def plan_study(plan: Plan) -> list[Key]:
             list(manifest.briefs),
             sorted({key.seed for key in manifest.plan if key.seed is not None}) or None,
         )
+    else:
+        folder.refuse_to_overwrite()
     folder.write_manifest(manifest)
     return manifest.plan
 
@@ -36,6 +38,7 @@ def check_can_grow(plan: Plan) -> None:
     path, (key,) = plan.experiment.out, plan.keys
     folder = RunFolder(path)
     if not folder.exists():
+        folder.refuse_to_overwrite()
         return
     manifest, new = folder.manifest(), plan.manifest()
     if manifest.plan:

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..analysis.headings import Headings
+from ..analysis.dialect import Dialect
 from ..analysis.metrics import LABELS
 from ..analysis.run import load_run
 from ..analysis.sheet import write_csv
 from ..analysis.summary import Summary, summarise
-from ..storage.files import write_atomically
 from . import tables
+from .folder import write_files
 from .text import print_summary, render_markdown
 from .transcripts import Transcripts
 
@@ -28,35 +28,33 @@ def write_report(
     source: Path,
     out: Path,
     baseline: str | None = None,
-    headings: Headings | None = None,
+    dialect: Dialect | None = None,
     ladder: Sequence[str] = (),
 ) -> Summary:
-    """Write episodes.csv, summary.json, summary.md, report.html and figures/ for a run folder or a CSV."""
+    """Write episodes.csv, summary.json, summary.md, report.html and figures/ for a run folder or a table."""
     # Matplotlib is slow to import, and the commands that only print share this package.
     from .canvas import render_page
-    from .figures import FIGURE_NAMES, draw_figures
+    from .figures import draw_figures
 
     size = sum(1 for _ in source.glob("episodes/*.json"))
     transcripts, parse_every = Transcripts(size), 1 + size // MAX_PARSED
-    run = load_run(source, transcripts.add, parse_every=parse_every, headings=headings)
+    run = load_run(source, transcripts.add, parse_every=parse_every, dialect=dialect)
     summary = summarise(run, baseline, ladder)
     if parse_every > 1:
         summary.provenance.append(f"Code shape comes from a sample: about one pair in {parse_every}.")
-    table = out / "episodes.csv"
-    # A CSV that is the input may hold columns that we do not read, so it is never rewritten.
-    if source.is_dir() or not table.exists() or not table.samefile(source):
-        write_atomically(table, write_csv(run.table))
-    write_atomically(out / "summary.json", summary.model_dump_json(indent=1) + "\n")
-    write_atomically(out / "summary.md", render_markdown(summary))
     pictures = draw_figures(run, summary)
-    for name in FIGURE_NAMES:
-        for suffix in ("svg", "png"):
-            path = out / "figures" / f"{name}.{suffix}"
-            if name in pictures:
-                write_atomically(path, getattr(pictures[name], suffix))
-            else:
-                path.unlink(missing_ok=True)
     parts = {"run": run, "summary": summary, "pictures": pictures, "transcripts": transcripts}
-    page = render_page("report.html", tables=tables, primary=LABELS[summary.primary_metric], **parts)
-    write_atomically(out / "report.html", page)
+    files: dict[str, str | bytes] = {
+        "summary.md": render_markdown(summary),
+        "report.html": render_page(
+            "report.html", tables=tables, primary=LABELS[summary.primary_metric], **parts
+        ),
+    }
+    # A table that is the input may hold columns that we do not read, so it is never rewritten.
+    if source.resolve() != (out / "episodes.csv").resolve():
+        files["episodes.csv"] = write_csv(run.table)
+    for name, picture in pictures.items():
+        files |= {f"figures/{name}.svg": picture.svg, f"figures/{name}.png": picture.png}
+    summary.files = sorted(files)
+    write_files(source, out, summary, files)
     return summary

@@ -13,10 +13,10 @@ from ..analysis.summary import Summary
 from ..terminal import plural
 from .canvas import BLUE, GREY, INK, PALETTE, Picture, house_style, new_figure, save, short
 from .changes import MAX_RANKED, draw_forest, draw_ranking, title
+from .folder import FIGURE_NAMES
 from .tables import PARTS
 from .waterfall import draw_waterfall
 
-FIGURE_NAMES = ("forest", "ranking", "ladder", "pairs", "time", "tokens")
 _MAX_TASKS = 12
 _MAX_DOTS = 100
 

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from ..analysis.arms import ArmSummary, describe_arm
+from ..analysis.dialect import Dialect
 from ..analysis.metrics import HEADLINE, LABELS, show_value, shown_first
 from ..analysis.pairs import distinct, split_cohorts
-from ..analysis.run import choose_baseline, load_run
+from ..analysis.run import choose_baseline, load_as_it_fits
+from ..analysis.sheet import SUFFIXES
 from ..errors import UsageError
 from ..storage.files import write_atomically
 from ..storage.folder import RunFolder
@@ -32,9 +34,10 @@ class Point(NamedTuple):
         return f"{self.created[:10]} {self.commit}".strip()
 
 
-def write_history(folder: Path, out: Path) -> tuple[Grid, list[str]]:
+def write_history(folder: Path, out: Path, dialect: Dialect) -> tuple[Grid, list[str]]:
     """Write history.html, .svg and .png for the runs in `folder`. Returns the table and any warnings."""
-    points, notes = read(folder)
+    _refuse_to_overwrite(out)
+    points, notes = read(folder, dialect)
     metrics = shown_first(name for point in points for arm in point.lines.values() for name in arm.means)
     rows = [
         [f"{point.name}\n{point.when}".strip(), line, *(_cell(arm, metric) for metric in metrics)]
@@ -44,12 +47,21 @@ def write_history(folder: Path, out: Path) -> tuple[Grid, list[str]]:
     table = Grid(["run", "arm", *(LABELS[metric] for metric in metrics)], rows)
     with house_style():
         picture = save(plot(points))
-    write_atomically(out / "history.svg", picture.svg)
-    write_atomically(out / "history.png", picture.png)
     write_atomically(
         out / "history.html", render_page("history.html", picture=picture, table=table, notes=notes)
     )
+    write_atomically(out / "history.svg", picture.svg)
+    write_atomically(out / "history.png", picture.png)
     return table, notes
+
+
+def _refuse_to_overwrite(out: Path) -> None:
+    page = out / "history.html"
+    if page.is_file() and b"<title>bimode history</title>" in page.read_bytes():
+        return
+    for path in (page, page.with_suffix(".svg"), page.with_suffix(".png")):
+        if path.exists():
+            raise UsageError(f"{path} is not bimode's, and would be overwritten. Choose another --out.")
 
 
 def _cell(arm: ArmSummary, metric: str) -> str:
@@ -57,15 +69,15 @@ def _cell(arm: ArmSummary, metric: str) -> str:
     return f"{show_value(metric, arm.means.get(metric))}\n{ends}".strip()
 
 
-def read(folder: Path) -> tuple[list[Point], list[str]]:
+def read(folder: Path, dialect: Dialect) -> tuple[list[Point], list[str]]:
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Give the folder that holds your run folders.")
     points, notes = [], []
     for path in sorted(folder.iterdir()):
-        if not RunFolder(path).exists() and path.suffix.lower() != ".csv":
+        if not RunFolder(path).exists() and path.suffix.lower() not in SUFFIXES:
             continue
         try:
-            run = load_run(path, parse_every=None)
+            run, _ = load_as_it_fits(path, dialect)
         except UsageError as error:
             notes.append(f"Left out: {error}")
             continue
@@ -82,7 +94,7 @@ def read(folder: Path) -> tuple[list[Point], list[str]]:
         created, commit = (run.manifest.created, run.manifest.commit or "") if run.manifest else ("", "")
         points.append(Point(created, run.name, commit[:7] + commit[40:], tasks, lines))
     if not any(point.lines for point in points):
-        raise UsageError(" ".join([f"{folder} holds no run folders or CSVs with episodes.", *notes[:3]]))
+        raise UsageError(" ".join([f"{folder} holds no run folders or tables with episodes.", *notes[:3]]))
     points.sort(key=lambda point: point[:2])
     for at in _breaks(points):
         notes.append(f"The tasks changed at {points[at].name}: means before and after it do not compare.")

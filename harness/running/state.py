@@ -17,8 +17,6 @@ from ..storage.hiding import Placeholders
 from ..storage.manifest import changed_hashes, changed_settings
 from ..terminal import note, some
 
-_OURS = ("episodes", "attempts", "partial", "episodes.csv", "summary.json", "summary.md", "report.html")
-
 
 class RunState:
     """Keeps counts and keys, never transcripts."""
@@ -36,8 +34,7 @@ class RunState:
         """The manifest of the run that this one resumes. Refuses a folder that holds anything else."""
         path = self.folder.path
         if not self.folder.exists():
-            if taken := [name for name in _OURS if (path / name).exists()]:
-                raise UsageError(f"{path} has {taken[0]} but no manifest.json. Choose another --out.")
+            self.folder.refuse_to_overwrite()
             return None
         before = self.folder.manifest()
         if not any(path.glob("*/*.json*")):  # Nothing was played, as after a mistyped model's name.

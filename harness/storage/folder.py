@@ -22,6 +22,9 @@ from .upgrade import recorded_repeats, upgraded
 
 Record = TypeVar("Record", bound=BaseModel)
 
+_CONTENTS: tuple[str, ...] = ("episodes", "attempts", "partial", "figures", "episodes.csv", "report.html")
+_CONTENTS += ("summary.json", "summary.md", "gate.json", "gate.md")
+
 
 @contextmanager
 def _reading(path: Path, kind: type[BaseModel]) -> Iterator[None]:
@@ -61,6 +64,11 @@ class RunFolder:
 
     def exists(self) -> bool:
         return (self.path / "manifest.json").is_file()
+
+    def refuse_to_overwrite(self) -> None:
+        """Before a folder becomes a run's: it must hold nothing that a run would write."""
+        if taken := [name for name in _CONTENTS if (self.path / name).exists()]:
+            raise UsageError(f"{self.path} has {taken[0]} but no manifest.json. Choose another --out.")
 
     def manifest(self) -> Manifest:
         if not self.exists():

@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from ..nesting import MAX_DEPTH, TOO_DEEP, is_too_deep
 from ..task import SuiteError
 from ..text import read_text
 from ..validation import Fault, Keys
@@ -16,6 +17,8 @@ from ..validation import Fault, Keys
 MAX_BYTES = 2 * 2**20
 
 _TOML_STATEMENT = re.compile(r"""^[ \t]*(\[|[\w."'-]+[ \t]*=)""", re.MULTILINE)
+_TOML_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_TOML_DEEP_KEY = re.compile(f"(?:{_TOML_KEY_PART}){{{MAX_DEPTH}}}")
 
 
 class _Loader(yaml.SafeLoader):
@@ -45,6 +48,10 @@ class Document:
         self.path = path
         self._text = read_text(path, MAX_BYTES)
         self._is_toml = path.suffix.lower() == ".toml"
+        # tomllib needs memory that grows with the square of a dotted key's length.
+        if self._is_toml and (key := _TOML_DEEP_KEY.search(self._text)):
+            line = self._text.count("\n", 0, key.start()) + 1
+            raise SuiteError(f"{path}:{line}: a key is {TOO_DEEP}.")
         try:
             self.data = tomllib.loads(self._text) if self._is_toml else yaml.load(self._text, _Loader)
         except tomllib.TOMLDecodeError as error:
@@ -54,8 +61,12 @@ class Document:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise self._syntax_error("YAML", line, str(error.problem)) from error
-        except (yaml.YAMLError, ValueError, RecursionError) as error:
+        except (yaml.YAMLError, ValueError) as error:
             raise SuiteError(f"{path}: cannot be parsed: {error}") from error
+        except RecursionError:
+            raise SuiteError(f"{path}: {TOO_DEEP}.") from None
+        if is_too_deep(self.data):
+            raise SuiteError(f"{path}: {TOO_DEEP}.")
 
     def _syntax_error(self, language: str, line: int, cause: str) -> SuiteError:
         text = "".join(self._text.split("\n")[line - 1 : line])

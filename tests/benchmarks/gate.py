@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bimode.harness.analysis.headings import parse_headings
+from bimode.harness.analysis.dialect import Dialect
 from bimode.harness.analysis.matching import Match
 from bimode.harness.analysis.metric_gate import Look, Rule, judge, looks
 from bimode.harness.analysis.metrics import TOKENS
@@ -30,7 +30,7 @@ _COLUMNS += ["token_source", *TOKENS, "success"]
 
 @cache
 def published(path, arm):
-    table = load_run(path, headings=parse_headings(["arm=condition", "repeat=run"])).table
+    table = load_run(path, dialect=Dialect.from_flags(["arm=condition", "repeat=run"])).table
     return table.loc[table["arm"] == arm, _COLUMNS].sort_values(["task", "repeat"])
 
 

@@ -58,8 +58,11 @@ class Command(Agent):
         if "{model}" in text and not self.model:
             raise UsageError("The command holds {model}, but no model is named. Add --model.")
         names = [*self._options.pass_env, *os.environ.get("BIMODE_PASS_ENV", "").replace(",", " ").split()]
-        if unset := [name for name in names if name not in os.environ]:
-            raise UsageError(f"{unset[0]} is to be passed to the agent's command, but it is not set.")
+        for name in names:
+            if name not in os.environ:
+                raise UsageError(f"{name} is to be passed to the agent's command, but it is not set.")
+            if not os.environ[name].strip():  # As a secret is in a CI job that may not read it.
+                raise UsageError(f"{name} is to be passed to the agent's command, but it is empty. Set it.")
         self._passed = {name: os.environ[name] for name in names}
         self.files = self._line.files()
         if names:

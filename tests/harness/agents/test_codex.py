@@ -11,7 +11,7 @@ import pytest
 from bimode.harness.agents import codex as codex_agent
 from bimode.harness.agents import make_agent
 from bimode.harness.errors import BimodeError, UsageError
-from bimode.harness.exchange.importer import to_episode
+from bimode.harness.exchange.importer import read_episodes
 from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Budget, Player
 from bimode.harness.models.prices import Prices
@@ -72,7 +72,8 @@ def test_codex_finishes_a_core_task_with_the_counts_that_the_server_saw(
     if arm == "repl":  # Codex waits out its timer, though the REPL is ready.
         assert episode.control_calls >= 1 and episode.wait_s >= 1.5
 
-    assert counts(to_episode(rollout, episode.key, Prices({})), server) == server.counts()
+    [(_, imported)] = read_episodes([rollout], episode.key, Prices({}))
+    assert counts(imported, server) == server.counts()
     again = replay(browser, episode)
     assert (again.success, again.rounds, again.flags) == (1, episode.rounds, ["translated"])
 

@@ -5,8 +5,9 @@ import subprocess
 
 import pytest
 
+from bimode.harness import load
 from bimode.harness.errors import UsageError
-from bimode.harness.exchange.importer import import_logs, read_log, to_episode
+from bimode.harness.exchange.importer import import_logs, read_episodes, read_log
 from bimode.harness.models.prices import Prices
 from bimode.harness.record import Key
 
@@ -48,9 +49,18 @@ def message(identifier, *content):
     }
 
 
+def nested(depth):
+    return '{"a": ' * depth + "1" + "}" * depth
+
+
+def deep_call(depth):
+    return "response_item", {"type": "function_call", "name": "x", "arguments": nested(depth), "call_id": "c"}
+
+
 def imported(tmp_path, text, encoding="utf-8"):
     (tmp_path / "log.jsonl").write_bytes(text.encode(encoding))
-    return to_episode(tmp_path / "log.jsonl", KEY, Prices({}))
+    [(_, episode)] = read_episodes([tmp_path / "log.jsonl"], KEY, Prices({}))
+    return episode
 
 
 @pytest.mark.parametrize(
@@ -136,6 +146,10 @@ def test_a_log_saved_on_windows_reads_the_same(tmp_path, encoding):
         ('{"agent": {"name": "a"}, "steps": [{"message": ""}]}', r"bad: steps\[1\].source"),
         (stream(message("1"), {"type": "result", "total_cost_usd": "n/a"}), ":2: total_cost_usd"),
         (rollout(), "no model request"),
+        pytest.param(rollout(single(1)) + nested(400) + "\n", ":4: nested more than 100", id="deep line"),
+        pytest.param(rollout(single(1)) + nested(9000), ":4: nested more than 100", id="deep last line"),
+        pytest.param(f'{{"steps": {nested(400)}}}', "bad: nested more than 100", id="deep ATIF"),
+        pytest.param(rollout(deep_call(400)), "arguments are nested more than 100", id="deep arguments"),
     ],
 )
 def test_a_bad_log_is_named_and_nothing_is_added(tmp_path, text, problem):
@@ -150,7 +164,7 @@ def test_each_new_log_is_the_next_repeat_and_none_is_added_twice(tmp_path):
     paths = [tmp_path / name for name in "abc"]
     for tokens, path in enumerate(paths, 1):
         path.write_text(rollout(single(tokens)))
-    import_logs(paths[:2], KEY, tmp_path / "run", Prices({}))
+    import_logs(paths[:2], KEY, tmp_path / "run", Prices({}), passed=False)
     added = import_logs(paths, KEY, tmp_path / "run", Prices({}), passed=True)
     assert [(episode.repeat, episode.tokens, episode.success) for episode in added] == [(3, 3, 1)]
 
@@ -276,3 +290,59 @@ def test_a_start_in_another_time_zone_is_stored_in_utc(tmp_path):
     assert (
         imported(tmp_path, rollout(single(1)).replace("Z", "+05:30")).started == "2025-12-31T18:30:00+00:00"
     )
+
+
+def test_a_log_that_was_killed_and_is_called_failed_is_a_failure(tmp_path):
+    killed, passed, run = tmp_path / "killed", tmp_path / "passed", tmp_path / "run"
+    killed.write_text(stream(message("1")))
+    passed.write_text(stream(message("1"), {"type": "result", "result": "42"}))
+    import_logs([killed], KEY, run, Prices({}))
+    import_logs([passed], KEY, run, Prices({}), passed=True)
+    assert load(run)["status"].tolist() == ["error", "done"]
+    import_logs([killed], KEY, run, Prices({}), passed=False)
+    assert (load(run)["status"].tolist(), load(run)["success"].mean()) == (["limit", "done"], 0.5)
+
+
+def test_a_grade_that_cannot_apply_is_not_dropped_in_silence(tmp_path, capsys):
+    (tmp_path / "log").write_text(stream(message("1"), {"type": "result", "is_error": True, "result": "529"}))
+    [episode] = import_logs([tmp_path / "log"], KEY, tmp_path / "run", Prices({}), passed=False)
+    assert episode.success is None and "not scored: 529" in capsys.readouterr().err
+
+
+def segment(path, tokens, total_tokens, total_usd, following=None):
+    step = {"source": "agent", "message": "42", "metrics": {"prompt_tokens": tokens, "completion_tokens": 0}}
+    totals = {"total_prompt_tokens": total_tokens, "total_completion_tokens": 0, "total_cost_usd": total_usd}
+    parts = {"steps": [step | {"is_copied_context": True}, step], "final_metrics": totals}
+    path.write_text(json.dumps({"agent": {"name": "a"}, "continued_trajectory_ref": following} | parts))
+    return path
+
+
+@pytest.mark.parametrize("totals", [(300, 3), (200, 2)], ids=["running totals", "its own totals"])
+@pytest.mark.parametrize("given", ["a", "ab", "ba"])
+def test_a_trajectory_and_its_continuation_are_one_episode(tmp_path, totals, given):
+    files = {"a": segment(tmp_path / "a", 100, 100, 1, "b"), "b": segment(tmp_path / "b", 200, *totals)}
+    [episode] = import_logs([files[name] for name in given], KEY, tmp_path / "run", Prices({}))
+    assert (episode.status, episode.cost_usd, episode.tokens, episode.model_calls) == ("done", 3, 300, 2)
+
+
+def test_a_continuation_is_looked_for_only_beside_its_trajectory_and_a_circle_is_refused(tmp_path):
+    (tmp_path / "logs").mkdir()
+    segment(tmp_path / "b", 200, 300, 3)
+    [(_, episode)] = read_episodes([segment(tmp_path / "logs/a", 100, 100, 1, "../b")], KEY, Prices({}))
+    assert (episode.error_kind, episode.cost_usd) == ("interrupted", 1)
+    with pytest.raises(UsageError, match="continues itself"):
+        read_episodes([segment(tmp_path / "a", 100, 100, 1, "a")], KEY, Prices({}))
+
+
+def test_the_tool_calls_of_an_agent_without_function_calling_are_unknown(tmp_path):
+    acting = {"source": "agent", "message": "ls", "observation": {"results": [{"content": "a file"}]}}
+    answering = {"source": "agent", "message": "42", "metrics": {"prompt_tokens": 5}}
+    for steps, calls in (([acting, answering], None), ([answering], 0)):
+        assert imported(tmp_path, json.dumps({"agent": {"name": "a"}, "steps": steps})).tool_calls == calls
+
+
+def test_an_import_overwrites_no_file_of_the_users(tmp_path):
+    (tmp_path / "log").write_text(rollout(single(1)))
+    (tmp_path / "episodes.csv").write_text("mine")
+    with pytest.raises(UsageError, match=r"has episodes\.csv but no manifest"):
+        import_logs([tmp_path / "log"], KEY, tmp_path, Prices({}))

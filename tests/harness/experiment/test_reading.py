@@ -97,3 +97,18 @@ def test_contradictory_flags_are_refused(flags, message):
 def test_the_documented_experiment_files_load(tmp_path, page):
     examples = re.findall(r"```toml\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)
     assert examples and all(len(experiment_of(tmp_path, text).arms) > 1 for text in examples)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        ".".join(["a"] * 20_000) + " = 1",
+        "[" + " . ".join(['"a"'] * 20_000) + "]",
+        "options = " + "[" * 200 + "]" * 200,
+        "options = " + "[" * 5000 + "]" * 5000,
+    ],
+    ids=["a dotted key", "a table's name", "lists", "lists past Python's stack"],
+)
+def test_a_file_that_is_nested_past_the_limit_is_refused(tmp_path, text):
+    with pytest.raises(SuiteError, match="nested more than 100 levels deep"):
+        experiment_of(tmp_path, text)

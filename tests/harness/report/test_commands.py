@@ -6,6 +6,7 @@ import re
 import pytest
 from typer.testing import CliRunner
 
+from bimode.harness.analysis.dialect import Dialect
 from bimode.harness.cli import app
 from bimode.harness.errors import UsageError
 from bimode.harness.report import history, publish
@@ -42,6 +43,33 @@ def test_a_csv_needs_only_one_metric_and_is_never_overwritten(tmp_path):
     assert "-50.0%" in bimode("report", tmp_path / "episodes.csv", "--out", tmp_path).output
     assert (tmp_path / "episodes.csv").read_text() == text
     assert r"\<b\>\|old" in (tmp_path / "summary.md").read_text()
+
+
+@pytest.mark.parametrize("name", ["episodes.csv", "figures/time.png", "summary.json", "report.html"])
+def test_a_report_never_replaces_a_file_of_the_users(run, tmp_path, name):
+    mine = tmp_path / name
+    mine.parent.mkdir(exist_ok=True)
+    mine.write_text("{}")
+    with pytest.raises(UsageError, match=f"{name} is not bimode's"):
+        bimode("report", run / "episodes.csv", "--out", tmp_path)
+    assert (mine.read_text(), list(tmp_path.rglob("*.*"))) == ("{}", [mine])
+
+
+def test_a_report_replaces_an_earlier_one_but_not_its_input_or_another_runs(run, tmp_path):
+    bimode("report", run, "--out", tmp_path / "out")
+    bimode("report", run / "episodes.csv", "--out", tmp_path / "out")
+    assert not (tmp_path / "out/figures/tokens.png").exists()
+    (tmp_path / "episodes.csv").write_text("task,arm,rounds\na,repl,1\n")
+    bimode("report", tmp_path / "episodes.csv", "--out", tmp_path)
+    for source, out in ((run, tmp_path), (tmp_path / "episodes.csv", run)):
+        with pytest.raises(UsageError, match="Choose another --out"):
+            bimode("report", source, "--out", out)
+
+
+def test_history_never_replaces_a_picture_of_the_users(run, tmp_path):
+    (tmp_path / "history.png").write_text("mine")
+    with pytest.raises(UsageError, match=r"history\.png is not bimode's"):
+        bimode("history", run, "--out", tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +127,7 @@ def test_history_shows_dates_commits_and_intervals_and_breaks_its_line_where_the
     bimode("history", tmp_path)
     page = (tmp_path / "history.html").read_text()
     assert "2026-02-03 3333333<" in page and re.search(r"<small>[\d,]+ to [\d,]+</small>", page)
-    tokens = history.plot(history.read(tmp_path)[0]).axes[3]
+    tokens = history.plot(history.read(tmp_path, Dialect())[0]).axes[3]
     drawn = [list(line.get_xdata()) for line in tokens.lines if line.get_marker() == "o"]
     assert drawn == [[0, 1], [2, 3]]
 
@@ -134,7 +162,7 @@ def test_a_table_with_other_headings_reads_as_ours_does(run, theirs):
     [
         ("arm", "arm=condition"),
         ("round=steps", "Did you mean rounds"),
-        ("arm=conditoin", "columns task and conditoin.*Line 1 has: task, seed, repeat, Condition"),
+        ("arm=conditoin", "no column conditoin.*Line 1 has: task, seed, repeat, Condition"),
         ("rounds=stepz", "no column stepz"),
     ],
 )

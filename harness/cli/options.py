@@ -1,0 +1,30 @@
+"""The options that several commands share."""
+
+from json import dumps
+from typing import Annotated, Any
+
+import typer
+
+
+def _repeatable(flag: str, metavar: str, help: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=f"{help} Repeatable.")
+
+
+Columns = Annotated[
+    list[str] | None, _repeatable("--column", "NAME=THEIRS", "A table's own heading for a column.")
+]
+Values = Annotated[
+    list[str] | None, _repeatable("--value", "NAME:OURS=THEIRS", "A table's own word: status:limit=killed.")
+]
+Units = Annotated[list[str] | None, _repeatable("--unit", "NAME=UNIT", "A table's own unit: time_s=ms.")]
+Encoding = Annotated[
+    str | None, typer.Option(help="A table's encoding, if it is not UTF-8 or UTF-16: cp1252.")
+]
+ExcludesCache = Annotated[
+    bool, typer.Option("--input-excludes-cache", help="A table's input_tokens leave out the cached ones.")
+]
+
+
+def print_json(data: object) -> None:
+    """In ASCII, since a name may hold characters that a terminal would act on."""
+    print(dumps(data, indent=1))

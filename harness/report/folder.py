@@ -1,0 +1,44 @@
+"""Put a report's files into a folder, replacing an earlier report's and nobody else's."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..analysis.summary import Summary
+from ..errors import UsageError
+from ..storage.files import write_atomically
+from ..storage.folder import RunFolder
+
+FIGURE_NAMES = ("forest", "ranking", "ladder", "pairs", "time", "tokens")
+_FIGURES = {f"figures/{name}.{suffix}" for name in FIGURE_NAMES for suffix in ("svg", "png")}
+_ALL = {"summary.json", "summary.md", "report.html", "episodes.csv", *_FIGURES}
+
+
+def write_files(source: Path, out: Path, summary: Summary, files: Mapping[str, str | bytes]) -> None:
+    if out.is_dir() and out.samefile(source):
+        ours = _ALL
+    elif RunFolder(out).exists():
+        raise UsageError(f"{out} is another run's folder, and has its own report. Choose another --out.")
+    else:
+        ours = _written_earlier(out)
+    for name in sorted(_ALL - ours):
+        if os.path.lexists(out / name) and (out / name).resolve() != source.resolve():
+            raise UsageError(f"{out / name} is not bimode's, and could be overwritten. Choose another --out.")
+    for name in (ours & _FIGURES) - files.keys():
+        (out / name).unlink(missing_ok=True)
+    # It goes first, so that after a crash it still names every file that was written.
+    write_atomically(out / "summary.json", summary.model_dump_json(indent=1) + "\n")
+    for name, content in files.items():
+        write_atomically(out / name, content)
+
+
+def _written_earlier(out: Path) -> set[str]:
+    try:
+        earlier = json.loads((out / "summary.json").read_bytes())
+    except (OSError, ValueError, RecursionError):
+        return set()
+    if not (isinstance(earlier, dict) and {"format", "verdicts", "comparisons"} <= earlier.keys()):
+        return set()
+    # A summary from before `files` existed stood beside all of them.
+    return {name for name in _ALL if name == "summary.json" or name in earlier.get("files", _ALL)}
