@@ -43,16 +43,15 @@ class Metric(NamedTuple):
     better: Literal["lower", "higher"] = "lower"
     headline: bool = False
     """It is tested, and shown first."""
-    gated: bool = False
 
 
 COMPARED = {
-    "success": Metric("success", "rate", "higher", headline=True, gated=True),
-    "rounds": Metric("rounds", "count", headline=True, gated=True),
-    "tool_calls": Metric("tool calls", "count", headline=True, gated=True),
-    "tokens": Metric("tokens", "tokens", headline=True, gated=True),
+    "success": Metric("success", "rate", "higher", headline=True),
+    "rounds": Metric("rounds", "count", headline=True),
+    "tool_calls": Metric("tool calls", "count", headline=True),
+    "tokens": Metric("tokens", "tokens", headline=True),
     "time_s": Metric("time", "seconds", headline=True),
-    "cost_usd": Metric("cost", "usd", headline=True, gated=True),
+    "cost_usd": Metric("cost", "usd", headline=True),
     "score": Metric("score", "rate", "higher"),
     "control_calls": Metric("control calls", "count"),
     "model_calls": Metric("model calls", "count"),

@@ -18,7 +18,7 @@ _PIPED_WIDTH = 120
 
 
 class Grid(NamedTuple):
-    """A table. A cell may have a second line, which is shown as less important."""
+    """A table. A cell may have further lines, which are shown as less important."""
 
     header: list[str]
     rows: list[list[str]]

@@ -9,16 +9,16 @@ concurrency:
 
 jobs:
   gate:
-    # A fork's pull request gets no secrets, and so has no model to play with.
-    if: github.event.pull_request.head.repo.full_name == github.repository
-    runs-on: ubuntu-latest
+    # The pull requests of forks and of Dependabot get no secrets, and so have no model to play with.
+    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
+    runs-on: ubuntu-24.04
     timeout-minutes: 120
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           fetch-depth: 2 # The merge commit, whose first parent is the base branch.
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - name: Install bimode and its browser
@@ -26,7 +26,15 @@ jobs:
           BIMODE_SOURCE: ${{ vars.BIMODE_SOURCE }} # What pip installs, such as git+https://HOST/bimode@COMMIT
         run: |
           pip install "bimode[llm] @ ${BIMODE_SOURCE:?Set the repository variable BIMODE_SOURCE.}"
-          playwright install --with-deps chromium
+          playwright install --with-deps --no-shell chromium
+      - name: Use that browser, and not the runner's own, which changes from week to week
+        shell: python
+        run: |
+          import os
+          from playwright.sync_api import sync_playwright
+
+          with sync_playwright() as playwright, open(os.environ["GITHUB_ENV"], "a") as variables:
+              print(f"BIMODE_CHROMIUM={playwright.chromium.executable_path}", file=variables)
       - name: Gate this agent against the base branch's
         env:
           BIMODE_PASS_ENV: OPENAI_API_KEY
@@ -34,7 +42,7 @@ jobs:
         run: sh gate.sh HEAD^1
       - name: Keep the report
         if: always()
-        uses: actions/upload-artifact@v4
+        uses: actions/upload-artifact@v7
         with:
           name: bimode-report
           path: bimode-gate/run

@@ -1,1 +1,1 @@
-"""From episodes to a table, and from the table to intervals, a verdict, a plan or a gate."""
+"""From episodes to a table, and from the table to estimates, findings and plans."""

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
+from statsmodels.stats.proportion import proportion_confint
 
-from .intervals import mean_interval, wilson
 from .metrics import LABELS, RATES
-from .pairs import Units, distinct, is_estimated, scored
+from .pairs import Side, distinct, is_estimated
+from .ratios import mean_interval
 from .run import SPLIT_COLUMNS
 from .shape import SHAPES
 
@@ -63,16 +64,16 @@ def number(value: Any) -> float | None:
     return None if pd.isna(value) else float(value)
 
 
-def describe_arm(arm: str, model: str | None, episodes: pd.DataFrame, confounded: bool) -> ArmSummary:
-    kept = scored(episodes)
-    units = Units(kept)
+def describe_arm(arm: str, model: str | None, side: Side, confounded: bool) -> ArmSummary:
+    episodes, kept = side.played, side.episodes
     means, intervals = {}, {}
     for metric in LABELS:
-        tasks = [list(task.values()) for task in units.means(metric).values()]
+        tasks = [list(task.values()) for task in side.means(metric).values()]
         if tasks and metric == "success":
             size = sum(map(len, tasks))
             means[metric] = sum(map(sum, tasks)) / size
-            intervals[metric] = wilson(means[metric], size)
+            low, high = proportion_confint(means[metric] * size, size, method="wilson")
+            intervals[metric] = float(low), float(high)
         elif tasks:
             means[metric] = sum(sum(task) / len(task) for task in tasks) / len(tasks)
             if metric not in RATES and (ends := mean_interval(list(map(np.array, tasks)))):

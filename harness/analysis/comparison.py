@@ -4,15 +4,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 import pandas as pd
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from ..record import RELAYED
-from .intervals import Estimate, geometric_change, holm, median_change, rate_change, ratio_change
+from ..record import COMPARED, RELAYED
+from .effects import ALPHA, Change, Effect, measure, median_change
 from .metrics import LABELS, RATES, TOKENS, headline
-from .pairs import TaskSample, Units, distinct, has_flag, is_estimated, is_scripted, pair_up
+from .pairs import Side, TaskSample, distinct, has_flag, is_estimated, is_scripted, pair_up
 
-ALPHA = 0.05
-EQUIVALENT = 0.10
 SETTLED_PAIRS = 10
 SCRIPTED = "scripted"
 MIXED_TOKENS = "one arm's tokens are estimated and the other's are not"
@@ -22,14 +20,7 @@ UNLIKE_ROUNDS = "a round is one command in one arm and a whole program in the ot
 Finding = Literal["lower", "higher", "equivalent", "cannot tell", "no verdict"]
 
 
-class Change(BaseModel):
-    change: float | None = None
-    low: float | None = None
-    high: float | None = None
-    pairs: int = 0
-
-
-class Comparison(Change):
+class Comparison(Effect):
     arm: str
     baseline: str
     metric: str
@@ -37,7 +28,6 @@ class Comparison(Change):
     finding: Finding = "no verdict"
     withheld: str = ""
     """Why it gets no verdict, where the data forbid one."""
-    p: float | None = None
     p_adjusted: float | None = None
     primary: bool = False
     """The verdict on this arm rests on it."""
@@ -45,17 +35,17 @@ class Comparison(Change):
     sizes: tuple[int, int] = (0, 0)
     """How many independent values of the arm, and of the baseline, it rests on."""
     provisional: bool = False
-    geometric_change: float | None = None
     median_change: float | None = None
-    both_succeeded: Change | None = None
+    both_succeeded: Effect | None = None
     tasks: dict[str, Change] = Field(default_factory=dict)
 
 
-def estimate(metric: str, samples: Sequence[TaskSample], level: float = 1 - ALPHA) -> Estimate:
-    return (rate_change if metric in RATES else ratio_change)(samples, level)
+def lead_of(metric: str, direction: int) -> int:
+    """1 if a change in this direction is the better one, -1 if the worse, and otherwise 0."""
+    return direction if COMPARED[metric].better == "higher" else -direction
 
 
-def reason_to_withhold(metric: str, arm: Units, baseline: Units) -> str:
+def reason_to_withhold(metric: str, arm: Side, baseline: Side) -> str:
     both = (arm.episodes, baseline.episodes)
     if metric in TOKENS and is_estimated(both[0]) != is_estimated(both[1]):
         return MIXED_TOKENS
@@ -72,7 +62,7 @@ def reason_to_withhold(metric: str, arm: Units, baseline: Units) -> str:
     return ""
 
 
-def _unlike_rounds(*arms: Units) -> bool:
+def _unlike_rounds(*arms: Side) -> bool:
     def in_commands(episodes: pd.DataFrame) -> bool:
         if units := distinct(episodes, "round_unit"):
             return "command" in units
@@ -81,15 +71,15 @@ def _unlike_rounds(*arms: Units) -> bool:
     return len({in_commands(arm.episodes) for arm in arms}) > 1
 
 
-def verdict_metric(primary: str, arm: Units, baseline: Units) -> str:
-    """Tool calls stand in for rounds that mean different things in the two arms, or that one lacks."""
-    if primary != "rounds" or (not _unlike_rounds(arm, baseline) and pair_up(arm, baseline, primary)):
+def verdict_metric(primary: str, *sides: Side) -> str:
+    """Tool calls stand in for rounds that mean different things in the arms, or that one of them lacks."""
+    if primary != "rounds" or (not _unlike_rounds(*sides) and all(side.means(primary) for side in sides)):
         return primary
-    return "tool_calls" if pair_up(arm, baseline, "tool_calls") else primary
+    return "tool_calls" if all(side.means("tool_calls") for side in sides) else primary
 
 
 def compare_arms(
-    names: tuple[str, str], arm: Units, baseline: Units, model: str | None, primary: str
+    names: tuple[str, str], arm: Side, baseline: Side, model: str | None, primary: str
 ) -> list[Comparison]:
     """One comparison for each metric that both arms have."""
     main = verdict_metric(primary, arm, baseline)
@@ -100,49 +90,53 @@ def compare_arms(
             result.primary = metric == main
             result.withheld = reason_to_withhold(metric, arm, baseline)
             if result.withheld != MIXED_TOKENS:
-                _measure(result, samples, pair_up(arm, baseline, metric, only_successes=True))
+                successes = pair_up(arm, baseline, metric, arm_succeeded=True, baseline_succeeded=True)
+                _fill_in(result, samples, successes)
             found.append(result)
     return found
 
 
-def _measure(result: Comparison, samples: list[TaskSample], successes: list[TaskSample]) -> None:
-    def change(part: list[TaskSample]) -> Change:
-        value = estimate(result.metric, part)
+def _fill_in(result: Comparison, samples: list[TaskSample], successes: list[TaskSample]) -> None:
+    def effect(part: list[TaskSample]) -> Effect:
+        found = measure(result.metric, part)
         # An interval is a claim of significance, so what gets no verdict gets none.
-        low, high = (None, None) if result.withheld else (value.low, value.high)
-        return Change(change=value.change, low=low, high=high, pairs=sum(sample.pairs for sample in part))
+        return found.without_intervals() if result.withheld else found
 
-    for name, value in change(samples):
+    for name, value in effect(samples):
         setattr(result, name, value)
-    result.p = None if result.withheld else estimate(result.metric, samples).p
     result.paired = all(sample.paired for sample in samples)
     result.sizes = sum(len(s.arm) for s in samples), sum(len(s.baseline) for s in samples)
     sizes = [sample.pairs for sample in samples]
     result.provisional = (len(sizes) if max(sizes) == 1 else min(sizes)) < SETTLED_PAIRS
-    result.tasks = {sample.task: change([sample]) for sample in samples}
+    result.tasks = {sample.task: Change(**dict(effect([sample]))) for sample in samples}
     if result.metric not in RATES:
-        result.geometric_change = geometric_change(samples)
         result.median_change = median_change(samples)
-        result.both_succeeded = change(successes) if successes else None
+        result.both_succeeded = effect(successes) if successes else None
 
 
 def decide(comparisons: Sequence[Comparison]) -> None:
-    """Set each finding. The primary metric was named in advance; the rest are corrected as one family."""
+    """Set each finding. The primary metric was named in advance, and the rest get Holm's correction.
+
+    Success is a family of its own, so that what is said of it never depends on effort.
+    """
+    from statsmodels.stats.multitest import multipletests  # Slow to import, and the gate does not need it.
+
     relayed = any(c.withheld == RELAYED for c in comparisons)
     tested = [c for c in comparisons if not c.withheld and (c.primary or c.metric in headline(relayed))]
-    family = [c for c in tested if not c.primary and c.p is not None]
-    for comparison, p in zip(family, holm([c.p or 0.0 for c in family]), strict=True):
-        comparison.p_adjusted = p
+    secondary = [c for c in tested if not c.primary and c.p is not None]
+    of_success = [c for c in secondary if c.metric == "success"]
+    of_effort = [c for c in secondary if c.metric != "success"]
+    for family in filter(None, (of_success, of_effort)):
+        adjusted = multipletests([c.combined_p for c in family], method="holm")[1]
+        for comparison, p in zip(family, adjusted, strict=True):
+            comparison.p_adjusted = float(p)
     for comparison in tested:
         comparison.finding = _finding(comparison)
 
 
 def _finding(c: Comparison) -> Finding:
-    if c.change is None or c.low is None or c.high is None or c.p is None:
-        return "cannot tell"
-    # Ten points of success is no small thing, so rates are never called equivalent.
-    if c.metric not in RATES and c.low > -EQUIVALENT and c.high < EQUIVALENT:
+    if c.is_equivalent:
         return "equivalent"
-    if max(c.p, c.p_adjusted or 0) < ALPHA:
-        return "lower" if c.change < 0 else "higher"
-    return "cannot tell"
+    if not c.direction() or (c.p_adjusted or 0) >= ALPHA:
+        return "cannot tell"
+    return "lower" if c.direction() < 0 else "higher"

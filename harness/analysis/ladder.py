@@ -8,10 +8,11 @@ from pydantic import BaseModel
 
 from ..errors import UsageError
 from ..terminal import plural
-from .comparison import Change, reason_to_withhold
-from .intervals import product_change
+from .comparison import reason_to_withhold
+from .effects import Change, as_change
 from .metrics import LABELS, show_change, show_interval
-from .pairs import Cohort, TaskSample, Units, scored
+from .pairs import Cohort, Side, TaskSample
+from .ratios import product_ratio
 from .run import arm_named
 
 RUNGS = ("heredoc-batched", "heredoc", "repl", "repl-timer", "repl-timer-stepwise")
@@ -51,11 +52,6 @@ class Ladder(BaseModel):
         pairs = min(c.pairs for c in self.whole.changes.values())
         return f"From end to end, over {plural(pairs, 'pair')}: {', '.join(gaps)}."
 
-    @property
-    def lacks_an_interval(self) -> bool:
-        parts = [*self.causes.values(), *(step.changes for step in (*self.steps, self.whole))]
-        return any(c.low is None and c.pairs > 1 for changes in parts for c in changes.values())
-
 
 def find_rungs(arms: list[str], named: Sequence[str] = ()) -> list[str]:
     """Those that were named, or else the longest stretch of the bundled ladder that the run has."""
@@ -74,12 +70,12 @@ def climb(cohort: Cohort, rungs: Sequence[str]) -> Ladder | None:
     """None unless this model played every rung, with pairs in common that may get a verdict."""
     if not rungs or not set(rungs) <= set(cohort.arms):
         return None
-    units = {rung: Units(scored(cohort.arms[rung])) for rung in rungs}
+    sides = {rung: Side(cohort.arms[rung]) for rung in rungs}
     values = {
         metric: shared
         for metric in METRICS
-        if not any(reason_to_withhold(metric, *two) for two in pairwise(units.values()))
-        and (shared := _shared(units, metric))
+        if not any(reason_to_withhold(metric, *two) for two in pairwise(sides.values()))
+        and (shared := _shared(sides, metric))
     }
     if not values:
         return None
@@ -98,13 +94,13 @@ def climb(cohort: Cohort, rungs: Sequence[str]) -> Ladder | None:
     return Ladder(model=cohort.model, steps=steps, whole=step(rungs[0], rungs[-1], "all"), causes=causes)
 
 
-def _shared(units: dict[str, Units], metric: str) -> dict[str, dict[str, list[float]]]:
+def _shared(sides: dict[str, Side], metric: str) -> dict[str, dict[str, list[float]]]:
     """By task and then by rung, the values of the seeds or repeats that every rung has."""
-    means, tasks = {rung: each.means(metric) for rung, each in units.items()}, {}
+    means, tasks = {rung: each.means(metric) for rung, each in sides.items()}, {}
     for task in sorted(set.intersection(*map(set, means.values()))):
         common = set.intersection(*(set(each[task]) for each in means.values()))
-        if paired := sorted(unit for unit in common if unit[0] != "row"):
-            tasks[task] = {rung: [each[task][unit] for unit in paired] for rung, each in means.items()}
+        if paired := sorted(pair for pair in common if pair[0] != "row"):
+            tasks[task] = {rung: [each[task][pair] for pair in paired] for rung, each in means.items()}
     return tasks
 
 
@@ -113,5 +109,4 @@ def _change(tasks: dict[str, dict[str, list[float]]], steps: Sequence[tuple[str,
         [TaskSample(task, np.array(rungs[arm]), np.array(rungs[base])) for task, rungs in tasks.items()]
         for arm, base in steps
     ]
-    found = product_change(samples)
-    return Change(change=found.change, low=found.low, high=found.high, pairs=sum(s.pairs for s in samples[0]))
+    return as_change(product_ratio(samples), sum(sample.pairs for sample in samples[0]))

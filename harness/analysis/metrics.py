@@ -6,7 +6,6 @@ from ..record import COMPARED
 
 LABELS = {name: metric.label for name, metric in COMPARED.items()}
 HEADLINE = tuple(name for name, metric in COMPARED.items() if metric.headline)
-GATED = tuple(name for name, metric in COMPARED.items() if metric.gated)
 RATES = tuple(name for name, metric in COMPARED.items() if metric.unit == "rate")
 TOKENS = tuple(name for name, metric in COMPARED.items() if metric.unit == "tokens")
 COUNTS = tuple(name for name, metric in COMPARED.items() if metric.unit in ("count", "tokens"))
@@ -39,13 +38,18 @@ def show_value(metric: str, value: float | None) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.{2 if metric == 'model_calls' else 1}f}"
 
 
+def _percent(share: float) -> str:
+    """One rounding for a change and its interval. A small figure keeps its sign, since words depend on it."""
+    return f"{100 * round(share, 9) + 0.0:+.1f}"
+
+
 def show_change(metric: str, change: float | None) -> str:
     if change is None:
         return UNKNOWN
-    return f"{100 * change:+z.1f}{' pts' if metric in RATES else '%'}"
+    return _percent(change) + (" pts" if metric in RATES else "%")
 
 
 def show_interval(metric: str, low: float | None, high: float | None) -> str:
     if low is None or high is None:
         return "no interval"
-    return f"{100 * low:+z.1f} to {show_change(metric, high)}"
+    return f"{_percent(low)} to {show_change(metric, high)}"

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -16,7 +17,34 @@ from .metrics import TOKENS
 from .run import Run
 
 Values = NDArray[np.float64]
-Unit = tuple[str, int]
+PairId = tuple[str, int]
+"""Which of a task's pairs: a seed, a repeat, or a row that nothing pairs."""
+MOST_LOST = 0.05
+"""The share of an arm's episodes that may be errors, or lack a value, before its figures are in doubt."""
+
+
+def pair_id(seed: int | None, repeat: int) -> PairId:
+    """A pair is a seed with all its repeats, which are not independent. Without seeds, it is a repeat."""
+    return ("repeat", repeat) if seed is None else ("seed", seed)
+
+
+def pair_ids(episodes: pd.DataFrame) -> list[tuple[str, PairId]]:
+    """The task and the pair of each row."""
+    found = []
+    columns = (episodes[name].tolist() for name in ("task", "seed", "repeat", "replay_of", "source"))
+    for row, task, seed, repeat, replay_of, source in zip(episodes.index, *columns, strict=True):
+        if seed is not pd.NA:
+            pair = pair_id(seed, 1)
+        elif replay_of is not pd.NA or source == "replayed":
+            # Copies of a recording count once. In a table that does not say, all may be copies.
+            pair = pair_id(None, 1 if replay_of is pd.NA else replay_of)
+        elif repeat is pd.NA or source == "imported":
+            # An import's repeat is only the order of the files.
+            pair = ("row", row)
+        else:
+            pair = pair_id(None, repeat)
+        found.append((task, pair))
+    return found
 
 
 class TaskSample(NamedTuple):
@@ -32,83 +60,129 @@ class TaskSample(NamedTuple):
         return min(len(self.arm), len(self.baseline))
 
 
-class Units:
-    """One arm's episodes as independent units: a seed with all its repeats, or a repeat that has no seed."""
+def pooled(samples: Sequence[TaskSample]) -> tuple[Values, Values]:
+    return np.concatenate([s.arm for s in samples]), np.concatenate([s.baseline for s in samples])
 
-    def __init__(self, episodes: pd.DataFrame) -> None:
-        self.episodes = episodes
-        self.keys: list[tuple[str, Unit]] = []
-        columns = (episodes[name].tolist() for name in ("task", "seed", "repeat", "replay_of", "source"))
-        for row, (task, seed, repeat, replay_of, source) in enumerate(zip(*columns, strict=True)):
-            if seed is not pd.NA:
-                unit = ("seed", seed)
-            elif replay_of is not pd.NA or source == "replayed":
-                # Copies of a recording are one unit. In a table that does not say, all may be copies.
-                unit = ("repeat", 1 if replay_of is pd.NA else replay_of)
-            elif repeat is pd.NA or source == "imported":
-                # An import's repeat is only the order of the files.
-                unit = ("row", row)
-            else:
-                unit = ("repeat", repeat)
-            self.keys.append((task, unit))
+
+class Tally(NamedTuple):
+    solved: int
+    episodes: int
+
+    @property
+    def rate(self) -> float:
+        return self.solved / self.episodes if self.episodes else 0.0
+
+
+class Side:
+    """One arm's episodes, as its side of each pair."""
+
+    def __init__(self, played: pd.DataFrame) -> None:
+        self.played = played
+        self.episodes = scored(played)
+        """Those that are scored, which leaves out errors."""
+        self.keys = pair_ids(self.episodes)
+        self.played_pairs = set(pair_ids(played))
+        self.has_source = bool(distinct(played, "source"))
+        self.errors = len(played) - len(self.episodes)
+        self._means: dict[tuple[str, bool], dict[str, dict[PairId, float]]] = {}
+
+    @property
+    def has_many_errors(self) -> bool:
+        return self.errors > MOST_LOST * len(self.played)
+
+    def blanks(self, metric: str) -> int:
+        return int(self.episodes[metric].isna().sum())
+
+    def has_many_blanks(self, metric: str) -> bool:
+        return self.blanks(metric) > MOST_LOST * len(self.episodes)
+
+    @cached_property
+    def tallies(self) -> dict[str, Tally]:
+        """By task, of the episodes whose success is known."""
+        outcomes = defaultdict(list)
+        for (task, _), success in zip(self.keys, self.episodes["success"].tolist(), strict=True):
+            if not math.isnan(success):
+                outcomes[task].append(success)
+        return {task: Tally(int(sum(each)), len(each)) for task, each in sorted(outcomes.items())}
+
+    @cached_property
+    def tally(self) -> Tally:
+        tallies = self.tallies.values()
+        return Tally(sum(each.solved for each in tallies), sum(each.episodes for each in tallies))
+
+    @property
+    def has_failures(self) -> bool:
+        return self.tally.solved < self.tally.episodes
+
+    def as_scored_and_at_worst(self) -> list["Side"]:
+        """Itself, and itself with any errors taken as failures at the effort that they had reached."""
+        return [self, self._with_errors_as_failures] if self.errors else [self]
+
+    @cached_property
+    def _with_errors_as_failures(self) -> "Side":
+        success = self.played["success"].mask(self.played["status"] == "error", 0.0)
+        return Side(self.played.assign(success=success, status="done"))
 
     @cached_property
     def diagnosis(self) -> str:
         """What went wrong, if most of the episodes did not play the arm's mode."""
         flags = [set(each.split()) for each in self.episodes["flags"]]
-        astray = [found for each in flags if (found := each & {REFUSED, NO_ROUNDS})]
-        if 2 * len(astray) <= len(flags):
+        misplayed = [found for each in flags if (found := each & {REFUSED, NO_ROUNDS})]
+        if 2 * len(misplayed) <= len(flags):
             return ""
         causes = {REFUSED: "had calls refused as another mode's", NO_ROUNDS: "ran no browser code"}
-        sizes = {cause: sum(flag in each for each in astray) for flag, cause in causes.items()}
+        sizes = {cause: sum(flag in each for each in misplayed) for flag, cause in causes.items()}
         told = " and ".join(f"{size:,} {cause}" for cause, size in sizes.items() if size)
         return (
             f"{self.episodes['arm'].iloc[0]} was not played as meant: of {plural(len(flags), 'episode')}, "
             f"{told}. Read a transcript, and check that the agent has this arm's tools and brief."
         )
 
-    def means(self, metric: str, only_successes: bool = False) -> dict[str, dict[Unit, float]]:
-        values = self.episodes[metric]
-        if only_successes:
-            values = values.where(self.episodes["success"] == 1)
-        seen: dict[tuple[str, Unit], list[float]] = defaultdict(list)
-        for key, value in zip(self.keys, values.tolist(), strict=True):
-            if not math.isnan(value):
-                seen[key].append(value)
-        tasks: dict[str, dict[Unit, float]] = defaultdict(dict)
-        for (task, unit), repeats in seen.items():
-            tasks[task][unit] = sum(repeats) / len(repeats)
-        return tasks
+    def means(self, metric: str, only_successes: bool = False) -> dict[str, dict[PairId, float]]:
+        """By task and pair, the mean over its repeats."""
+        if (metric, only_successes) not in self._means:
+            values = self.episodes[metric]
+            if only_successes:
+                values = values.where(self.episodes["success"] == 1)
+            seen = defaultdict(list)
+            for key, value in zip(self.keys, values.tolist(), strict=True):
+                if not math.isnan(value):
+                    seen[key].append(value)
+            tasks = self._means[metric, only_successes] = {}
+            for (task, pair), repeats in seen.items():
+                tasks.setdefault(task, {})[pair] = sum(repeats) / len(repeats)
+        return self._means[metric, only_successes]
 
 
-def pair_up(arm: Units, baseline: Units, metric: str, *, only_successes: bool = False) -> list[TaskSample]:
+def pair_up(
+    arm: Side, baseline: Side, metric: str, *, arm_succeeded: bool = False, baseline_succeeded: bool = False
+) -> list[TaskSample]:
     """The pairs that both arms have. Where nothing pairs their episodes, they are independent samples."""
-    ours, theirs = arm.means(metric, only_successes), baseline.means(metric, only_successes)
+    ours, theirs = arm.means(metric, arm_succeeded), baseline.means(metric, baseline_succeeded)
     independent, samples = _independent_tasks(arm, baseline), []
     for task in sorted(ours.keys() & theirs.keys()):
         a, b = ours[task], theirs[task]
         if task in independent:
-            samples.append(TaskSample(task, *_values(a, b, list(a), list(b)), len(a) == len(b) == 1))
+            samples.append(TaskSample(task, _values(a, a), _values(b, b), len(a) == len(b) == 1))
         elif shared := sorted(a.keys() & b.keys()):
-            samples.append(TaskSample(task, *_values(a, b, shared, shared)))
+            samples.append(TaskSample(task, _values(a, shared), _values(b, shared)))
     return samples
 
 
-def _independent_tasks(arm: Units, baseline: Units) -> set[str]:
-    ours, theirs = set(arm.keys), set(baseline.keys)
+def _independent_tasks(arm: Side, baseline: Side) -> set[str]:
+    """It goes by what was played, so that an error never turns pairs into independent samples."""
+    ours, theirs = arm.played_pairs, baseline.played_pairs
     if all(kind == "row" for _, (kind, _) in ours & theirs):
         return {task for task, _ in ours}
     tasks = {task for task, (kind, _) in ours | theirs if kind == "row"}
-    if not (distinct(arm.episodes, "source") and distinct(baseline.episodes, "source")):
+    if not (arm.has_source and baseline.has_source):
         # A run plays the two sides of a repeat together. Others' tables may only be counting their rows.
         tasks |= {task for task, (kind, _) in ours ^ theirs if kind == "repeat"}
     return tasks
 
 
-def _values(
-    a: dict[Unit, float], b: dict[Unit, float], ours: list[Unit], theirs: list[Unit]
-) -> tuple[Values, Values]:
-    return np.array([a[unit] for unit in ours]), np.array([b[unit] for unit in theirs])
+def _values(means: dict[PairId, float], pairs: Iterable[PairId]) -> Values:
+    return np.array([means[pair] for pair in pairs])
 
 
 @dataclass

@@ -13,7 +13,7 @@ from ..record import COLUMNS, NO_ROUNDS, Episode, Key, Manifest, TokenSplit
 from ..storage.folder import RunFolder
 from .dialect import Dialect
 from .headings import HeadingError
-from .metrics import LABELS
+from .metrics import HEADLINE, LABELS
 from .shape import SHAPE_COLUMNS, episode_shape
 from .sheet import read_table
 
@@ -155,3 +155,13 @@ def choose_baseline(run: Run, wanted: str | None = None) -> str:
         return arm_named(wanted, arms)
     choices = [run.setting("baseline"), "repl", *(arm for arm in arms if arm.startswith("repl")), *arms]
     return next((str(arm) for arm in choices if arm in arms), "")
+
+
+def primary_metric(run: Run) -> str:
+    if named := run.setting("primary_metric"):
+        if named not in LABELS:
+            raise UsageError(f"primary_metric is {named!r}. It must be one of: {', '.join(LABELS)}.")
+        if named != "rounds":
+            return str(named)
+    order = (*HEADLINE[1:], *(metric for metric in LABELS if metric != "success"), "success")
+    return next((metric for metric in order if run.table[metric].notna().any()), "rounds")

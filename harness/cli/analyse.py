@@ -37,7 +37,7 @@ def report(
     )
     if json and not out and not source.is_dir():
         from ..analysis.run import load_run
-        from ..analysis.summary import summarise
+        from ..report.summary import summarise
 
         print_json(summarise(load_run(source, dialect=dialect), baseline, rungs).model_dump())
         return
@@ -87,11 +87,11 @@ def plan(
         raise UsageError(f"--power must be from 0.5 to 0.999, not {power:g}.")
 
     from ..analysis.dialect import Dialect
-    from ..analysis.gate_sizes import size_gate
-    from ..analysis.metric_gate import Rule
-    from ..analysis.power import plan_run
+    from ..analysis.planning import plan_run
     from ..analysis.run import load_run
-    from ..report.gate import print_sizes
+    from ..gate.rule import Rule
+    from ..gate.sizing import size_gate
+    from ..gate.text import print_sizes
     from ..report.text import print_plans
 
     run = load_run(

@@ -10,8 +10,7 @@ from ..terminal import note
 from .options import Columns, Encoding, ExcludesCache, Units, Values, print_json
 
 if TYPE_CHECKING:
-    from ..analysis.gate import Gate
-    from ..analysis.metric_gate import MetricGate
+    from ..gate.result import Gate
 
 _STATUS = {"pass": 0, "regression": 1, "cannot tell": 3}
 Threshold = Annotated[float, typer.Option(help="How much worse is too much: 0.10 is 10%.")]
@@ -19,7 +18,9 @@ Margin = Annotated[
     float | None, typer.Option(help="Pass once a rise this large is ruled out. Default: 0.25.")
 ]
 MinSuccess = Annotated[float | None, typer.Option(help="Fail if the new success rate is under this: 0.9.")]
-Inconclusive = Annotated[bool, typer.Option("--allow-inconclusive", help="Exit with 0 when it cannot tell.")]
+Inconclusive = Annotated[
+    bool, typer.Option("--allow-inconclusive", help="Exit with 0 when it only lacks the pairs to tell.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Markdown = Annotated[bool, typer.Option("--markdown", help="Print the result for a pull request.")]
 
@@ -29,11 +30,13 @@ def compare(
     new: Annotated[
         Path, typer.Argument(help="The run to judge. The same as BASE to compare two of its arms.")
     ],
-    metric: Annotated[str | None, typer.Option(help="Gate this metric alone, and guard success.")] = None,
+    metric: Annotated[
+        str | None, typer.Option(help="Default: tokens if they are the provider's, else the primary metric.")
+    ] = None,
     threshold: Threshold = 0.10,
     margin: Margin = None,
     min_success: MinSuccess = None,
-    time: Annotated[bool, typer.Option("--time", help="Without --metric, also gate time.")] = False,
+    time: Annotated[bool, typer.Option("--time", help="Gate time as well.")] = False,
     allow_inconclusive: Inconclusive = False,
     base_arm: Annotated[str | None, typer.Option(help="Gate only this arm of BASE.")] = None,
     new_arm: Annotated[str | None, typer.Option(help="The arm of NEW that faces --base-arm.")] = None,
@@ -47,25 +50,17 @@ def compare(
 ) -> None:
     """Fail if NEW is worse than BASE. Exit status: 0 pass, 1 regression, 2 usage, 3 cannot tell."""
     from ..analysis.dialect import Dialect
-    from ..analysis.gate import refuse_unless_share, run_gate
-    from ..analysis.metric_gate import Rule, gate_metric
     from ..analysis.run import load_both
+    from ..gate.compare import compare_runs
+    from ..gate.rule import Rule
 
-    refuse_unless_share("threshold", threshold)
     _refuse_two_formats(json, markdown)
     if new_arm and not base_arm:
         raise UsageError("--new-arm needs --base-arm: name the arm that it is compared with.")
-    if metric is None and (margin, min_success) != (None, None):
-        raise UsageError("--margin and --min-success need --metric, such as --metric tokens.")
-    if metric is not None and time:
-        raise UsageError("--metric gates one metric. For time, give --metric time_s and leave out --time.")
-    rule = None
-    if metric is not None:
-        rule = Rule.of(metric=metric, threshold=threshold, margin=margin, min_success=min_success)
+    rule = Rule.of(metric=metric, threshold=threshold, margin=margin, min_success=min_success)
     arms = (base_arm, new_arm or base_arm) if base_arm else None
     runs = load_both((base, new), Dialect.from_flags(columns, values, units, encoding, input_excludes_cache))
-    found = gate_metric(*runs, rule, arms) if rule else run_gate(*runs, threshold, time=time, arms=arms)
-    _finish(found, json, markdown, allow_inconclusive)
+    _finish(compare_runs(*runs, rule, time=time, arms=arms), json, markdown, allow_inconclusive)
 
 
 def gate(
@@ -78,7 +73,7 @@ def gate(
     min_success: MinSuccess = None,
     allow_inconclusive: Inconclusive = False,
     max_cost: Annotated[
-        float | None, typer.Option(help="Start no pair that would spend more dollars.")
+        float | None, typer.Option(help="Start nothing that would spend more dollars.")
     ] = None,
     jobs: Annotated[int | None, typer.Option(help="Episodes at once. Default: 1.")] = None,
     out: Annotated[str | None, typer.Option(help="The run folder; the same one resumes.")] = None,
@@ -89,8 +84,8 @@ def gate(
     markdown: Markdown = False,
 ) -> None:
     """Play two arms in stages until it is clear whether the new one is worse. Exit statuses are compare's."""
-    from ..analysis.metric_gate import Rule
     from ..experiment.reading import read_experiment
+    from ..gate.rule import Rule
     from ..running.gate import GatePlan
     from ..running.run import run
 
@@ -103,11 +98,15 @@ def gate(
     except UsageError:
         raise
     except BimodeError as error:  # Its own status would read as a regression.
-        note(f"bimode: {error}")
-        status = _STATUS["cannot tell"]
+        status = 0
+        try:
+            plan.conclude_stopped(str(error))
+        except BimodeError as unwritten:
+            note(f"bimode: {unwritten}")
     if status or not plan.gate:
         raise typer.Exit(status)
-    note(f"Report: {plan.experiment.out / 'report.html'}")
+    if (page := plan.experiment.out / "report.html").exists():
+        note(f"Report: {page}")
     _finish(plan.gate, json, markdown, allow_inconclusive)
 
 
@@ -116,8 +115,8 @@ def _refuse_two_formats(json: bool, markdown: bool) -> None:
         raise UsageError("Give --json or --markdown, not both.")
 
 
-def _finish(found: "Gate | MetricGate", json: bool, markdown: bool, allow_inconclusive: bool) -> NoReturn:
-    from ..report.gate import print_gate, render_markdown
+def _finish(found: "Gate", json: bool, markdown: bool, allow_inconclusive: bool) -> NoReturn:
+    from ..gate.text import print_gate, render_markdown
 
     if json:
         print_json(found.model_dump())
@@ -125,6 +124,8 @@ def _finish(found: "Gate | MetricGate", json: bool, markdown: bool, allow_inconc
         print(render_markdown(found), end="")
     else:
         print_gate(found)
-    # An arm that was never really played is broken, which is more than a want of data.
-    excused = allow_inconclusive and found.outcome == "cannot tell" and not found.broken
-    raise typer.Exit(0 if excused else _STATUS[found.outcome])
+    if allow_inconclusive and found.only_lacks_pairs:
+        raise typer.Exit(0)
+    if allow_inconclusive and found.outcome == "cannot tell":
+        note("--allow-inconclusive does not apply: something is missing, or points to a regression.")
+    raise typer.Exit(_STATUS[found.outcome])

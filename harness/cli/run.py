@@ -46,7 +46,7 @@ def run(
     budget_time_s: Annotated[float | None, _flag("SECONDS", "Time an episode. Default: 1800.")] = None,
     budget_cost_usd: Annotated[float | None, _flag("USD", "Cost an episode.")] = None,
     max_cost: Annotated[
-        float | None, _flag("USD", "Start no pair that would take the run past this.")
+        float | None, _flag("USD", "Start nothing that would take the run past this.")
     ] = None,
     jobs: Annotated[
         int | None,

@@ -18,8 +18,8 @@ def plan_study(plan: Plan) -> list[Key]:
             raise UsageError(f"{path} has episodes already, so its plan is fixed. Choose another --out.")
         if any(earlier.config.get(name) != config[name] for name in ("suite", "players")):
             raise UsageError(f"{path} is planned for another suite or model. Choose another --out.")
-        pairs = interleave(dict.fromkeys([*earlier.plan, *plan.keys]), plan.experiment.order_seed)
-        manifest.plan = [key for pair in pairs for key in pair]
+        blocks = interleave(dict.fromkeys([*earlier.plan, *plan.keys]), plan.experiment.order_seed)
+        manifest.plan = [key for block in blocks for key in block]
         config["own_arms"] = earlier.config.get("own_arms", {}) | config["own_arms"]
         manifest.briefs = earlier.briefs | manifest.briefs
         manifest.confounded = sorted({*earlier.confounded, *manifest.confounded})

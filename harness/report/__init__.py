@@ -7,9 +7,9 @@ from ..analysis.dialect import Dialect
 from ..analysis.metrics import LABELS
 from ..analysis.run import load_run
 from ..analysis.sheet import write_csv
-from ..analysis.summary import Summary, summarise
 from . import tables
 from .folder import write_files
+from .summary import Summary, summarise
 from .text import print_summary, render_markdown
 from .transcripts import Transcripts
 

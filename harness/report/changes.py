@@ -6,9 +6,9 @@ from matplotlib.lines import Line2D
 
 from ..analysis.comparison import SCRIPTED, UNLIKE_ROUNDS, Comparison
 from ..analysis.metrics import LABELS, RATES, headline, show_change, show_interval
-from ..analysis.summary import Summary
-from ..analysis.verdict import Verdict
 from .canvas import BLUE, GREY, INK, ORANGE, new_figure, short
+from .summary import Summary
+from .verdict import Verdict
 
 PUBLISHED = {"success": 0.025, "rounds": -0.44, "tool_calls": -0.355, "tokens": -0.298}
 PUBLISHED |= {"time_s": -0.35, "cost_usd": -0.216}
@@ -37,10 +37,15 @@ def _mark(axes: Axes, y: int, c: Comparison) -> list[float]:
     ends = [min(100 * end, _AXIS_END) for end in (c.low, c.high) if end is not None]
     centre = min(100 * (c.change or 0), _AXIS_END)
     axes.plot(ends, [y] * len(ends), color=colour, linewidth=2)
+    typical = []
+    if c.typical_differs and c.geometric_low is not None:
+        figures = (c.geometric_low, c.geometric_change, c.geometric_high)
+        typical = [min(100 * (each or 0), _AXIS_END) for each in figures]
+        axes.plot(typical, [y - 0.27] * 3, color=colour, linewidth=1, marker="s", markersize=3, markevery=[1])
     axes.plot(centre, y, ">" if centre == _AXIS_END else "o", color=colour, mfc=colour if ends else "white")
     if ends and ends[1] == _AXIS_END > centre:
         axes.plot(_AXIS_END, y, ">", color=colour, markersize=4)
-    return [*ends, centre]
+    return [*ends, *typical, centre]
 
 
 def _frame(axes: Axes, rows: int, reach: list[float], margin: float) -> None:
@@ -57,13 +62,14 @@ def _keys() -> list[Line2D]:
         Line2D([], [], color=BLUE, marker="o", label="a finding"),
         Line2D([], [], color=GREY, marker="o", label="cannot tell"),
         Line2D([], [], color=GREY, marker="o", mfc="white", linestyle="", label="no interval"),
+        Line2D([], [], color=GREY, marker="s", markersize=3, lw=1, label="typical pair, where it differs"),
     ]
 
 
 def draw_forest(summary: Summary) -> Figure | None:
     rows: list[str | Comparison] = []
     metrics = dict.fromkeys((*headline(summary.relayed), summary.primary_metric))
-    for verdict in summary.leading:
+    for verdict in summary.drawn:
         found = summary.comparisons_of(verdict.arm, verdict.model)
         shown = [found[name] for name in metrics if name in found and found[name].change is not None]
         rows += [title(summary, verdict), *shown] if shown else []
@@ -83,7 +89,7 @@ def draw_forest(summary: Summary) -> Figure | None:
         reach += _mark(axes, y, row)
         if (theirs := published(row)) is not None:
             label = "published by ego-browser, not measured here"
-            keys[3:] = axes.plot(100 * theirs, y + 0.28, "D", color=ORANGE, markersize=4, label=label)
+            keys[4:] = axes.plot(100 * theirs, y + 0.28, "D", color=ORANGE, markersize=4, label=label)
             reach.append(100 * theirs)
         # A long reason would squeeze the plot, and the verdict gives it.
         reason = row.withheld if len(row.withheld) < 20 else "no verdict"
@@ -96,7 +102,7 @@ def draw_forest(summary: Summary) -> Figure | None:
         yticks=[], xlabel=f"Change from {short(summary.baseline)}: % (success: points), with 95% interval"
     )
     axes.text(-0.16, 0, " ", transform=edge)  # Keeps room for the headings, which the layout ignores.
-    figure.legend(handles=keys, loc="outside lower center", ncols=4, fontsize=8)
+    figure.legend(handles=keys, loc="outside lower center", ncols=3 if keys[4:] else 4, fontsize=8)
     return figure
 
 
@@ -130,5 +136,5 @@ def draw_ranking(summary: Summary) -> Figure | None:
         range(len(ranked)), [name.replace(" (conf", "\n(conf") for name in names], fontsize=9
     )
     words = f"Change from {short(summary.baseline)}: % (success: points), with 95% interval"
-    figure.legend(handles=_keys(), title=words, loc="outside lower center", ncols=3, fontsize=8)
+    figure.legend(handles=_keys(), title=words, loc="outside lower center", ncols=4, fontsize=8)
     return figure

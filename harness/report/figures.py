@@ -7,13 +7,13 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ..analysis.metrics import LABELS
-from ..analysis.pairs import TaskSample, Units, pair_up, scored, split_cohorts
+from ..analysis.pairs import Side, TaskSample, pair_up, split_cohorts
 from ..analysis.run import Run
-from ..analysis.summary import Summary
 from ..terminal import plural
 from .canvas import BLUE, GREY, INK, PALETTE, Picture, house_style, new_figure, save, short
 from .changes import MAX_RANKED, draw_forest, draw_ranking, title
 from .folder import FIGURE_NAMES
+from .summary import Summary
 from .tables import PARTS
 from .waterfall import draw_waterfall
 
@@ -38,12 +38,10 @@ def draw_figures(run: Run, summary: Summary) -> dict[str, Picture]:
 def _pairs(run: Run, summary: Summary) -> Figure | None:
     cohorts = {cohort.model: cohort.arms for cohort in split_cohorts(run, summary.baseline)}
     panels = []
-    for verdict in summary.leading:
+    for verdict in summary.drawn:
         main = summary.comparisons_of(verdict.arm, verdict.model).get(verdict.metric)
         if main and main.pairs:
-            arm, base = (
-                Units(scored(cohorts[verdict.model][name])) for name in (verdict.arm, verdict.baseline)
-            )
+            arm, base = (Side(cohorts[verdict.model][name]) for name in (verdict.arm, verdict.baseline))
             panels.append((verdict, pair_up(arm, base, verdict.metric)))
     if not panels:
         return None

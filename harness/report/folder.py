@@ -5,10 +5,10 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..analysis.summary import Summary
 from ..errors import UsageError
 from ..storage.files import write_atomically
 from ..storage.folder import RunFolder
+from .summary import Summary
 
 FIGURE_NAMES = ("forest", "ranking", "ladder", "pairs", "time", "tokens")
 _FIGURES = {f"figures/{name}.{suffix}" for name in FIGURE_NAMES for suffix in ("svg", "png")}

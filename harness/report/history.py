@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from ..analysis.arms import ArmSummary, describe_arm
 from ..analysis.dialect import Dialect
 from ..analysis.metrics import HEADLINE, LABELS, show_value, shown_first
-from ..analysis.pairs import distinct, split_cohorts
+from ..analysis.pairs import Side, distinct, split_cohorts
 from ..analysis.run import choose_baseline, load_as_it_fits
 from ..analysis.sheet import SUFFIXES
 from ..errors import UsageError
@@ -85,7 +85,7 @@ def read(folder: Path, dialect: Dialect) -> tuple[list[Point], list[str]]:
         lines = {}
         for cohort in split_cohorts(run, choose_baseline(run)):
             for name, episodes in cohort.arms.items():
-                arm = describe_arm(name, cohort.model, episodes, confounded=False)
+                arm = describe_arm(name, cohort.model, Side(episodes), confounded=False)
                 # Another model, source or kind of token count starts another line.
                 marks = [*distinct(episodes, "model"), *arm.sources, *["est. tokens"] * arm.estimated_tokens]
                 lines[name + (f" ({', '.join(marks)})" if marks else "")] = arm

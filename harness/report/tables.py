@@ -1,12 +1,14 @@
 """The report's tables as plain text cells, shared by the page, the Markdown and the terminal."""
 
 from ..analysis.arms import ArmSummary
-from ..analysis.comparison import UNLIKE_ROUNDS, Change
+from ..analysis.comparison import UNLIKE_ROUNDS, Comparison
+from ..analysis.effects import Change
 from ..analysis.ladder import Ladder
 from ..analysis.metrics import LABELS, UNKNOWN, show_change, show_interval, show_value, shown_first
-from ..analysis.summary import Summary
-from ..analysis.verdict import Verdict, finding_words, sample_sizes
-from ..terminal import Grid
+from ..terminal import Grid, plural
+from .phrases import finding_words, sample_sizes
+from .summary import Summary
+from .verdict import Verdict
 
 PARTS = {"model_s": "thinking", "exec_s": "executing", "overhead_s": "tool overhead", "wait_s": "waiting"}
 PARTS |= {"unsplit_s": "in tools, not split", "brief_tokens": "brief"}
@@ -20,20 +22,51 @@ MAX_TASK_ROWS = 300
 def headline(summary: Summary) -> Grid:
     known = {name for arm in summary.arms for name in arm.means}
     metrics = shown_first(known, summary.primary_metric, relayed=summary.relayed)
-    rows, is_many = [], bool(summary.ranked)
+    rows = []
     for arm in summary.arms:
         changes = summary.comparisons_of(arm.arm, arm.model)
-        row = [arm.title + ("\nbaseline" if arm.arm == summary.baseline else "")]
-        for metric in metrics:
-            cell = show_value(metric, arm.means.get(metric))
-            if metric == "tokens" and arm.estimated_tokens and metric in arm.means:
-                cell += " est."
-            if (c := changes.get(metric)) and c.change is not None and c.withheld != UNLIKE_ROUNDS:
-                cell += f"\n{show_change(metric, c.change)}"
-            row.append(cell)
+        base = next((a for a in summary.arms if (a.arm, a.model) == (summary.baseline, arm.model)), arm)
         main = next((c for c in changes.values() if c.primary), None)
-        rows.append(row + [f"{LABELS[main.metric]}:\n{main.finding}" if main else ""] * is_many)
-    return Grid(["arm", *(LABELS[metric] for metric in metrics), *["finding"] * is_many], rows)
+        name = arm.title
+        if arm.arm == summary.baseline:
+            name += "\nbaseline"
+        elif main:
+            name += f"\n{_pairs(main)}"
+        row = [name, *(_mean_and_change(metric, arm, base, changes.get(metric), main) for metric in metrics)]
+        if summary.choices:
+            row.append(_findings(list(changes.values())))
+        rows.append(row)
+    header = ["arm", *(LABELS[metric] for metric in metrics)]
+    return Grid([*header, "against the baseline"] if summary.choices else header, rows)
+
+
+def _pairs(c: Comparison) -> str:
+    return plural(c.pairs, "pair") if c.paired else f"unpaired, {sample_sizes(c)}"
+
+
+def _mean_and_change(
+    metric: str, arm: ArmSummary, base: ArmSummary, c: Comparison | None, main: Comparison | None
+) -> str:
+    """A change stands with the two means that it comes from, so the baseline's is added where it differs."""
+    mark = " est." if metric == "tokens" and arm.estimated_tokens and metric in arm.means else ""
+    if c is None or c.change is None or c.withheld == UNLIKE_ROUNDS:
+        return show_value(metric, arm.means.get(metric)) + mark
+    lines = [show_value(metric, c.arm_mean) + mark, show_change(metric, c.change)]
+    if (theirs := show_value(metric, c.baseline_mean)) != show_value(metric, base.means.get(metric)):
+        lines.append(f"from {theirs}")
+    if not main or _pairs(c) != _pairs(main):
+        lines.append(_pairs(c))
+    return "\n".join(lines)
+
+
+def _findings(comparisons: list[Comparison]) -> str:
+    """Every difference that was found, and then the primary metric if it is not among them."""
+    shown = [c for c in comparisons if c.finding in ("lower", "higher")]
+    shown += [c for c in comparisons if c.primary and c not in shown]
+    return "\n".join(
+        f"{LABELS[c.metric]}: {finding_words(c) if c.finding in ('lower', 'higher') else c.finding}"
+        for c in shown
+    )
 
 
 def _change(metric: str, value: Change | None) -> str:
@@ -47,18 +80,17 @@ def _p(value: float | None) -> str:
 
 
 def details(summary: Summary, verdict: Verdict) -> Grid:
-    header = ["metric", "change", "finding", "pairs", "p", "corrected p", "geometric mean", "median"]
+    header = ["metric", "total", "typical pair", "finding", "pairs", "p", "corrected p", "median"]
     rows = [
         [
-            *(
-                LABELS[metric],
-                _change(metric, c),
-                finding_words(c),
-                sample_sizes(c),
-                _p(c.p),
-                _p(c.p_adjusted),
-            ),
-            *(show_change(metric, c.geometric_change), show_change(metric, c.median_change)),
+            LABELS[metric],
+            _change(metric, c),
+            _change(metric, Change(change=c.geometric_change, low=c.geometric_low, high=c.geometric_high)),
+            finding_words(c),
+            sample_sizes(c),
+            _p(c.combined_p),
+            _p(c.p_adjusted),
+            show_change(metric, c.median_change),
             _change(metric, c.both_succeeded)
             + (f", n = {c.both_succeeded.pairs}" if c.both_succeeded else ""),
         ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..analysis.comparison import Change
+from ..analysis.effects import Change
 from ..analysis.ladder import Ladder, Step
 from ..analysis.metrics import LABELS
 from .canvas import BLUE, GREY, INK, ORANGE, new_figure, short

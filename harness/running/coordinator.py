@@ -1,4 +1,4 @@
-"""Hand pairs to workers, and keep all that comes back. Only this thread writes the run folder."""
+"""Hand blocks to workers, and keep all that comes back. Only this thread writes the run folder."""
 
 import queue
 import signal
@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from ..errors import BimodeError, warn_once
 from ..record import NO_ROUNDS, OTHER_BROWSER, REFUSED, Episode, ErrorKind, Key
 from ..terminal import note
-from .plan import Pair, Plan
+from .plan import Block, Plan
 from .progress import Progress
 from .state import RunState
 from .worker import Crashed, Gone, Message, Ready, Stepped, Warned, Worker
@@ -24,7 +24,7 @@ LEAVING_S = 40
 
 
 class Coordinator:
-    """A worker plays a pair's arms back to back, so they share a machine and meet much the same load."""
+    """A worker plays a block's arms back to back, so they share a machine and meet much the same load."""
 
     def __init__(
         self, plan: Plan, state: RunState, progress: Progress, new_worker: Callable[[], Worker]
@@ -34,12 +34,12 @@ class Coordinator:
         self._graded: set[Key] = set()
         """Those that the judge has been sent since this start."""
         self._stages = plan.stages()
-        self.waiting: deque[Pair] = deque()
+        self.waiting: deque[Block] = deque()
         self.signals: list[int] = []
         self._workers: set[Worker] = set()
         self._idle: deque[Worker] = deque()
-        self._playing: dict[Worker, Pair] = {}
-        """What is left of each worker's pair. The first is being played."""
+        self._playing: dict[Worker, Block] = {}
+        """What is left of each worker's block. The first is being played."""
         self._messages: queue.Queue[tuple[Worker, Message]] = queue.Queue(maxsize=16)
         self._losses: Counter[Key] = Counter()
         self._false_starts = 0
@@ -55,7 +55,7 @@ class Coordinator:
     def _next_stage(self) -> None:
         """Take the first that has something left to play."""
         while not self.waiting and (stage := next(self._stages, None)):
-            self.waiting += filter(None, ([key for key in pair if self._is_open(key)] for pair in stage))
+            self.waiting += filter(None, ([key for key in block if self._is_open(key)] for block in stage))
 
     def run(self, jobs: int) -> None:
         with self._noting_signals():
@@ -85,7 +85,7 @@ class Coordinator:
                 for _ in range(min(jobs, len(self.waiting)) - len(self._workers)):
                     self._add_worker()
             if not self.signals:
-                self._start_pairs()
+                self._start_blocks()
             elif self.signals != [signal.SIGINT] or not self._plan.is_paid():
                 return
             elif self._playing and not warned:
@@ -115,19 +115,19 @@ class Coordinator:
         threading.Thread(target=listen, daemon=True).start()
 
     def _affordable(self) -> bool:
-        committed = [key for pair in self._playing.values() for key in pair]
+        committed = [key for block in self._playing.values() for key in block]
         return self._cap is None or self._state.spending.allows(self._cap, self.waiting[0], committed)
 
-    def _start_pairs(self) -> None:
+    def _start_blocks(self) -> None:
         while self._idle and self.waiting and self._affordable():
             together = (self.waiting[0], *self._playing.values())
-            if self._playing and any(self._plan.tasks[pair[0].task].exclusive for pair in together):
+            if self._playing and any(self._plan.tasks[block[0].task].exclusive for block in together):
                 return
             self._play_next(self._idle.popleft(), self.waiting.popleft())
 
-    def _play_next(self, worker: Worker, pair: Pair) -> None:
-        if pair and not self.signals and not self._leaving:
-            key, self._playing[worker] = pair[0], pair
+    def _play_next(self, worker: Worker, block: Block) -> None:
+        if block and not self.signals and not self._leaving:
+            key, self._playing[worker] = block[0], block
             if key in self._state.ungraded:
                 self._graded.add(key)
                 worker.send(self._state.folder.episode(key))
@@ -151,18 +151,18 @@ class Coordinator:
                 self._state.step(self._playing[worker][0], events)
                 self._progress.refresh()
             case Episode() as episode:
-                pair = self._playing.pop(worker)
+                block = self._playing.pop(worker)
                 self._state.finish(episode)
                 if episode.key in self._state.ungraded and self._is_open(episode.key):
-                    self._play_next(worker, pair)  # It is safely stored, and now goes to the judge.
+                    self._play_next(worker, block)  # It is safely stored, and now goes to the judge.
                 else:
                     self._progress.ended(episode)
                     self._stop_if_never_browsing(episode)
-                    self._play_next(worker, pair[1:])
+                    self._play_next(worker, block[1:])
             case Crashed(reason):
-                pair = self._playing.pop(worker)
-                self._fail(pair[0], "runtime", reason)
-                self._play_next(worker, pair[1:])
+                block = self._playing.pop(worker)
+                self._fail(block[0], "runtime", reason)
+                self._play_next(worker, block[1:])
             case Warned(warning):
                 warn_once(warning)
             case Exception() as error:
@@ -195,10 +195,10 @@ class Coordinator:
         self._progress.ended(self._state.abandon(key, kind, reason, blank) or blank)
 
     def _replace(self, worker: Worker, reason: str) -> None:
-        if pair := self._playing.pop(worker, None):
-            self._fail(pair[0], "worker-lost", reason)
-            self._losses[pair[0]] += 1
-            if again := pair if self._losses[pair[0]] < MAX_LOSSES else pair[1:]:
+        if block := self._playing.pop(worker, None):
+            self._fail(block[0], "worker-lost", reason)
+            self._losses[block[0]] += 1
+            if again := block if self._losses[block[0]] < MAX_LOSSES else block[1:]:
                 self.waiting.appendleft(again)
         elif worker in self._idle:
             self._idle.remove(worker)
@@ -217,9 +217,9 @@ class Coordinator:
         while self._workers and time.monotonic() < deadline:
             with suppress(Exception):
                 self._take_message()
-        for pair in self._playing.values():
+        for block in self._playing.values():
             with suppress(BimodeError):  # The partial file is still there for a resume.
-                self._state.abandon(pair[0], "interrupted", "The run was stopped during this episode.")
+                self._state.abandon(block[0], "interrupted", "The run was stopped during this episode.")
 
 
 def _why_idle(episode: Episode) -> str:

@@ -1,20 +1,30 @@
-"""A run that plays two arms in stages, and stops as soon as the gate on one metric has an answer."""
+"""A run that plays two arms in stages, and stops as soon as the gate's rule has an answer."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator
 
-from ..analysis.evidence import FEWEST_PAIRS
-from ..analysis.matching import Match
-from ..analysis.metric_gate import MetricGate, Rule, judge, judge_cut_short, looks
 from ..analysis.metrics import show_value
-from ..analysis.notes import flagged
+from ..analysis.pairs import PairId, pair_id, pair_ids
 from ..analysis.run import load_run
 from ..errors import UsageError
 from ..experiment import Experiment
+from ..gate.compare import notes_on
+from ..gate.matching import Match
+from ..gate.result import Gate
+from ..gate.rule import FEWEST_PAIRS, Rule
+from ..gate.ruling import rule_on
+from ..gate.stages import looks
+from ..gate.text import render_markdown
 from ..record import Manifest
+from ..report import write_report
 from ..storage.files import write_atomically
 from ..terminal import note, plural
-from .plan import Pair, Plan
+from .plan import Block, Plan
 from .state import RunState
+
+USUAL_PAIRS = 20
+"""About what an agent needs to pass, if its episodes vary as published ones do."""
 
 
 class GatePlan(Plan):
@@ -30,14 +40,29 @@ class GatePlan(Plan):
                 "A gate needs an agent that plays. Set `agent` at the top of the experiment file."
             )
         super().__init__(experiment)
-        if len(self.pairs) < FEWEST_PAIRS:
+        self._pairs: dict[tuple[str, PairId], list[Block]] = defaultdict(list)
+        for block in self.blocks:
+            self._pairs[block[0].task, pair_id(block[0].seed, block[0].repeat)].append(block)
+        if len(self._pairs) < FEWEST_PAIRS:
             raise UsageError(
-                f"The experiment has {plural(len(self.pairs), 'pair')}, and a gate needs {FEWEST_PAIRS}. "
-                "Give it more `seeds` or `repeats`; `bimode plan --gate` says how many."
+                f"The experiment has {plural(len(self._pairs), 'pair')}, and a gate needs {FEWEST_PAIRS} to "
+                f"pass. {self._how_to_get_pairs()} `bimode plan --gate` says how many your agent needs."
             )
-        self.rule, self._looks = rule, looks(len(self.pairs), len(self.tasks))
-        self.gate: MetricGate | None = None
+        # A stage takes whole pairs, so a seed's repeats are played together.
+        self.blocks = [block for blocks in self._pairs.values() for block in blocks]
+        self.keys = [key for block in self.blocks for key in block]
+        self.rule, self._looks = rule, looks(len(self._pairs), len(self.tasks))
+        self._stage_end = min(self._looks)
+        self.gate: Gate | None = None
         """The outcome, once there is one."""
+
+    def _how_to_get_pairs(self) -> str:
+        if seeded := sum(task.seeded for task in self.tasks.values()):
+            advice = f'Try seeds = "1-{math.ceil(USUAL_PAIRS / seeded)}"'
+            if self.experiment.repeats > 1:
+                return f"The repeats of a seed count as one pair. {advice} and repeats = 1."
+            return f"{advice}."
+        return f"Each repeat of a task is a pair. Try repeats = {math.ceil(USUAL_PAIRS / len(self.tasks))}."
 
     def manifest(self) -> Manifest:
         return super().manifest().model_copy(update={"confounded": [], "gate": self.rule.model_dump()})
@@ -46,52 +71,58 @@ class GatePlan(Plan):
         yield f"The gate on {self.rule.metric} looks after {', '.join(map(str, self._looks))} pairs."
         yield from super().preview()
 
-    def stages(self) -> Iterator[list[Pair]]:
+    def stages(self) -> Iterator[list[Block]]:
         """A look reads its own pairs and no later ones, so a resumed gate decides as it did before."""
-        start = 0
+        start, pairs = 0, list(self._pairs.values())
         for end, look in self._looks.items():
-            yield self.pairs[start:end]
-            ruling, start = judge(self._match(end), self.rule, look), end
+            self._stage_end = end
+            yield [block for blocks in pairs[start:end] for block in blocks]
+            ruling, start = rule_on(self._match(), self.rule, look), end
             if ruling.is_final or not look.to_come:
-                self.gate = MetricGate(outcome=ruling.outcome, rule=self.rule, rulings=[ruling])
+                self.gate = Gate(rule=self.rule, rulings=[ruling])
                 return
             note(f"After {plural(end, 'pair')}: not clear yet. {ruling.sentence}")
 
-    def _match(self, pairs: int) -> Match:
+    def _match(self) -> Match:
+        """The episodes of this stage and the earlier ones."""
         table = load_run(self.experiment.out, parse_every=None).table
-        played = {(key.task, key.seed, key.repeat) for pair in self.pairs[:pairs] for key in pair}
-        seeds = table["seed"].astype(object).where(table["seed"].notna(), None)
-        table = table[[each in played for each in zip(table["task"], seeds, table["repeat"], strict=True)]]
+        wanted = set(list(self._pairs)[: self._stage_end])
+        table = table.loc[[pair in wanted for pair in pair_ids(table)]]
         base, new = self.experiment.arms
         return Match(f"{new} against {base}", table[table["arm"] == base], table[table["arm"] == new])
 
     def conclude(self, state: RunState, capped: bool, again: str) -> int:
-        """Write the report, gate.md and gate.json."""
-        from ..report import write_report
-        from ..report.gate import render_markdown
+        if not self.gate:
+            why = f"The cost cap stopped the gate before it could pass. {again} and a higher --max-cost."
+            if unpriced := state.spending.unpriced:
+                why = f"{unpriced.label} has no known cost. Leave out --max-cost to go on."
+            look = self._looks[self._stage_end]._replace(to_come=0, cut_short=True)
+            self.gate = Gate(rule=self.rule, rulings=[rule_on(self._match(), self.rule, look)], faults=[why])
+        self._write(self.gate, state)
+        return 0
 
-        gate, out = self.gate or self._cut_short(state, again), self.experiment.out
+    def conclude_stopped(self, cause: str) -> None:
+        """After a run that could not go on, so that its cause is where a pull request shows it."""
+        self.gate = Gate(rule=self.rule, faults=[cause])
+        state = RunState(self.experiment.out)
+        if state.folder.exists():
+            state.read()
+            self._write(self.gate, state)
+
+    def _write(self, gate: Gate, state: RunState) -> None:
+        """The report, gate.md and gate.json."""
+        out, spending = self.experiment.out, state.spending
         if state.finished or state.errors:
             write_report(out, out)
         played = (
             f"It played {len(state.finished) + len(state.errors):,} of at most {len(self.keys):,} episodes"
         )
-        spent = (
-            f", for {'over ' * bool(state.spending.unpriced)}{show_value('cost_usd', state.spending.total)}"
-        )
+        if spending.total:
+            played += f", for {'over ' if spending.unpriced else ''}{show_value('cost_usd', spending.total)}"
         gate.notes += [
-            f"{played}{spent * bool(state.spending.total)}.",
-            *flagged(load_run(out, parse_every=None)),
-            *(f"{key.label} ended in an error: {why[:300]}" for key, why in list(state.errors.items())[:3]),
+            f"{played}.",
+            *notes_on(load_run(out, parse_every=None)),
+            *(f"{key.label} ended in an error: {why[-300:]}" for key, why in list(state.errors.items())[:3]),
         ]
         write_atomically(out / "gate.json", gate.model_dump_json(indent=1) + "\n")
         write_atomically(out / "gate.md", render_markdown(gate))
-        self.gate = gate
-        return 0
-
-    def _cut_short(self, state: RunState, again: str) -> MetricGate:
-        ruling = judge_cut_short(self._match(len(self.pairs)), self.rule)
-        why = f"The cost cap was reached. {again} and a higher --max-cost."
-        if unpriced := state.spending.unpriced:
-            ruling.broken, why = True, f"{unpriced.label} has no known cost. Leave out --max-cost to go on."
-        return MetricGate(outcome=ruling.outcome, rule=self.rule, rulings=[ruling], notes=[why])

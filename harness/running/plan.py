@@ -24,10 +24,12 @@ from ..storage.hiding import Placeholders
 from ..terminal import plural, some
 
 MAX_EPISODES = 200_000
-MAX_PAIRS_SHOWN = 40
+MAX_BLOCKS_SHOWN = 40
 
-Pair = list[Key]
-"""One player's episodes on one task, seed and repeat: one for each arm, in the order of play."""
+Block = list[Key]
+"""One player's episodes on one task, seed and repeat: one for each arm, in the order of play.
+
+It is what a worker plays at a go. A pair, the unit of the statistics, takes in all the repeats of a seed."""
 
 
 class Plan:
@@ -39,8 +41,8 @@ class Plan:
         self.experiment, self.notes = experiment, list[str]()
         suite = select(load_suite(experiment.suite, experiment.level), experiment.tasks)
         self.tasks = {task.name: task for task in sample(suite, experiment.sample, experiment.sample_seed)}
-        self.pairs = interleave(self._choose(), experiment.order_seed)
-        self.keys = [key for pair in self.pairs for key in pair]
+        self.blocks = interleave(self._choose(), experiment.order_seed)
+        self.keys = [key for block in self.blocks for key in block]
 
     def _choose(self) -> Iterable[Key]:
         experiment, suite = self.experiment, self.tasks.values()
@@ -58,9 +60,9 @@ class Plan:
             for player, arm in product(experiment.players, experiment.arms)
         ]
 
-    def stages(self) -> Iterator[list[Pair]]:
+    def stages(self) -> Iterator[list[Block]]:
         """The next is asked for once the last has been played."""
-        yield self.pairs
+        yield self.blocks
 
     def job(self, key: Key) -> Job:
         return self.experiment.job(key)
@@ -110,9 +112,9 @@ class Plan:
         if budget.cost_usd and self.is_paid():
             yield f"If every episode spends its budget: ${budget.cost_usd * len(self.keys):,.2f}"
         yield f"Cost cap of the run: {f'${cap:g}' if cap else 'none'}"
-        yield "\nOrder of play, a pair a line:"
-        order = [", then ".join([first.label, *(key.arm for key in rest)]) for first, *rest in self.pairs]
-        yield "  " + some(order, "\n  ", MAX_PAIRS_SHOWN)
+        yield "\nOrder of play:"
+        order = [", then ".join([first.label, *(key.arm for key in rest)]) for first, *rest in self.blocks]
+        yield "  " + some(order, "\n  ", MAX_BLOCKS_SHOWN)
         yield "\nThe briefs, at each task's first seed. A local site's port differs in every episode."
         firsts, shown = {(key.task, key.arm, key.player): key for key in reversed(self.keys)}, set()
         for where in product(self.tasks, self.experiment.arms, sorted({key.player for key in self.keys})):
@@ -130,23 +132,23 @@ def check_size(episodes: int) -> None:
         )
 
 
-def interleave(keys: Iterable[Key], seed: int) -> list[Pair]:
+def interleave(keys: Iterable[Key], seed: int) -> list[Block]:
     """Go round the tasks in turn, so that a run which stops early has covered them evenly."""
     chance = random.Random(seed)
-    streams: dict[tuple[str, str], dict[tuple[int, int], Pair]] = defaultdict(lambda: defaultdict(list))
+    streams: dict[tuple[str, str], dict[tuple[int, int], Block]] = defaultdict(lambda: defaultdict(list))
     for key in keys:
         streams[key.task, key.player][key.repeat, key.seed or 0].append(key)
     led: Counter[tuple[str, ...]] = Counter()
-    pairs = []
+    blocks = []
     for turn in zip_longest(*([stream[at] for at in sorted(stream)] for stream in streams.values())):
-        present = [pair for pair in turn if pair]
+        present = [block for block in turn if block]
         chance.shuffle(present)
-        for pair in present:
-            chance.shuffle(pair)
-            first = min(pair, key=lambda key: (led[key.task, key.player, key.arm], led[(key.arm,)]))
+        for block in present:
+            chance.shuffle(block)
+            first = min(block, key=lambda key: (led[key.task, key.player, key.arm], led[(key.arm,)]))
             led.update([(first.task, first.player, first.arm), (first.arm,)])
-            pairs.append([first, *(key for key in pair if key != first)])
-    return pairs
+            blocks.append([first, *(key for key in block if key != first)])
+    return blocks
 
 
 def _commit() -> str | None:

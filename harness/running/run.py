@@ -52,7 +52,7 @@ def run(plan: Plan, dry: bool = False, conclude: Callable[[RunState, bool, str],
             jobs = max(1, manifest.cores)
         else:
             chromium.find()
-        manifest.jobs = min(experiment.jobs or jobs, len(plan.pairs))
+        manifest.jobs = min(experiment.jobs or jobs, len(plan.blocks))
         stack.enter_context(state.folder.locked(wait=False))
         # A killed run's workers may still be tearing a task down, which must not meet our set-up.
         held = stack.enter_context(state.folder.locked(".workers"))

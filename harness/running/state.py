@@ -149,7 +149,7 @@ def _paid(episode: Episode) -> float:
 
 
 class Spending:
-    """What a run has spent, and whether one more pair fits under its cap."""
+    """What a run has spent, and whether one more block fits under its cap."""
 
     def __init__(self) -> None:
         self.unpriced: Key | None = None
@@ -181,13 +181,13 @@ class Spending:
             self._sums[group] += times * _paid(episode)
             self._counts[group] += times
 
-    def allows(self, cap: float, pair: Sequence[Key], committed: Sequence[Key]) -> bool:
-        """Whether `pair` is expected to fit, beside the episodes of the pairs that have been started."""
+    def allows(self, cap: float, block: Sequence[Key], committed: Sequence[Key]) -> bool:
+        """Whether `block` is expected to fit, beside the episodes of the blocks that have been started."""
         if self.unpriced or self.total >= cap:
             return False
-        if not self._counts:  # With nothing to go by, risk one pair and no more.
+        if not self._counts:  # With nothing to go by, risk one block and no more.
             return not committed
-        expected = sum(max(self._mean(key), self._running.get(key, 0)) for key in (*committed, *pair))
+        expected = sum(max(self._mean(key), self._running.get(key, 0)) for key in (*committed, *block))
         return self.settled + expected <= cap
 
     def _mean(self, key: Key) -> float:

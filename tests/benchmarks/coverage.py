@@ -1,20 +1,19 @@
-"""Simulate how often the intervals hold the truth, and how often the gate raises an alarm.
+"""Simulate how often the intervals hold the truth, and how often a verdict is a false one.
 
 Run from the checkout: python -m tests.benchmarks.coverage
 """
 
 import argparse
-from collections import Counter
 
 import numpy as np
 
-from bimode.harness.analysis.gate import Test, rule_on
-from bimode.harness.analysis.intervals import rate_change, ratio_change
-from bimode.harness.analysis.metrics import GATED
-from bimode.harness.analysis.pairs import TaskSample
+from bimode.harness.analysis.choice import choose
+from bimode.harness.analysis.effects import measure
+from bimode.harness.analysis.pairs import Side, TaskSample
+from bimode.harness.analysis.run import make_table
 
 SIZES = np.array([6.0, 10.0, 14.0, 20.0])[:, None]
-ARMS = 3
+ARMS = 5
 
 
 def effort(random, pairs, factor):
@@ -47,13 +46,15 @@ def samples(arm, baseline):
 
 
 def coverage(draw, pairs, trials):
-    """Of the runs that get an interval, the share whose interval holds the truth; and the share with none."""
+    """The share of intervals that hold the truth: of the total, and of the typical pair."""
     random = np.random.default_rng(pairs)
     arm, baseline = draw(random, 500_000)
-    truth = arm.mean() / baseline.mean() - 1
-    estimates = [ratio_change(samples(*draw(random, pairs))) for _ in range(trials)]
-    held = [found.low <= truth <= found.high for found in estimates if found.low is not None]
-    return np.mean(held), 1 - len(held) / trials
+    total, typical = arm.mean() / baseline.mean() - 1, np.expm1(np.log(arm / baseline).mean())
+    found = [measure("rounds", samples(*draw(random, pairs))) for _ in range(trials)]
+    return (
+        np.mean([each.low <= total <= each.high for each in found]),
+        np.mean([each.geometric_low <= typical <= each.geometric_high for each in found]),
+    )
 
 
 def repeated_success(random, seeds):
@@ -87,10 +88,10 @@ def unequal_effort(random, size):
 
 
 DESIGNS = {
-    repeated_success: rate_change,
-    rare_collapse: rate_change,
-    unequal_success: rate_change,
-    unequal_effort: ratio_change,
+    repeated_success: "success",
+    rare_collapse: "success",
+    unequal_success: "success",
+    unequal_effort: "rounds",
 }
 
 
@@ -98,27 +99,35 @@ def design_coverage(draw, size, trials):
     """The share of intervals that hold the truth, and how many disagree with their test or change."""
     random = np.random.default_rng(size)
     arm, baseline = np.mean([(s.arm.mean(), s.baseline.mean()) for s in draw(random, 200_000)], axis=0)
-    truth = arm - baseline if DESIGNS[draw] is rate_change else arm / baseline - 1
-    found = [DESIGNS[draw](draw(random, size)) for _ in range(trials)]
+    truth = arm - baseline if DESIGNS[draw] == "success" else arm / baseline - 1
+    found = [measure(DESIGNS[draw], draw(random, size)) for _ in range(trials)]
     discord = sum((e.p < 0.05) == (e.low <= 0 <= e.high) or not e.low <= e.change <= e.high for e in found)
     return np.mean([e.low <= truth <= e.high for e in found]), discord
 
 
-def gate_outcomes(pairs, worsening, trials):
-    """The gate over three arms and five independent metrics. Only one arm's rounds get worse."""
+def false_findings(pairs, trials):
+    """How often two equal arms are found to differ."""
     random = np.random.default_rng(pairs)
-    tally = Counter()
+    return np.mean(
+        [measure("rounds", samples(*effort(random, pairs, 1))).direction() != 0 for _ in range(trials)]
+    )
+
+
+def false_choices(pairs, trials):
+    """Among equal arms: how often one is said to be behind the best, and how often one is recommended."""
+    random = np.random.default_rng(pairs)
+    blank = make_table(
+        {"task": str(t), "seed": s, "success": 1} for t in range(len(SIZES)) for s in range(pairs)
+    )
+    found = []
     for _ in range(trials):
-        outcomes = set()
-        for arm in range(ARMS):
-            for metric in GATED:
-                if metric == "success":
-                    sides = (random.random((2, len(SIZES), pairs)) < 0.8).astype(float)
-                else:
-                    sides = effort(random, pairs, 1 + worsening * ((arm, metric) == (0, "rounds")))
-                outcomes.add(rule_on(Test("", metric, samples(*sides)), 0.10, ARMS * len(GATED)).outcome)
-        tally[next(name for name in ("regression", "cannot tell", "pass") if name in outcomes)] += 1
-    return {name: tally[name] / trials for name in ("regression", "pass")}
+        difficulty = (SIZES * random.lognormal(0, 0.3, (len(SIZES), pairs))).ravel()
+        arms = difficulty * random.lognormal(0, 0.3, (ARMS, len(blank)))
+        choice = choose(
+            {str(n): Side(blank.assign(rounds=each)) for n, each in enumerate(arms)}, None, "rounds"
+        )
+        found.append((any(rival.standing == "behind" for rival in choice.rivals), bool(choice.recommended)))
+    return np.mean(found, axis=0)
 
 
 def main():
@@ -129,7 +138,8 @@ def main():
     for draw in (log_normal, small_counts, ties, runaways):
         cells = {pairs: coverage(draw, pairs, trials) for pairs in (3, 5, 10)}
         print(
-            draw.__name__, *(f"| {n} pairs {held:.1%} (none {none:.1%})" for n, (held, none) in cells.items())
+            draw.__name__,
+            *(f"| {n} pairs {total:.1%} (typical {typical:.1%})" for n, (total, typical) in cells.items()),
         )
     for draw in DESIGNS:
         cells = {size: design_coverage(draw, size, trials) for size in (3, 5, 10)}
@@ -138,15 +148,13 @@ def main():
             *(f"| {n}: {held:.1%} ({odd} discordant)" for n, (held, odd) in cells.items()),
             flush=True,
         )
-    print(f"The gate: {trials // 4} runs a cell with no change, {trials // 20} with one")
-    for pairs in (3, 5, 10, 30, 100):
-        for worsening in (0, 0.25, 0.5, 1):
-            shares = gate_outcomes(pairs, worsening, trials // (20 if worsening else 4))
-            print(
-                f"{pairs} pairs, rounds +{worsening:.0%}:",
-                *(f"{k} {v:.1%}" for k, v in shares.items()),
-                flush=True,
-            )
+    for pairs in (3, 5, 10):
+        behind, recommended = false_choices(pairs, trials // 4)
+        print(
+            f"{pairs} pairs, equal arms: a finding {false_findings(pairs, trials):.1%};",
+            f"of {ARMS}, one is behind {behind:.1%} and one recommended {recommended:.1%}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

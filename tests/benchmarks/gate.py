@@ -1,4 +1,4 @@
-"""How often the gate on one metric fails and passes, on real runs and in simulation. See docs/ci.md.
+"""How often the gate fails and passes, on real runs and in simulation. See docs/ci.md.
 
 python -m tests.benchmarks.gate AXI_BROWSER_RUNS.csv [--draws N]
 
@@ -15,13 +15,16 @@ import numpy as np
 import pandas as pd
 
 from bimode.harness.analysis.dialect import Dialect
-from bimode.harness.analysis.matching import Match
-from bimode.harness.analysis.metric_gate import Look, Rule, judge, looks
 from bimode.harness.analysis.metrics import TOKENS
 from bimode.harness.analysis.run import load_run, make_table
+from bimode.harness.gate.matching import Match
+from bimode.harness.gate.result import Gate
+from bimode.harness.gate.rule import Look, Rule
+from bimode.harness.gate.ruling import rule_on
+from bimode.harness.gate.stages import looks
 
 WORKFLOW = Rule(metric="tokens", min_success=0.9)
-"""As examples/ci/gate.sh has it. There, "cannot tell" is green too."""
+"""As examples/ci/gate.sh has it. There, a gate that only lacks pairs is green too."""
 NOISE = 0.25
 """Of a made-up episode's log tokens."""
 _COLUMNS = ["task", "seed", "repeat", "replay_of", "source", "arm", "player", "flags", "status"]
@@ -50,37 +53,38 @@ def _blank(pairs):
     return make_table(rows)[_COLUMNS].sort_values(["seed", "task"], ignore_index=True)
 
 
-def made_up(pairs, random, *, factor=1.0, success=1.0, failure_costs=1.0):
-    """Four tasks, in the order of play. The base always succeeds."""
+def made_up(pairs, random, *, factor=1.0, base_success=1.0, success=1.0, failure_costs=1.0):
+    """Four tasks, in the order of play."""
     blank = _blank(pairs)
     difficulty = np.resize([1, 2, 3, 5], pairs) * random.lognormal(9, 0.3, pairs)
     base, new = difficulty * random.lognormal(0, NOISE, (2, pairs))
-    solved = random.random(pairs) < success
-    tokens = new * factor * np.where(solved, 1, failure_costs)
-    return Match(
-        "new", blank.assign(tokens=base, success=1.0), blank.assign(tokens=tokens, success=1.0 * solved)
-    )
+    sides = []
+    for tokens, chance in ((base, base_success), (new * factor, success)):
+        solved = random.random(pairs) < chance
+        sides.append(blank.assign(tokens=tokens * np.where(solved, 1, failure_costs), success=1.0 * solved))
+    return Match("new", *sides)
 
 
 def fixed(match, rule):
-    return judge(match, rule, Look()).outcome, 2 * len(match.base)
+    return rule_on(match, rule, Look())
 
 
 def staged(match, rule):
     for end, look in looks(len(match.base), 4).items():
-        ruling = judge(Match(match.name, match.base[:end], match.new[:end]), rule, look)
+        ruling = rule_on(Match(match.name, match.base[:end], match.new[:end]), rule, look)
         if ruling.is_final:
             break
-    return ruling.outcome, 2 * end
+    return ruling
 
 
 def rates(draw, decide, rule, draws):
-    """The share of each outcome, and the mean number of episodes."""
+    """The share of each outcome, how often --allow-inconclusive is green, and the mean number of episodes."""
     random = np.random.default_rng(0)
-    outcomes, sizes = zip(*(decide(draw(random), rule) for _ in range(draws)), strict=True)
-    shares = Counter(outcomes)
+    gates = [Gate(rule=rule, rulings=[decide(draw(random), rule)]) for _ in range(draws)]
+    shares = Counter(gate.outcome for gate in gates)
     return {name: shares[name] / draws for name in ("regression", "pass", "cannot tell")} | {
-        "episodes": np.mean(sizes)
+        "green": np.mean([gate.outcome == "pass" or gate.only_lacks_pairs for gate in gates]),
+        "episodes": np.mean([gate.rulings[0].episodes for gate in gates]),
     }
 
 
@@ -89,9 +93,13 @@ def cases(path):
     for arm in ("agent-browser", "chrome-devtools-mcp"):
         for name, change in changes.items():
             yield f"{arm}, {name}", partial(resample, path, arm, **change), fixed, Rule()
-    for name, share in (("as dear", 1), ("at a fifth of the tokens", 0.2)):
+    for name, share in (("as costly", 1), ("at a fifth of the tokens", 0.2)):
         draw = partial(made_up, 20, success=0.7, failure_costs=share)
         yield f"success 100% to 70%, failures {name}, workflow", draw, staged, WORKFLOW
+    yield "no change, workflow", partial(made_up, 20), staged, WORKFLOW
+    yield "+30%, workflow", partial(made_up, 20, factor=1.3), staged, WORKFLOW
+    flaky = partial(made_up, 20, base_success=0.9, success=0.9)
+    yield "no change, both 90% successful, no minimum", flaky, staged, Rule()
     for name, factor in (("no change", 1), ("+20%", 1.2), ("+30%", 1.3)):
         yield f"staged up to 64, {name}", partial(made_up, 32, factor=factor), staged, Rule()
         yield f"fixed at 60, {name}", partial(made_up, 30, factor=factor), fixed, Rule()

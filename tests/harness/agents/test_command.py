@@ -165,6 +165,13 @@ def test_a_command_that_cannot_work_is_refused(command, problem):
         make_agent(Player(agent="command", command=command), Experiment())
 
 
+def test_an_empty_key_is_refused(monkeypatch):
+    monkeypatch.setenv("BIMODE_PASS_ENV", "OPENAI_API_KEY")
+    monkeypatch.setenv("OPENAI_API_KEY", "")
+    with pytest.raises(UsageError, match=r"OPENAI_API_KEY .* is empty"):
+        make_agent(Player(agent="command", command="echo"), Experiment())
+
+
 @pytest.mark.parametrize("reports", [True, False])
 def test_a_programs_cost_is_known_only_if_it_reports_usage(reports):
     player = Player(agent="command", command="true", model="gpt-5.5", options={"reports_usage": reports})

@@ -5,11 +5,11 @@ import math
 import numpy as np
 import pytest
 
-from bimode.harness.analysis.intervals import product_change, ratio_change
 from bimode.harness.analysis.ladder import RUNGS
 from bimode.harness.analysis.pairs import TaskSample
-from bimode.harness.analysis.summary import summarise
+from bimode.harness.analysis.ratios import product_ratio, total_ratio
 from bimode.harness.errors import UsageError
+from bimode.harness.report.summary import summarise
 from tests.harness.analysis.synthetic import rows, run_of
 
 EFFORT = dict(zip(RUNGS, (0.8, 1, 1, 1.5, 3), strict=True))
@@ -32,15 +32,13 @@ def test_steps_that_follow_each_other_have_the_interval_of_their_ends():
     def step(arm, baseline):
         return [TaskSample(str(task), values[arm, task], values[baseline, task]) for task in range(4)]
 
-    assert product_change([step(0, 1), step(1, 2)]) == pytest.approx(ratio_change(step(0, 2)))
+    assert product_ratio([step(0, 1), step(1, 2)]) == pytest.approx(total_ratio(step(0, 2)))
 
 
-@pytest.mark.parametrize("varied", [False, True])
-def test_the_report_says_why_a_step_has_no_interval(varied):
-    records = rows(EFFORT, seeds=3)
-    summary = summarise(run_of(records if varied else [row | {"rounds": 5} for row in records]))
-    assert (summary.ladders[0].whole.changes["rounds"].low is not None) == varied
-    assert any("do not vary" in warning for warning in summary.warnings) != varied
+def test_a_step_whose_pairs_all_agree_has_a_narrow_interval():
+    records = [row | {"rounds": round(10 * EFFORT[row["arm"]])} for row in rows(EFFORT, seeds=3)]
+    whole = summarise(run_of(records)).ladders[0].whole.changes["rounds"]
+    assert whole.change - 0.01 < whole.low < whole.change < whole.high < whole.change + 0.01
 
 
 def test_a_stretch_of_three_rungs_is_a_ladder_and_two_are_not():

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bimode.harness.analysis.intervals import holm, rate_change, ratio_change, sign_flip_test, spreads, wilson
-from bimode.harness.analysis.pairs import TaskSample
-from bimode.harness.analysis.power import detectable, pairs_needed, plan_run
+from bimode.harness.analysis.effects import measure
+from bimode.harness.analysis.pairs import Side, TaskSample
+from bimode.harness.analysis.planning import Pilot, detectable, pairs_needed, plan_run
+from bimode.harness.analysis.rates import rate_change, sign_flip_test
 from bimode.harness.errors import UsageError
+from bimode.harness.report.summary import summarise
 from tests.benchmarks import coverage
 from tests.harness.analysis.synthetic import rows, run_of
 
@@ -18,38 +20,61 @@ def sample(arm, baseline, task="t", paired=True):
 
 @pytest.mark.parametrize("pairs", [3, 5, 10])
 def test_the_interval_covers_the_truth_95_times_in_100(pairs):
-    held, _ = coverage.coverage(coverage.log_normal, pairs, trials=1500)
-    assert 0.93 <= held <= 0.97
+    total, typical = coverage.coverage(coverage.log_normal, pairs, trials=1500)
+    assert 0.93 <= total <= 0.97 and 0.93 <= typical <= 0.97
 
 
-def test_the_gate_seldom_raises_a_false_alarm_and_catches_a_doubling():
-    assert coverage.gate_outcomes(5, worsening=0, trials=200)["regression"] <= 0.01
-    assert coverage.gate_outcomes(10, worsening=1, trials=20)["regression"] >= 0.9
+def test_equal_arms_are_seldom_told_apart_however_many_there_are():
+    assert coverage.false_findings(5, trials=1000) <= 0.065
+    assert coverage.false_choices(5, trials=60)[0] <= 0.1
+
+
+def test_the_typical_pairs_interval_is_the_paired_t_interval_of_the_log_ratios():
+    arm, baseline = np.random.default_rng(0).lognormal(0, 0.3, (2, 12))
+    wanted = np.expm1(stats.ttest_rel(np.log(arm), np.log(baseline)).confidence_interval())
+    found = measure("cost_usd", [sample(arm, baseline)])
+    assert (found.geometric_low, found.geometric_high) == pytest.approx(wanted)
+
+
+@pytest.mark.parametrize("pairs", [2, 6, 100])
+def test_pairs_that_all_agree_say_no_less_than_when_one_is_off(pairs):
+    agreed = measure("rounds", [sample([5] * pairs, [10] * pairs)])
+    nearly = measure("rounds", [sample([5] * (pairs - 1) + [4], [10] * pairs)])
+    assert 0 < np.log1p(agreed.high) - np.log1p(agreed.low) <= np.log1p(nearly.high) - np.log1p(nearly.low)
 
 
 def test_the_change_is_the_ratio_of_summed_task_means():
-    found = ratio_change([sample([1, 3], [4, 4]), sample([10, 10, 13], [20, 22, 24])])
+    found = measure("rounds", [sample([1, 3], [4, 4]), sample([10, 10, 13], [20, 22, 24])])
     assert found.change == pytest.approx((2 + 11) / (4 + 22) - 1)
 
 
 def test_wilson_and_mcnemar_agree_with_scipy():
-    assert wilson(31 / 40, 40) == pytest.approx(tuple(stats.binomtest(31, 40).proportion_ci(method="wilson")))
+    records = [row | {"success": int(at < 31)} for at, row in enumerate(rows({"repl": 1}))]
+    wilson = summarise(run_of(records)).arms[0].success_interval
+    assert wilson == pytest.approx(tuple(stats.binomtest(31, 40).proportion_ci(method="wilson")))
     found = rate_change([sample([1] * 8 + [0] * 2 + [1] * 10, [0] * 8 + [1] * 12)])
     assert found.p == pytest.approx(stats.binomtest(8, 10).pvalue)
     assert found.low <= 0 < found.change == pytest.approx(0.3)
 
 
-def test_holm_steps_down_and_never_reorders():
-    assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
-
-
 def test_a_planned_size_has_the_power_that_it_promises():
     random = np.random.default_rng(1)
-    parts = spreads(coverage.samples(*coverage.effort(random, 5000, 0.8)))
-    pairs = pairs_needed(parts, 0.2, 0.8)
-    runs = [ratio_change(coverage.samples(*coverage.effort(random, pairs, 0.8))) for _ in range(600)]
-    assert 0.76 <= np.mean([run.high < 0 for run in runs]) <= 0.9
-    assert detectable(parts, pairs, 0.8) <= 0.2 < detectable(parts, pairs - 1, 0.8)
+    sides = (
+        [{"task": str(task), "seed": seed, "rounds": value} for (task, seed), value in np.ndenumerate(values)]
+        for values in coverage.effort(random, 2000, 0.8)
+    )
+    pilot = Pilot(*(Side(run_of(records).table) for records in sides), "rounds")
+    pairs = pairs_needed(pilot, 0.2, 0.8)
+    runs = [measure("rounds", coverage.samples(*coverage.effort(random, pairs, 0.8))) for _ in range(600)]
+    assert 0.76 <= np.mean([run.direction() < 0 for run in runs]) <= 0.9
+    assert detectable(pilot, pairs, 0.8) <= 0.2 < detectable(pilot, pairs - 1, 0.8)
+
+
+def test_a_plan_pays_for_the_repeats_that_its_pilots_pairs_had():
+    [once] = plan_run(run_of(rows()))
+    [twice] = plan_run(run_of(rows() + rows(repeat=2)))
+    assert (twice.pairs_per_task, twice.episodes) == (once.pairs_per_task, 2 * once.episodes)
+    assert twice.cost_usd == pytest.approx(2 * once.cost_usd)
 
 
 def test_a_plans_price_buys_that_plan_back():

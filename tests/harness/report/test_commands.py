@@ -97,7 +97,7 @@ def test_code_shape_from_a_sample_says_so(run, tmp_path, monkeypatch):
 
 
 def test_compare_exits_with_the_gates_outcome(run, tmp_path):
-    again = write_run(tmp_path, rows(seeds=3, rng=1))
+    again = write_run(tmp_path, rows(seeds=3, noise=0.25, rng=1))
     assert bimode("compare", run, run / "episodes.csv").exit_code == 0
     assert bimode("compare", run, run, "--base-arm", "heredoc", "--new-arm", "repl").exit_code == 1
     assert bimode("compare", run, again).exit_code == 3

@@ -4,9 +4,9 @@ import pytest
 from matplotlib.text import Text
 
 from bimode.harness.analysis.ladder import RUNGS
-from bimode.harness.analysis.summary import summarise
 from bimode.harness.report.changes import draw_forest, draw_ranking
 from bimode.harness.report.figures import draw_figures
+from bimode.harness.report.summary import summarise
 from tests.harness.analysis.synthetic import TASKS, rows, run_of
 
 ARTICLE = dict(zip(TASKS, ("timeline", "job-application", "mortgage", "flight"), strict=True))

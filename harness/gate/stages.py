@@ -11,9 +11,18 @@ from functools import cache
 import numpy as np
 from scipy import special
 
+from .rule import METRIC_ALPHA, Look
+
 MOST_STAGES = 4
 SMALLEST_STAGE = 8
 _GRID = np.linspace(-8, 5, 1301)
+
+
+def looks(pairs: int, tasks: int) -> dict[int, Look]:
+    """By the number of pairs that have been played. Pairs go round the tasks in turn."""
+    ends = stage_ends(pairs)
+    found = zip(ends, levels(ends, METRIC_ALPHA), strict=True)
+    return {end: Look(level / METRIC_ALPHA, pairs - end, end < tasks) for end, level in found}
 
 
 def stage_ends(pairs: int) -> tuple[int, ...]:

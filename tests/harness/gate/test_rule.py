@@ -1,16 +1,17 @@
-"""The gate on one metric: what fails it, what passes it, and what it says."""
+"""The rule for live runs: what fails it, what passes it, and what it says."""
 
 import json
 from functools import partial
 
 import numpy as np
 import pytest
-from scipy import special, stats
+from scipy import special
 
-from bimode.harness.analysis.evidence import paired_shift
-from bimode.harness.analysis.metric_gate import Rule, gate_metric
-from bimode.harness.analysis.stages import levels, stage_ends
 from bimode.harness.errors import UsageError
+from bimode.harness.gate.compare import compare_runs
+from bimode.harness.gate.rule import Rule
+from bimode.harness.gate.stages import levels, stage_ends
+from bimode.harness.report.summary import summarise
 from tests.benchmarks import gate as simulation
 from tests.harness.analysis.synthetic import rows, run_of, write_run
 from tests.harness.report.test_commands import bimode
@@ -25,7 +26,7 @@ def episodes(factor=1, seeds=5, noise=0.1, change=lambda row: {}):
 
 def ruling_on(records, **rule):
     run = run_of(records)
-    (ruling,) = gate_metric(run, run, Rule.of(**rule), ("base", "new")).rulings
+    (ruling,) = compare_runs(run, run, Rule.of(**rule), arms=("base", "new")).rulings
     return ruling
 
 
@@ -42,13 +43,18 @@ def ruling_on(records, **rule):
 def test_it_fails_past_the_threshold_and_passes_under_the_margin(factor, noise, outcome):
     ruling = ruling_on(episodes(factor, noise=noise))
     assert ruling.outcome == outcome
-    assert "Over 20 pairs of 4 tasks" in ruling.sentence and "this many pairs catch" in ruling.sentence
+    assert "Over 20 pairs of 4 tasks" in ruling.sentence
+    assert ("This many pairs catch" in ruling.sentence) == (outcome != "regression")
 
 
-def test_its_interval_is_the_paired_t_interval_of_the_log_ratios():
-    gaps = np.random.default_rng(0).normal(0.1, 0.3, 12)
-    wanted = np.expm1(stats.ttest_1samp(gaps, 0).confidence_interval())
-    assert paired_shift(gaps).bounds(0.025) == pytest.approx(wanted)
+def test_its_estimates_are_the_reports():
+    records = episodes(1.2, change=lambda row: {"success": 0, "tokens": 50} if row["seed"] == 1 else {})
+    ruling, reported = (
+        ruling_on(records),
+        summarise(run_of(records), "base").comparisons_of("new", None)["tokens"],
+    )
+    names = {"change", "geometric_change", "arm_mean", "baseline_mean", "pairs"}
+    assert ruling.model_dump(include=names) == reported.model_dump(include=names)
 
 
 def test_one_runaway_in_the_base_does_not_hide_a_rise():
@@ -62,7 +68,7 @@ def test_one_task_that_blows_up_fails_it_though_the_rest_got_cheaper():
         episodes(0.7, change=lambda row: {"tokens": row["tokens"] * 4} if row["task"] == "jobs" else {})
     )
     assert ruling.outcome == "regression" and "jobs alone takes" in ruling.sentence
-    assert ruling.change < 0.1 and ruling.tasks[0].task == "jobs"
+    assert ruling.geometric_change < 0.1 and ruling.tasks[0].task == "jobs"
 
 
 def test_giving_up_early_is_no_saving():
@@ -70,9 +76,7 @@ def test_giving_up_early_is_no_saving():
         return {"success": 0, "tokens": 50} if row["seed"] == 1 else {}
 
     ruling = ruling_on(episodes(1.3, change=give_up))
-    assert (ruling.outcome, ruling.pairs) == ("regression", 16) and ruling.change == pytest.approx(
-        0.3, abs=0.1
-    )
+    assert ruling.outcome == "regression" and "where both succeeded rose by" in ruling.sentence
 
 
 def test_a_failure_that_ran_long_still_counts():
@@ -87,11 +91,83 @@ def test_success_fails_when_detectably_lower_or_under_the_minimum_and_else_says_
         return episodes(change=lambda row: {"success": int(row["seed"] > seeds or row["task"] == "jobs")})
 
     assert ruling_on(failing(3)).sentence.startswith("Success fell from 100% to 55%")
-    lenient, strict = ruling_on(failing(1)), ruling_on(failing(1), min_success=0.9)
-    assert lenient.outcome == "pass" and lenient.missed_drop > 0.15
+    assert "minimum of 90%" in ruling_on(failing(1), min_success=0.9).sentence
+    assert ruling_on(failing(1), min_success=0.9).outcome == "regression"
+    one_failure = episodes(change=lambda row: {"success": int((row["task"], row["seed"]) != ("shop", 1))})
+    lenient = ruling_on(one_failure, min_success=0.95)
+    assert lenient.outcome == "pass" and lenient.missed_drop > 0.05
     assert f"{100 * lenient.missed_drop:.0f} points could have been missed" in lenient.success_sentence
-    assert strict.outcome == "regression" and "minimum of 90%" in strict.sentence
-    assert ruling_on(failing(1), min_success=0.85).outcome == "pass"
+
+
+def test_a_steep_fall_in_success_on_few_pairs_does_not_pass():
+    ruling = ruling_on(
+        episodes(seeds=2, change=lambda row: {"success": int(row["seed"] == 1 and row["task"] != "shop")})
+    )
+    assert ruling.outcome != "pass" and ruling.suspect and "from 100% to 38%" in ruling.sentence
+
+
+@pytest.mark.parametrize("by", ["seed", "repeat"])
+def test_a_task_that_is_no_longer_solved_does_not_pass_and_is_named(by):
+    records = [
+        {"task": f"t{task}", "arm": arm, "seed": 1, by: number, "source": "live", "tokens": 1000 + number}
+        | {"success": int((task, arm) != (7, "new"))}
+        for task in range(20)
+        for number in range(1, 6)
+        for arm in ("base", "new")
+    ]
+    ruling = ruling_on(records)
+    assert ruling.outcome != "pass" and "t7 went from 5 of 5 solved to 0 of 5" in ruling.sentence
+
+
+def test_runaways_that_lift_the_total_over_the_margin_keep_it_from_passing_and_are_named():
+    def run_away(row):
+        return (
+            {"tokens": row["tokens"] * 30} if (row["task"], row["seed"]) in (("shop", 2), ("feed", 9)) else {}
+        )
+
+    ruling = ruling_on(episodes(seeds=15, change=run_away))
+    assert ruling.outcome != "pass" and ruling.suspect and ruling.geometric_change < 0.25 < ruling.change
+    assert {each.episode for each in ruling.behind_total} == {"shop seed 2 new", "feed seed 9 new"}
+
+
+@pytest.mark.parametrize(
+    ("large", "small"), [(1.9, 1), (1, 2)], ids=["the one large task rises", "the small ones double"]
+)
+def test_a_rise_shows_however_unequal_the_tasks_are(large, small):
+    records = [
+        row | {"tokens": row["tokens"] * (1000 if row["task"] == "feed" else 1)}
+        for row in episodes(
+            noise=0.05,
+            change=lambda row: {"tokens": row["tokens"] * (large if row["task"] == "feed" else small)},
+        )
+    ]
+    assert ruling_on(records).outcome == "regression"
+
+
+def test_a_severalfold_rise_needs_few_pairs():
+    assert ruling_on(episodes(10)[:2]).outcome == ruling_on(episodes(2, seeds=1)).outcome == "regression"
+
+
+def test_solving_what_the_base_gave_up_on_is_no_regression():
+    records = episodes()
+    for row in records:
+        if row["arm"] == "base" and row["seed"] <= 3:
+            row |= {"success": 0, "tokens": 50}
+    assert ruling_on(records).outcome != "regression"
+
+
+def test_errors_on_both_sides_of_a_pair_are_left_out_and_one_arms_error_is_not():
+    def erring(*arms):
+        hit = [("shop", 1, arm) for arm in arms]
+        return [
+            row | {"status": "error"} if (row["task"], row["seed"], row["arm"]) in hit else row
+            for row in episodes()
+        ]
+
+    assert ruling_on(erring("base", "new")).outcome == "pass"
+    for arm in ("base", "new"):
+        ruling = ruling_on(erring(arm))
+        assert (ruling.outcome, ruling.broken) == ("cannot tell", True)
 
 
 def test_counts_that_never_vary_or_are_zero_get_an_outcome():
@@ -114,18 +190,28 @@ def test_samples_that_nothing_pairs_are_compared_within_their_tasks():
 @pytest.mark.parametrize(
     ("records", "words", "broken"),
     [
-        (episodes(seeds=1), "a test needs 6", False),
+        (episodes(seeds=1), "a pass needs 6", False),
         ([row | {"token_source": "estimated"} for row in episodes()], "(estimated)", True),
+        (
+            episodes(change=lambda row: {} if row["task"] == "shop" else {"tokens": None}),
+            "NEW lacks tokens for 15 of 20 episodes (feed, flights, jobs)",
+            True,
+        ),
+        (
+            episodes(change=lambda row: {} if row["seed"] == 1 else {"success": None}),
+            "NEW lacks success for 16 of 20",
+            True,
+        ),
         ([row | {"source": "scripted"} for row in episodes()], "Scripted", True),
         (
             episodes(change=lambda row: {"status": "error"} if row["seed"] < 3 else {}),
-            "8 of 40 episodes",
+            "8 of 20 episodes in NEW ended in an error, and 0 of 20 in BASE",
             True,
         ),
     ],
 )
 def test_it_says_why_it_cannot_tell(records, words, broken):
-    ruling = ruling_on(records)
+    ruling = ruling_on(records, metric="tokens")
     assert (ruling.outcome, ruling.broken) == ("cannot tell", broken) and words in ruling.sentence
 
 
@@ -150,9 +236,7 @@ def test_compare_prints_markdown_with_the_tasks_that_moved_and_the_pair_to_read(
         ("--metric success", "Success is always guarded"),
         ("--metric tokens --margin 25", "--margin is a share"),
         ("--metric tokens --min-success nan", "--min-success is a share"),
-        ("--metric tokens --threshold 0.3", "at least --threshold"),
-        ("--margin 0.3", "need --metric"),
-        ("--metric tokens --time", "--metric time_s"),
+        ("--threshold 0.3 --margin 0.2", "at least --threshold"),
         ("--json --markdown", "not both"),
     ],
 )
@@ -188,3 +272,32 @@ def test_a_plan_from_one_arm_or_two_says_what_a_gate_costs_and_catches(tmp_path,
     budget = smaller[-1]["most_cost_usd"] + 0.01
     output = bimode("plan", "--gate", "--from", pilot, "--budget", budget).output
     assert output.startswith(f"With {smaller[-1]['pairs_per_task']} pairs a task")
+
+
+def test_a_plan_agrees_with_what_the_gate_then_does(tmp_path):
+    pilot = write_run(tmp_path, rows({"base": 1, "new": 1}, seeds=40, noise=simulation.NOISE))
+    plan = json.loads(bimode("plan", "--gate", "--from", pilot, "--json").output)["advised"]
+    draw = partial(simulation.made_up, 4 * plan["pairs_per_task"])
+    same, risen = (
+        simulation.rates(partial(draw, factor=f), simulation.staged, Rule(), 100) for f in (1, 1.3)
+    )
+    assert (same["pass"], risen["regression"]) == pytest.approx((plan["passes"], plan["catches"]), abs=0.12)
+    assert same["episodes"] == pytest.approx(plan["usual_episodes"], rel=0.15)
+
+
+@pytest.mark.parametrize(("fields", "setting"), [({}, "seeds"), ({"seed": None}, "repeats")])
+def test_a_plan_names_the_setting_that_gives_more_pairs(tmp_path, fields, setting):
+    records = [row | {"repeat": 1 if not fields else row["seed"]} | fields for row in rows(seeds=4)]
+    assert f"Set `{setting}`" in bimode("plan", "--gate", "--from", write_run(tmp_path, records)).output
+
+
+def test_allow_inconclusive_excuses_a_want_of_pairs_and_nothing_else(tmp_path):
+    def status(name, records):
+        run = write_run(tmp_path / name, records)
+        return bimode("compare", run, run, *ARMS, "--allow-inconclusive").exit_code
+
+    def once(**fields):
+        return episodes(change=lambda row: fields if (row["task"], row["seed"]) == ("feed", 1) else {})
+
+    assert status("few", episodes(seeds=1)) == 0
+    assert status("runaway", once(tokens=10**7)) == status("error", once(status="error")) == 3

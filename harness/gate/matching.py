@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ..analysis.pairs import distinct, split_cohorts
+from ..analysis.run import Run, arm_named, arms_of, choose_baseline
 from ..errors import UsageError
 from ..storage.manifest import changed_settings
 from ..terminal import some
-from .pairs import distinct, split_cohorts
-from .run import Run, arm_named, arms_of, choose_baseline
 
 
 class Match(NamedTuple):

@@ -7,20 +7,20 @@ from collections.abc import Sequence
 import pandas as pd
 from pydantic import BaseModel
 
-from ..errors import UsageError
+from ..analysis.arms import ArmSummary, describe_arm, number
+from ..analysis.choice import Choice, choose
+from ..analysis.comparison import Comparison, compare_arms, decide
+from ..analysis.ladder import Ladder, climb, find_rungs
+from ..analysis.pairs import Side, distinct, has_flag, split_cohorts
+from ..analysis.run import Run, arms_of, choose_baseline, primary_metric
 from ..record import COMPARED, FORMAT, RELAYED
 from ..terminal import plural
-from . import notes
-from .arms import ArmSummary, describe_arm, number
-from .comparison import Comparison, compare_arms, decide
-from .ladder import Ladder, climb, find_rungs
-from .metrics import HEADLINE, LABELS
-from .pairs import Units, distinct, has_flag, scored, split_cohorts
-from .run import Run, arms_of, choose_baseline
+from . import caveats
+from .choice import choice_headline
 from .verdict import Verdict, give_verdict
 
 MANY = 3
-"""From this many comparisons of arms on, a report gives the first in full and ranks them all."""
+"""From this many comparisons of arms on, a report draws the first in full and ranks them all."""
 
 
 class Account(BaseModel):
@@ -35,6 +35,12 @@ class Account(BaseModel):
     superseded: int
 
 
+class Headline(BaseModel):
+    title: str
+    text: str
+    findings: list[str] = []
+
+
 class Summary(BaseModel):
     format: int = FORMAT
     baseline: str
@@ -42,9 +48,17 @@ class Summary(BaseModel):
     scope: str
     exploratory: bool
     relayed: bool
+    headlines: list[Headline]
+    """What the run comes to: one for each model."""
+    caveats: list[str]
+    """Those of `warnings` and `provenance` that bear on the headlines."""
+    choices: list[Choice]
+    """One for each model that played more than two arms."""
     verdicts: list[Verdict]
+    """Of each arm against the baseline."""
     provenance: list[str]
     warnings: list[str]
+    """The most important first."""
     arms: list[ArmSummary]
     accounts: list[Account]
     spend_usd: float | None
@@ -60,8 +74,18 @@ class Summary(BaseModel):
         return {c.metric: c for c in self.comparisons if (c.arm, c.model) == (arm, model)}
 
     @property
-    def leading(self) -> list[Verdict]:
-        """Those that are given in full."""
+    def other_notes(self) -> list[str]:
+        return [note for note in (*self.warnings, *self.provenance) if note not in self.caveats]
+
+    @property
+    def further_verdicts(self) -> list[Verdict]:
+        """Those that are not a headline."""
+        chosen = {choice.model for choice in self.choices}
+        return [verdict for verdict in self.verdicts if verdict.model in chosen]
+
+    @property
+    def drawn(self) -> list[Verdict]:
+        """Those whose every metric and pair is drawn."""
         return self.verdicts[: 1 if len(self.verdicts) >= MANY else None]
 
     @property
@@ -82,58 +106,78 @@ class Summary(BaseModel):
 
         return sorted(self.verdicts, key=rank) if len(self.verdicts) >= MANY else []
 
-    def lack_of_verdict(self) -> str:
-        if not any(arm.scored for arm in self.arms):
-            return "No verdict: no episode was scored."
-        return "No verdict: there is no second arm with the same model to compare with."
-
-
-def primary_metric(run: Run) -> str:
-    if named := run.setting("primary_metric"):
-        if named not in LABELS:
-            raise UsageError(f"primary_metric is {named!r}. It must be one of: {', '.join(LABELS)}.")
-        if named != "rounds":
-            return str(named)
-    order = (*HEADLINE[1:], *(metric for metric in LABELS if metric != "success"), "success")
-    return next((metric for metric in order if run.table[metric].notna().any()), "rounds")
-
 
 def summarise(run: Run, baseline: str | None = None, ladder: Sequence[str] = ()) -> Summary:
     baseline, primary = choose_baseline(run, baseline), primary_metric(run)
     order = sorted(arms_of(run), key=lambda arm: (arm != baseline, arm != "heredoc"))
-    arms, contrasts, cohorts = [], [], split_cohorts(run, baseline)
+    arms, contrasts, choices, cohorts = [], [], [], split_cohorts(run, baseline)
     for cohort in cohorts:
-        base = Units(scored(cohort.arms.get(baseline, run.table.iloc[:0])))
-        for arm in (arm for arm in order if arm in cohort.arms):
-            arms.append(describe_arm(arm, cohort.model, cohort.arms[arm], arm in cohort.confounded))
+        sides = {arm: Side(cohort.arms[arm]) for arm in order if arm in cohort.arms}
+        base = sides.get(baseline) or Side(run.table.iloc[:0])
+        for arm, side in sides.items():
+            arms.append(describe_arm(arm, cohort.model, side, arm in cohort.confounded))
             if arm != baseline:
-                ours, confounded = Units(scored(cohort.arms[arm])), bool({arm, baseline} & cohort.confounded)
+                confounded = bool({arm, baseline} & cohort.confounded)
                 verdict = Verdict(
                     arm=arm, baseline=baseline, model=cohort.model, metric=primary, confounded=confounded
                 )
-                found = compare_arms((arm, baseline), ours, base, cohort.model, primary)
-                contrasts.append((verdict, found, (ours, base)))
+                found = compare_arms((arm, baseline), side, base, cohort.model, primary)
+                contrasts.append((verdict, found, (side, base)))
+        if len(sides) > 2:
+            choices.append(choice := choose(sides, cohort.model, primary))
+            choice.headline = choice_headline(choice, sides, primary, cohort.confounded)
     comparisons = [comparison for _, found, _ in contrasts for comparison in found]
     decide(comparisons)
+    verdicts = [give_verdict(*contrast) for contrast in contrasts]
+    headlines, focus = _headlines(choices, verdicts, arms)
+    warnings = list(caveats.warnings(run, comparisons, focus, bool(choices)))
+    provenance = list(caveats.provenance(run, focus))
     rungs = find_rungs(order, ladder)
-    ladders = list(filter(None, (climb(cohort, rungs) for cohort in cohorts)))
     paid = pd.concat([frame[["cost_usd", "judge_cost_usd"]] for frame in (run.table, run.superseded)])
     return Summary(
         baseline=baseline,
         primary_metric=primary,
         scope=_scope(run),
-        exploratory=bool(notes.exploratory(run)),
+        exploratory=bool(caveats.exploratory(run)),
         relayed=has_flag(run.table, RELAYED),
-        verdicts=[give_verdict(*contrast) for contrast in contrasts],
-        provenance=list(notes.provenance(run)),
-        warnings=list(notes.warnings(run, comparisons, ladders)),
+        headlines=headlines,
+        caveats=[caveat.text for caveat in (*warnings, *provenance) if caveat.leads],
+        choices=choices,
+        verdicts=verdicts,
+        provenance=[caveat.text for caveat in provenance],
+        warnings=[caveat.text for caveat in warnings],
         arms=arms,
         accounts=[_account(run, arm) for arm in order],
         spend_usd=number(paid["cost_usd"].sum(min_count=1)),
         judge_spend_usd=number(paid["judge_cost_usd"].sum(min_count=1)),
         comparisons=comparisons,
-        ladders=ladders,
+        ladders=list(filter(None, (climb(cohort, rungs) for cohort in cohorts))),
     )
+
+
+def _headlines(
+    choices: list[Choice], verdicts: list[Verdict], arms: list[ArmSummary]
+) -> tuple[list[Headline], caveats.Focus]:
+    """For each model, its choice among many arms, or else its verdict on two."""
+    headlines, named, metrics = [], set(), set()
+    for choice in choices:
+        title = "All arms" + (f" ({choice.model})" if choice.model else "")
+        headlines.append(Headline(title=title, text=choice.headline))
+        close = [rival for rival in choice.rivals if rival.standing != "behind"]
+        named |= {choice.best or "", *(rival.arm for rival in (*choice.rivals[:1], *close))}
+        metrics.add(choice.metric)
+    for verdict in verdicts:
+        if all(verdict.model != choice.model for choice in choices):
+            headlines.append(Headline(title=verdict.title, text=verdict.headline, findings=verdict.findings))
+            named |= {verdict.arm, verdict.baseline}
+            metrics.add(verdict.metric)
+    if not headlines:
+        named = {arm.arm for arm in arms}
+        text = "No verdict: no episode was scored."
+        if any(arm.scored for arm in arms):
+            text = "No verdict: there is no second arm with the same model to compare with."
+        headlines.append(Headline(title="", text=text))
+    return headlines, caveats.Focus(frozenset(named), frozenset(metrics))
 
 
 def _scope(run: Run) -> str:

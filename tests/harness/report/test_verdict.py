@@ -6,11 +6,13 @@ import pytest
 
 from bimode.harness import load
 from bimode.harness.analysis.comparison import Comparison, decide
-from bimode.harness.analysis.power import plan_run
+from bimode.harness.analysis.planning import plan_run
 from bimode.harness.analysis.run import load_run
 from bimode.harness.analysis.sheet import write_csv
-from bimode.harness.analysis.summary import summarise
 from bimode.harness.record import NO_ROUNDS, REFUSED, CheckResult, Round
+from bimode.harness.replay.plan import BUNDLED
+from bimode.harness.report import tables
+from bimode.harness.report.summary import summarise
 from bimode.harness.storage.files import write_atomically
 from bimode.harness.storage.folder import RunFolder
 from tests.harness.analysis.synthetic import episode, rows, run_of, write_run
@@ -77,12 +79,11 @@ def test_only_the_primary_metric_escapes_correction():
     "records",
     [
         rows()[:2],
-        [row | {"rounds": 3 if row["arm"] == "heredoc" else 9} for row in rows()],
         [row | {"rounds": None} for row in rows()[2:]] + rows()[:2],
         rows(source="scripted"),
         [row | {"seed": 1, "repeat": row["seed"]} for row in rows()[:20]],
     ],
-    ids=["one pair", "zero variance", "missing cells", "scripted", "repeats of one seed"],
+    ids=["one pair", "missing cells", "scripted", "repeats of one seed"],
 )
 def test_thin_data_are_never_significant(records):
     summary, found = judged(records)
@@ -105,11 +106,13 @@ def test_rows_without_seed_or_repeat_are_not_paired_by_their_order():
     assert ordered.low == pytest.approx(judged(records)[1]["rounds"].low)
 
 
-def test_a_long_task_that_flips_the_sign_is_warned_of():
+def test_where_a_long_task_flips_the_sign_both_estimates_are_given():
     records = rows({"repl": 1, "heredoc": 0.4})
     for row in of_arm(records, "heredoc")[-10:]:
         row["rounds"] *= 6
-    assert any("rounds" in text and "geometric mean" in text for text in judged(records)[0].warnings)
+    [verdict] = judged(records)[0].verdicts
+    assert re.search(r"more rounds than repl in total .* fewer in the typical pair", verdict.headline)
+    assert verdict.recommended is None
 
 
 def test_models_are_compared_only_with_themselves():
@@ -151,7 +154,7 @@ def test_in_a_relayed_run_tool_time_is_tested_in_place_of_time():
         (
             0.6,
             0,
-            r"Both arms solved every episode \(40 each\)\. heredoc took \d+% fewer rounds .*favours heredoc",
+            r"Both arms solved every episode \(40 each\)\. heredoc took [\d.]+% fewer rounds .*favours heredoc",
         ),
         (
             1,
@@ -293,3 +296,105 @@ def test_the_time_inside_calls_is_one_part_where_no_journal_splits_it():
     split, whole = judged([row | times | parts[row["arm"]] for row in rows()])[0].arms
     assert split.time_split == {"model_s": 6} | parts["repl"]
     assert whole.time_split == {"model_s": 6, "unsplit_s": 4}
+
+
+def changed(records, arm, change):
+    return [row | change(row) if row["arm"] == arm else row for row in records]
+
+
+@pytest.mark.parametrize(
+    ("seeds", "failing"), [(1, [1]), (5, [1]), (20, [1])], ids=["all", "a fifth", "a few"]
+)
+def test_failing_early_is_no_saving(seeds, failing):
+    equal = [row | {"rounds": 10 + len(row["task"]) % 4} for row in rows(seeds=seeds)]
+    records = changed(
+        equal, "heredoc", lambda row: {"success": 0, "rounds": 1} if row["seed"] in failing else {}
+    )
+    [verdict] = judged(records)[0].verdicts
+    assert verdict.recommended != "heredoc" and "favours heredoc" not in verdict.headline
+
+
+def test_a_saving_is_not_recommended_over_much_higher_success_though_that_may_be_chance():
+    records = rows(seeds=5)
+    for row in of_arm(records, "heredoc")[::7]:
+        row["success"] = 0
+    summary, found = judged(records)
+    assert (found["success"].finding, found["rounds"].both_succeeded.direction()) == ("cannot tell", -1)
+    assert summary.verdicts[0].recommended is None
+    assert "heredoc may succeed less often" in summary.verdicts[0].headline
+
+
+def test_a_saving_that_holds_where_both_succeeded_survives_one_failure():
+    records = rows()
+    of_arm(records, "heredoc")[0]["success"] = 0
+    assert judged(records)[0].verdicts[0].recommended == "heredoc"
+
+
+@pytest.mark.parametrize(
+    ("rounds", "finding", "favoured"), [(5, "lower", "heredoc"), (10, "equivalent", None)]
+)
+def test_pairs_that_all_agree_are_a_finding(rounds, finding, favoured):
+    summary, found = judged(changed(rows(seeds=25, rounds=10), "heredoc", lambda row: {"rounds": rounds}))
+    assert (found["rounds"].finding, summary.verdicts[0].recommended) == (finding, favoured)
+    assert "chance" not in summary.verdicts[0].headline
+
+
+def test_a_change_and_its_interval_are_rounded_alike():
+    records = changed(
+        rows(seeds=25, rounds=1000), "heredoc", lambda row: {"rounds": 935 + 20 * (row["seed"] % 2)}
+    )
+    assert "5.5% fewer rounds than repl (-5.7 to -5.3%)" in judged(records)[0].verdicts[0].headline
+
+
+@pytest.mark.parametrize("arm", ["heredoc", "repl"])
+def test_one_arms_errors_lead_the_verdict(arm):
+    records = changed(rows(), arm, lambda row: {"status": "error"} if row["seed"] > 3 else {})
+    summary, _ = judged(records)
+    assert summary.headlines[0].text.startswith("No verdict: errors ended")
+    assert f"28 of 40 episodes of {arm}" in summary.headlines[0].text
+    assert summary.verdicts[0].recommended is None and f"{arm} 28 of 40" in summary.caveats[0]
+
+
+def test_a_stray_error_is_counted_and_leaves_the_verdict_standing():
+    records = rows()
+    of_arm(records, "heredoc")[0]["status"] = "error"
+    summary, _ = judged(records)
+    assert summary.verdicts[0].headline.startswith("Both arms solved every scored episode (39 and 40)")
+    assert summary.verdicts[0].recommended == "heredoc" and "heredoc 1 of 40" in summary.caveats[0]
+
+
+def test_an_arm_whose_values_are_mostly_blank_is_not_recommended():
+    summary, _ = judged(
+        changed(rows(), "heredoc", lambda row: {} if row["task"] == "shop" else {"rounds": None})
+    )
+    assert summary.verdicts[0].recommended is None
+    assert "lack a value for rounds (heredoc 30 of 40)" in summary.caveats[0]
+
+
+@pytest.fixture(scope="module")
+def study():
+    summary = summarise(load_run(BUNDLED / "core", parse_every=None))
+    table = tables.headline(summary)
+    return summary, {row[0].split()[0]: dict(zip(table.header, row, strict=True)) for row in table.rows}
+
+
+def test_a_tenfold_tool_time_is_a_finding_and_its_row_shows_it(study):
+    summary, row_of = study
+    assert summary.comparisons_of("repl-timer", None)["tool_s"].finding == "higher"
+    assert row_of["repl-timer"]["against the baseline"].startswith("tool time: more")
+
+
+def test_a_change_stands_beside_the_two_means_that_it_comes_from(study):
+    summary, row_of = study
+    assert row_of["heredoc-batched"]["tool time"] == "9.7 s\n-10.2%\nfrom 10.8 s"
+    assert row_of["heredoc-batched"]["arm"].endswith("12 pairs")
+    for c in summary.comparisons:
+        if c.change is not None and c.metric not in ("success", "score"):
+            assert c.change == pytest.approx(c.arm_mean / c.baseline_mean - 1)
+
+
+def test_only_the_caveats_that_bear_on_the_headline_come_first(study):
+    summary, _ = study
+    assert any("provisional" in caveat for caveat in summary.caveats)
+    assert any("Tokens marked est." in note for note in summary.other_notes)
+    assert sorted(summary.caveats + summary.other_notes) == sorted(summary.warnings + summary.provenance)

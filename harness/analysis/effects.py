@@ -1,0 +1,113 @@
+"""One metric's change between two arms. The report, the gate and the planner all measure it here."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel
+
+from .metrics import RATES
+from .pairs import TaskSample, pooled
+from .rates import rate_change, rate_means
+from .ratios import LogRatio, task_totals, total_ratio, typical_ratio
+
+ALPHA = 0.05
+EQUIVALENT = 0.10
+TYPICAL_PENALTY = 5
+"""The typical pair is a second chance of a finding, so its p is multiplied by this."""
+
+
+class Change(BaseModel):
+    """Of the total. For a rate it is a difference, and otherwise relative."""
+
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    pairs: int = 0
+
+
+class Effect(Change):
+    arm_mean: float | None = None
+    baseline_mean: float | None = None
+    """With `arm_mean`, the two means that `change` comes from."""
+    p: float | None = None
+    geometric_change: float | None = None
+    """Of the typical pair: the geometric mean of the pairs' ratios, less one."""
+    geometric_low: float | None = None
+    geometric_high: float | None = None
+    geometric_p: float | None = None
+
+    @property
+    def combined_p(self) -> float | None:
+        """The evidence for the total's direction. The typical pair counts only if it points the same way."""
+        if (
+            self.p is None
+            or self.geometric_p is None
+            or (self.change or 0) * (self.geometric_change or 0) <= 0
+        ):
+            return self.p
+        return min(self.p, TYPICAL_PENALTY * self.geometric_p)
+
+    def direction(self, alpha: float = ALPHA) -> int:
+        """1 if the arm's value is shown to be higher, -1 if lower, and otherwise 0."""
+        if self.combined_p is None or self.combined_p >= alpha:
+            return 0
+        return int(np.sign(self.change or 0))
+
+    @property
+    def is_equivalent(self) -> bool:
+        """Neither arm saves as much as 10% of what the other takes. Never true of a rate."""
+        figures = (self.low, self.high, self.geometric_change)
+        return all(each is not None and 1 - EQUIVALENT < 1 + each < 1 / (1 - EQUIVALENT) for each in figures)
+
+    @property
+    def is_split(self) -> bool:
+        """The typical pair is shown to move one way, and the total points the other way."""
+        is_shown = self.geometric_p is not None and self.geometric_p < ALPHA
+        return is_shown and (self.change or 0) * (self.geometric_change or 0) < 0
+
+    @property
+    def typical_differs(self) -> bool:
+        """The total alone would mislead, so both are shown."""
+        if self.change is None or self.geometric_change is None:
+            return False
+        lower, higher = sorted((1 + self.change, 1 + self.geometric_change))
+        rests_on_typical = self.direction() != 0 and (self.low or 0) <= 0 <= (self.high or 0)
+        return higher > lower * (1 + EQUIVALENT) or rests_on_typical or self.is_split
+
+    def without_intervals(self) -> "Effect":
+        kept = {"change", "pairs", "arm_mean", "baseline_mean", "geometric_change"}
+        return Effect(**self.model_dump(include=kept))
+
+
+def measure(
+    metric: str, samples: Sequence[TaskSample], low_tail: float = ALPHA / 2, high_tail: float | None = None
+) -> Effect:
+    """Each tail is the chance that the truth lies beyond that end. By default they are equal."""
+    if not samples:
+        return Effect()
+    effect = Effect(pairs=sum(sample.pairs for sample in samples))
+    if metric in RATES:
+        effect.arm_mean, effect.baseline_mean = rate_means(samples)
+        effect.change, effect.low, effect.high, effect.p = rate_change(samples, 1 - 2 * low_tail)
+        return effect
+    high_tail = high_tail or low_tail
+    effect.arm_mean, effect.baseline_mean = (total / len(samples) for total in task_totals(samples))
+    if effect.baseline_mean:
+        effect.change = effect.arm_mean / effect.baseline_mean - 1
+    if total := total_ratio(samples):
+        effect.low, effect.high, effect.p = total.low(low_tail), total.high(high_tail), total.p
+    typical = typical_ratio(samples)
+    effect.geometric_change, effect.geometric_p = typical.change, typical.p
+    effect.geometric_low, effect.geometric_high = typical.low(low_tail), typical.high(high_tail)
+    return effect
+
+
+def as_change(ratio: LogRatio | None, pairs: int) -> Change:
+    if ratio is None:
+        return Change(pairs=pairs)
+    return Change(change=ratio.change, low=ratio.low(ALPHA / 2), high=ratio.high(ALPHA / 2), pairs=pairs)
+
+
+def median_change(samples: Sequence[TaskSample]) -> float | None:
+    ours, theirs = (float(np.median(values)) for values in pooled(samples))
+    return ours / theirs - 1 if theirs else None

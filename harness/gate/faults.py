@@ -1,0 +1,66 @@
+"""What is wrong with two arms' data, so that they cannot pass however good their figures look."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ..analysis.comparison import reason_to_withhold
+from ..analysis.metrics import LABELS
+from ..analysis.pairs import PairId, Side, pair_ids, pair_up
+from ..terminal import plural, some
+from .rule import Rule
+
+
+def faults(new: Side, base: Side, metric: str, rule: Rule) -> Iterator[str]:
+    yield from _errors(new, base)
+    if withheld := reason_to_withhold(metric, new, base):
+        yield f"There is no verdict on {LABELS[metric]} ({withheld})."
+    else:
+        yield from _blanks(new, base, metric)
+        yield from _absent_pairs(new, base, metric)
+    if new.tally.episodes or base.tally.episodes:
+        yield from _blanks(new, base, "success")
+    elif rule.min_success is not None:
+        yield "--min-success cannot be kept, because no episode's success is known."
+
+
+def _errors(new: Side, base: Side) -> Iterator[str]:
+    """A few that hit both sides of a pair, as an outage does, favour neither. One arm's may hide anything."""
+    ours, theirs = _errors_by_pair(new), _errors_by_pair(base)
+    is_one_sided = ours != theirs or any(kind == "row" for _, (kind, _) in ours)
+    lost = sorted({task for task, _ in ours} - {task for task, _ in new.keys})
+    if is_one_sided or lost or new.has_many_errors or base.has_many_errors:
+        yield (
+            f"{new.errors:,} of {plural(len(new.played), 'episode')} in NEW ended in an error, and "
+            f"{base.errors:,} of {len(base.played):,} in BASE. Fix the cause, and resume to play them again."
+        )
+
+
+def _errors_by_pair(side: Side) -> Counter[tuple[str, PairId]]:
+    return Counter(pair_ids(side.played[side.played["status"] == "error"])) if side.errors else Counter()
+
+
+def _blanks(new: Side, base: Side, metric: str) -> Iterator[str]:
+    for name, side in (("BASE", base), ("NEW", new)):
+        if blanks := side.blanks(metric):
+            tasks = sorted(set(side.episodes.loc[side.episodes[metric].isna(), "task"]))
+            yield (
+                f"{name} lacks {LABELS[metric]} for {blanks:,} of {plural(len(side.episodes), 'episode')} "
+                f"({some(tasks, most=3)})."
+            )
+
+
+def _absent_pairs(new: Side, base: Side, metric: str) -> Iterator[str]:
+    """A run with fewer seeds is only smaller. One that has a seed for only some tasks has lost episodes."""
+    samples = pair_up(new, base, metric)
+    if not samples:
+        yield f"No pair has {LABELS[metric]}."
+    independent = {sample.task for sample in samples if not sample.paired}
+    for name, side, other in (("BASE", base, new), ("NEW", new, base)):
+        elsewhere = {pair for _, pair in side.played_pairs if pair[0] != "row"}
+        absent = [
+            f"{task} {pair[0]} {pair[1]}"
+            for task, pair in sorted(other.played_pairs - side.played_pairs)
+            if pair in elsewhere and task not in independent
+        ]
+        if absent:
+            yield f"{name} has no episode for {some(absent, most=3)}."

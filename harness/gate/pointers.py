@@ -1,0 +1,63 @@
+"""Where to look after a gate: the tasks that moved, and the episodes to read."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..analysis.effects import measure
+from ..analysis.pairs import Side, TaskSample
+from ..record import Key
+from ..storage.folder import file_stem
+from .result import Costly, Moved
+
+SHOWN = 5
+
+
+def tasks_that_moved(metric: str, samples: Sequence[TaskSample]) -> list[Moved]:
+    def distance(sample: TaskSample) -> float:
+        lower, higher = sorted((sample.arm.mean(), sample.baseline.mean()))
+        if lower == higher:
+            return 1
+        return float(higher / lower) if lower else math.inf
+
+    moved = sorted(samples, key=distance, reverse=True)[:SHOWN]
+    return [Moved(task=s.task, change=measure(metric, [s]).change, pairs=s.pairs) for s in moved]
+
+
+def behind_total(new: Side, base: Side, metric: str, margin: float) -> list[Costly]:
+    """The episodes that add most to the total's rise, until the rest would be within the margin."""
+    theirs, sizes = base.means(metric), new.episodes.groupby("task")[metric].count()
+    usual = {task: float(np.mean(list(values.values()))) for task, values in theirs.items()}
+    added = []
+    for (task, pair), row in zip(new.keys, new.episodes.to_dict("records"), strict=True):
+        if task in theirs and not math.isnan(row[metric]):
+            before = theirs[task].get(pair, usual[task]) if pair[0] != "row" else usual[task]
+            costly = Costly(episode=_key(row).label, new=row[metric], base=before)
+            added.append(((costly.new - costly.base) / sizes[task], costly))
+    excess, found = sum(share for share, _ in added) - margin * sum(usual.values()), []
+    for share, costly in sorted(added, key=lambda each: -each[0])[:SHOWN]:
+        if excess <= 0:
+            break
+        found.append(costly)
+        excess -= share
+    return found
+
+
+def pair_to_read(new: Side, base: Side, metric: str) -> list[str]:
+    """The files of the pair that rose most. A lost success comes before any rise."""
+    pairs = base.episodes.merge(new.episodes, on=["task", "seed", "repeat"], suffixes=("_base", "_new"))
+    if pairs.empty:
+        return []
+    lost = pairs["success_base"] > pairs["success_new"]
+    rise = (pairs[f"{metric}_new"] / pairs[f"{metric}_base"]).fillna(0)
+    row = pairs.assign(lost=lost, rise=rise).sort_values(["lost", "rise"]).iloc[-1]
+    return [f"episodes/{file_stem(_key(row, suffix))}.json" for suffix in ("_base", "_new")]
+
+
+def _key(row: Any, suffix: str = "") -> Key:
+    seed = None if pd.isna(row["seed"]) else int(row["seed"])
+    repeat = 1 if pd.isna(row["repeat"]) else int(row["repeat"])
+    return Key(row["task"], seed, repeat, row[f"arm{suffix}"], row[f"player{suffix}"])
