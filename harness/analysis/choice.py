@@ -101,7 +101,10 @@ def _ranked(sides: Mapping[str, Side], metric: str) -> list[str]:
 
 def _against_the_field(sides: Mapping[str, Side], metric: str, only_successes: bool) -> dict[str, float]:
     """Each arm's total over that of the average arm on the same pairs, so that easy seeds gain it nothing."""
-    means = {name: side.means(metric, only_successes) for name, side in sides.items()}
+    means = {
+        name: side.means(metric, side.unsolved if only_successes else frozenset())
+        for name, side in sides.items()
+    }
     on_pair: dict[tuple[str, PairId], list[float]] = defaultdict(list)
     on_task: dict[str, list[float]] = defaultdict(list)
     for tasks in means.values():

@@ -90,7 +90,7 @@ def compare_arms(
             result.primary = metric == main
             result.withheld = reason_to_withhold(metric, arm, baseline)
             if result.withheld != MIXED_TOKENS:
-                successes = pair_up(arm, baseline, metric, arm_succeeded=True, baseline_succeeded=True)
+                successes = pair_up(arm, baseline, metric, solved_by=[arm, baseline])
                 _fill_in(result, samples, successes)
             found.append(result)
     return found

@@ -19,6 +19,9 @@ from .run import Run
 Values = NDArray[np.float64]
 PairId = tuple[str, int]
 """Which of a task's pairs: a seed, a repeat, or a row that nothing pairs."""
+EpisodeId = tuple[str, PairId, int]
+"""The task, the pair and the repeat."""
+Means = dict[str, dict[PairId, float]]
 MOST_LOST = 0.05
 """The share of an arm's episodes that may be errors, or lack a value, before its figures are in doubt."""
 
@@ -84,7 +87,7 @@ class Side:
         self.played_pairs = set(pair_ids(played))
         self.has_source = bool(distinct(played, "source"))
         self.errors = len(played) - len(self.episodes)
-        self._means: dict[tuple[str, bool], dict[str, dict[PairId, float]]] = {}
+        self._means: dict[tuple[str, frozenset[EpisodeId]], Means] = {}
 
     @property
     def has_many_errors(self) -> bool:
@@ -138,28 +141,46 @@ class Side:
             f"{told}. Read a transcript, and check that the agent has this arm's tools and brief."
         )
 
-    def means(self, metric: str, only_successes: bool = False) -> dict[str, dict[PairId, float]]:
+    @cached_property
+    def _episode_ids(self) -> list[EpisodeId]:
+        repeats = zip(self.keys, self.episodes.index, self.episodes["repeat"].tolist(), strict=True)
+        return [(*key, row if repeat is pd.NA else repeat) for key, row, repeat in repeats]
+
+    @cached_property
+    def unsolved(self) -> frozenset[EpisodeId]:
+        outcomes = zip(self._episode_ids, self.episodes["success"].tolist(), strict=True)
+        return frozenset(episode for episode, success in outcomes if success != 1)
+
+    def means(self, metric: str, left_out: frozenset[EpisodeId] = frozenset()) -> Means:
         """By task and pair, the mean over its repeats."""
-        if (metric, only_successes) not in self._means:
-            values = self.episodes[metric]
-            if only_successes:
-                values = values.where(self.episodes["success"] == 1)
+        if (metric, left_out) not in self._means:
             seen = defaultdict(list)
-            for key, value in zip(self.keys, values.tolist(), strict=True):
-                if not math.isnan(value):
-                    seen[key].append(value)
-            tasks = self._means[metric, only_successes] = {}
+            for episode, value in zip(self._episode_ids, self.episodes[metric].tolist(), strict=True):
+                if not math.isnan(value) and episode not in left_out:
+                    seen[episode[:2]].append(value)
+            tasks = self._means[metric, left_out] = {}
             for (task, pair), repeats in seen.items():
                 tasks.setdefault(task, {})[pair] = sum(repeats) / len(repeats)
-        return self._means[metric, only_successes]
+        return self._means[metric, left_out]
 
 
-def pair_up(
-    arm: Side, baseline: Side, metric: str, *, arm_succeeded: bool = False, baseline_succeeded: bool = False
-) -> list[TaskSample]:
-    """The pairs that both arms have. Where nothing pairs their episodes, they are independent samples."""
-    ours, theirs = arm.means(metric, arm_succeeded), baseline.means(metric, baseline_succeeded)
+def pair_up(arm: Side, baseline: Side, metric: str, *, solved_by: Sequence[Side] = ()) -> list[TaskSample]:
+    """The pairs that both arms have. Where nothing pairs their episodes, they are independent samples.
+
+    An episode that a side in `solved_by` did not solve is left out, and so is the one that faced it.
+    """
     independent, samples = _independent_tasks(arm, baseline), []
+
+    def means(side: Side) -> Means:
+        unsolved = (
+            episode
+            for solver in solved_by
+            for episode in solver.unsolved
+            if solver is side or episode[0] not in independent
+        )
+        return side.means(metric, frozenset(unsolved))
+
+    ours, theirs = means(arm), means(baseline)
     for task in sorted(ours.keys() & theirs.keys()):
         a, b = ours[task], theirs[task]
         if task in independent:

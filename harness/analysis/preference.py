@@ -43,9 +43,9 @@ def samples_to_hold_on(arm: Side, other: Side, metric: str) -> list[list[TaskSam
     """
     found = [pair_up(arm, other, metric)]
     if other.has_failures:
-        found.append(pair_up(arm, other, metric, baseline_succeeded=True))
+        found.append(pair_up(arm, other, metric, solved_by=[other]))
     if arm.has_failures:
-        found.append(pair_up(arm, other, metric, arm_succeeded=True, baseline_succeeded=True))
+        found.append(pair_up(arm, other, metric, solved_by=[arm, other]))
     return found
 
 

@@ -132,7 +132,7 @@ def _rises(new: Side, base: Side, metric: str, rule: Rule, look: Look) -> Iterat
     if not solved_more and new.tally.rate <= base.tally.rate:
         yield from _rises_in(pair_up(new, base, metric), metric, rule, look, "")
     if new.has_failures or base.has_failures or solved_more:
-        samples = pair_up(new, base, metric, arm_succeeded=True, baseline_succeeded=True)
+        samples = pair_up(new, base, metric, solved_by=[new, base])
         yield from _rises_in(samples, metric, rule, look, " where both succeeded")
 
 

@@ -16,7 +16,7 @@ STATED = re.compile(r"([\d.]+)% (fewer|more) [^()]*\(([-+][\d.]+) to ([-+][\d.]+
 
 
 def generate(random, arms, flawless=()):
-    """Unequal tasks, repeats, ties and runaways. An arm that is not `flawless` may fail, err or lack values."""
+    """Unequal tasks, repeats, ties and runaways; and but for the `flawless`, failures, errors and blanks."""
 
     def sometimes(*rates):
         return random.choice([0, 0, *rates])

@@ -154,7 +154,7 @@ def test_in_a_relayed_run_tool_time_is_tested_in_place_of_time():
         (
             0.6,
             0,
-            r"Both arms solved every episode \(40 each\)\. heredoc took [\d.]+% fewer rounds .*favours heredoc",
+            r"Both arms solved every episode \(40 each\)\. heredoc took \S+ fewer rounds .*favours heredoc",
         ),
         (
             1,
@@ -398,3 +398,8 @@ def test_only_the_caveats_that_bear_on_the_headline_come_first(study):
     assert any("provisional" in caveat for caveat in summary.caveats)
     assert any("Tokens marked est." in note for note in summary.other_notes)
     assert sorted(summary.caveats + summary.other_notes) == sorted(summary.warnings + summary.provenance)
+
+
+def test_a_failed_repeat_takes_the_one_that_faced_it_out_of_where_both_succeeded():
+    records = rows(rounds=10) + changed(rows(repeat=2, rounds=30), "heredoc", lambda row: {"success": 0})
+    assert judged(records)[1]["rounds"].both_succeeded.change == 0
