@@ -177,7 +177,13 @@ def test_renaming_or_reordering_arms_changes_no_conclusion(seed):
 
 @each_run
 def test_the_gate_is_never_green_with_the_total_above_the_margin(seed):
-    records = generate(np.random.default_rng(seed), "ab", flawless="ab"[: seed % 3])
+    """Most pairs are alike, so that the typical pair passes and only the total can object."""
+    random = np.random.default_rng(seed)
+    base = generate(random, "b", flawless="b" if seed % 3 else "")
+    new = [row | {"arm": "a"} for row in base]
+    for at in random.choice(len(new), random.choice([1, 2])):
+        new[at]["rounds"] = (new[at]["rounds"] or 1) * random.choice([2, 5, 30])
+    records = base + new
     gate, table = gate_on(records), run_of(records).table
     pairs = table[table["status"] != "error"].pivot(
         index=["task", "seed", "repeat"], columns="arm", values="rounds"
