@@ -27,6 +27,7 @@ from .metrics import LABELS
 MAX_BYTES = 100 * 2**20
 MAX_JSON_KEYS = 10_000
 SUFFIXES = (".csv", ".jsonl", ".ndjson")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _BUNDLED_ARM = re.compile(r"(heredoc|repl|commands)(-.*)?")
 
 Row = dict[str, Any]
@@ -45,7 +46,8 @@ def write_csv(table: pd.DataFrame) -> str:
 def read_table(path: Path, dialect: Dialect) -> list[Row]:
     """The rows of a table, with the columns that bimode knows. Other columns are ignored."""
     text = _decode(path, dialect.encoding)
-    read = _read_json if re.match(r'\s*(\[\s*)?\{\s*"', text) else _read_csv
+    is_json = path.suffix.lower() in _JSON_SUFFIXES or re.match(r'\s*(\[\s*)?\{\s*"', text)
+    read = _read_json if is_json else _read_csv
     header, lines, cells = read(path, text, dialect)
     file_mark = decimal_mark(cell for name in cells if name in NUMBERS for cell in cells[name])
     columns: dict[str, list[Any]] = {}
@@ -105,6 +107,8 @@ def _read_json(path: Path, text: str, dialect: Dialect) -> tuple[Header, list[in
     else:
         lines = enumerate(text.split("\n"), 1)
         numbered = [(number, _parse_json(path, line, number)) for number, line in lines if line.strip()]
+    if not numbered:
+        raise UsageError(f"{path} has no episodes.")
     for number, value in numbered:
         if not isinstance(value, dict):
             raise UsageError(f"{path}, line {number}: not a JSON object. Give one object for each episode.")

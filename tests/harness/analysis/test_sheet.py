@@ -146,3 +146,12 @@ def test_a_time_in_milliseconds_becomes_seconds(read, heading, flags):
 def test_a_wrong_unit_or_value_option_is_refused(read, flags):
     with pytest.raises(UsageError, match=r"--(unit|value) "):
         read(CLEAN, **flags)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [('// runs\n{"arm": "a", "rounds": 1}', "line 1: not JSON"), ("[]", "no episodes")]
+)
+def test_a_file_that_is_named_as_json_is_never_read_as_csv(tmp_path, text, message):
+    (tmp_path / "runs.jsonl").write_text(text)
+    with pytest.raises(UsageError, match=message):
+        load_run(tmp_path / "runs.jsonl")
