@@ -84,10 +84,10 @@ def chance_to_exclude(expected: LogRatio, change: float, tail: float) -> float:
     return 1.0 if math.isnan(missed) else 1 - missed
 
 
-def rise_caught(seen: LogRatio, tail: float, power: float) -> float:
-    """The rise that a run as noisy as this one shows with the chance `power`."""
-    distance = float(special.stdtrit(seen.df, [1 - tail, power]).sum()) * seen.error
-    return math.expm1(min(distance, LARGEST_LOG))
+def rise_caught(seen: LogRatio, threshold: float, tail: float, power: float) -> float:
+    """The rise that a run this noisy finds beyond chance and over `threshold`, with the chance `power`."""
+    beyond_chance, to_spare = special.stdtrit(seen.df, [1 - tail, power]) * seen.error
+    return math.expm1(min(max(beyond_chance, math.log1p(threshold)) + to_spare, LARGEST_LOG))
 
 
 class Sizing(BaseModel):

@@ -56,9 +56,8 @@ def rule_on(match: Match, rule: Rule, look: Look, primary: str = "rounds") -> Ru
             f"A rise of {rule.margin:.0%} in the typical pair is ruled out, and the total is within it."
         ]
     if ruling.outcome != "regression" and ruling.pairs >= FEWEST_PAIRS:
-        caught = rise_caught(typical_ratio(samples), look.share * METRIC_ALPHA, POWER)
-        ruling.catches = max(caught, rule.threshold)
-        figures += f" This many pairs catch a rise of {ruling.catches:.0%} four times in five."
+        ruling.catches = rise_caught(typical_ratio(samples), rule.threshold, look.share * METRIC_ALPHA, POWER)
+        figures += f" This many pairs catch a rise of {ruling.catches:.1%} four times in five."
     ruling.sentence = " ".join(filter(None, [*problems, *reasons, figures]))
     return ruling
 

@@ -47,6 +47,16 @@ def test_it_fails_past_the_threshold_and_passes_under_the_margin(factor, noise, 
     assert ("This many pairs catch" in ruling.sentence) == (outcome != "regression")
 
 
+@pytest.mark.parametrize("noise", [0.05, 0.25])
+def test_the_rise_that_it_says_it_catches_is_caught_four_times_in_five(noise):
+    def draw(factor, rng):
+        return ruling_on(rows({"base": 1, "new": factor}, seeds=5, noise=noise, rng=rng))
+
+    promised = np.median([draw(1, rng).catches or np.inf for rng in range(15)])
+    caught = [draw(1 + promised, rng).outcome == "regression" for rng in range(100)]
+    assert np.mean(caught) == pytest.approx(0.8, abs=0.12)
+
+
 def test_its_estimates_are_the_reports():
     records = episodes(1.2, change=lambda row: {"success": 0, "tokens": 50} if row["seed"] == 1 else {})
     ruling, reported = (
