@@ -49,7 +49,7 @@ class Mode(Protocol):
 
     @property
     def browser(self) -> str:
-        """`runtime`; one `lent` to it over a DevTools port; or its `own`, which cannot be looked into."""
+        """`runtime`; ours over a DevTools port (`cdp`); or its `own`, which cannot be looked into."""
 
     @property
     def reached_by(self) -> str:
@@ -58,6 +58,10 @@ class Mode(Protocol):
     @property
     def solution_kind(self) -> str:
         """Which of a task's scripted solutions this mode can play."""
+
+    @property
+    def program_words(self) -> Sequence[str]:
+        """The other programs that it runs, with their arguments, so that a sandbox can be given them."""
 
     def brief(self, task: str, own_tools: bool = False) -> str:
         """With `own_tools` it speaks of a shell and a tty in general, for an agent that brings its own."""
@@ -70,7 +74,7 @@ class Mode(Protocol):
     def open(
         self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]
     ) -> AbstractContextManager[Session]:
-        """`offer` is for another browser than the runtime's: a lent one's `cdp`, or `proxy` and `site`."""
+        """`offer` is for another browser than the runtime's: our `cdp` address, or `proxy` and `site`."""
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
         """The tool calls that submit each step in turn."""
@@ -112,6 +116,10 @@ class ShellMode:
     def paragraph(self) -> str:
         """The template that says how to submit."""
         return f"{self.front_end}.md"
+
+    @property
+    def program_words(self) -> Sequence[str]:
+        return ()
 
     def require(self) -> None:
         pass

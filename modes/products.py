@@ -3,25 +3,18 @@
 import json
 import os
 import re
-import secrets
 import shutil
-import tempfile
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
-import psutil
-
-from bimode.runtime.processes import kill_trees
-
 from .mode import Session, ShellMode, ToolCall
 from .tools.tool import Missing
 
-_MARK = "BIMODE_PRODUCT_EPISODE"
 _PLACEHOLDER = re.compile(r"\{(chromium|sandbox|cdp|proxy|site)\}")
 _QUIET = {"NO_UPDATE_NOTIFIER": "1", "DO_NOT_TRACK": "1", "npm_config_offline": "true"}
 
@@ -41,7 +34,11 @@ class ProductMode(ShellMode):
 
     @property
     def browser(self) -> str:
-        return "lent" if any("{cdp}" in value for value in (*self.env.values(), *self.args)) else "own"
+        return "cdp" if any("{cdp}" in value for value in (*self.env.values(), *self.args)) else "own"
+
+    @property
+    def program_words(self) -> Sequence[str]:
+        return [self.executable, *self.args, *self.env.values()]
 
     @property
     def solution_kind(self) -> str:
@@ -70,21 +67,17 @@ class ProductMode(ShellMode):
 
     @contextmanager
     def open(self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]) -> Iterator[Session]:
-        """With an empty home. All that was started in it ends with it."""
         sandbox = "true" if os.geteuid() else "false"  # Chromium refuses its sandbox to root.
         values = {"chromium": env["BIMODE_CHROMIUM"], "sandbox": sandbox, **offer}
 
         def filled(text: str) -> str | None:
-            """None if it asks for the fence, and the task is on the open web."""
+            """None if it asks for the proxy, and the task is on the open web."""
             known = all(name in values for name in _PLACEHOLDER.findall(text))
             return _PLACEHOLDER.sub(lambda found: values[found[1]], text) if known else None
 
         own = {name: text for name, value in self.env.items() if (text := filled(value)) is not None}
         args = [text for word in self.args if (text := filled(word)) is not None]
-        with (
-            contained(env) as (marked, home),
-            self._session(cwd, marked | _QUIET | {"HOME": home, "TMPDIR": home} | own, args) as session,
-        ):
+        with self._session(cwd, {**env, **_QUIET, **own}, args) as session:
             yield session
 
     def _session(self, cwd: Path, env: dict[str, str], args: list[str]) -> AbstractContextManager[Session]:
@@ -120,18 +113,6 @@ class McpMode(ProductMode):
         return next((line for line in output.splitlines() if line and not line.startswith("#")), "")
 
 
-@contextmanager
-def contained(env: Mapping[str, str]) -> Iterator[tuple[dict[str, str], str]]:
-    """An environment whose every process ends with the block, and an empty folder that goes too."""
-    mark = secrets.token_hex(8)
-    # Under /tmp, since sockets go here and their paths must be short.
-    with tempfile.TemporaryDirectory(prefix="bm", dir="/tmp", ignore_cleanup_errors=True) as folder:
-        try:
-            yield {**env, _MARK: mark}, folder
-        finally:
-            kill_trees(_marked(mark))
-
-
 def _read(path: Path) -> str:
     try:
         data = path.read_bytes()
@@ -141,14 +122,6 @@ def _read(path: Path) -> str:
     if "\0" in text or not text.strip():
         raise Missing(f"{path} is empty or is not UTF-8 text. Save the instructions as UTF-8.")
     return "\n".join(text.splitlines()).strip()
-
-
-def _marked(mark: str) -> Iterator[psutil.Process]:
-    """A daemon leaves its parent and its process group, but keeps its environment."""
-    for process in psutil.process_iter():
-        with suppress(psutil.Error, OSError):
-            if process.pid != os.getpid() and process.environ().get(_MARK) == mark:
-                yield process
 
 
 PRODUCTS = {

@@ -2,13 +2,11 @@
 
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .mode import CodeMode, Session, ToolCall
-from .products import contained
+from .mode import CodeMode, ToolCall
 from .tools.shell import Shell
 from .tools.tool import Missing, Tool
 
@@ -33,6 +31,10 @@ class TmuxMode(CodeMode):
     def paragraph(self) -> str:
         return "tmux.md"
 
+    @property
+    def program_words(self) -> Sequence[str]:
+        return ["tmux"]
+
     def require(self) -> None:
         if not shutil.which("tmux"):
             raise Missing(
@@ -41,15 +43,6 @@ class TmuxMode(CodeMode):
 
     def tools(self, cwd: Path, env: Mapping[str, str]) -> list[Tool]:
         return [Shell(cwd, env)]
-
-    @contextmanager
-    def open(self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]) -> Iterator[Session]:
-        """Its tmux server is its own, and ends with it."""
-        with (
-            contained(env) as (own, folder),
-            super().open(cwd, own | {"TMUX_TMPDIR": folder}, offer) as session,
-        ):
-            yield session
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
         start = f"tmux new-session -d -s repl -x 200 -y 50 {shlex.quote(' '.join(self.command))}; before=0"

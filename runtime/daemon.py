@@ -39,6 +39,8 @@ class Daemon:
         self._scratch = os.path.join(home.sockets, "t")
         self._idle_s = float(os.environ.get("BIMODE_IDLE_SECONDS") or DEFAULT_IDLE_S)
         self._links: set[Link] = set()
+        self._watchers: list[Link] = []
+        """Clients that are told if we end because we were asked to."""
         self._last_seen = time.monotonic()
         self._ending = asyncio.Event()
         self._endpoint: asyncio.Future[str] = asyncio.get_running_loop().create_future()
@@ -69,7 +71,7 @@ class Daemon:
 
     async def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, self._ending.set)
+            asyncio.get_running_loop().add_signal_handler(number, self._stop)
         server = await asyncio.start_unix_server(self._serve, self._home.socket)
         watcher = asyncio.create_task(self._watch())
         await self._ending.wait()
@@ -80,6 +82,11 @@ class Daemon:
         for link in self._links:
             link.close()
         self._end_children()
+
+    def _stop(self) -> None:
+        for link in self._watchers:
+            link.send({"status": "stopped"})
+        self._ending.set()
 
     def _end_children(self) -> None:
         """The profile is a throwaway, so there is nothing that a gentler end would save."""
@@ -111,7 +118,9 @@ class Daemon:
         link.send({"version": VERSION})
         work: asyncio.Task[None] | None = None
         while request := await link.receive():
-            if request["op"] != "interrupt":
+            if request["op"] == "watch":
+                self._watchers.append(link)
+            elif request["op"] != "interrupt":
                 work = asyncio.create_task(self._reply(link, request, after=work))
             elif service := await self._opened():
                 service.interrupt(link)

@@ -5,6 +5,7 @@ A round is written when it starts and again when it ends, so one that takes the 
 
 import json
 import os
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -36,9 +37,16 @@ def recording(path: str | None, entry: Entry) -> Iterator[None]:
 
 
 def _append(path: str | None, entry: Entry) -> None:
-    if path:
+    if not path:
+        return
+    line = json.dumps(asdict(entry)) + "\n"
+    if Path(path).is_socket():  # Whoever listens keeps the journal out of the code's reach.
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(path)
+            connection.sendall(line.encode())
+    else:
         with open(path, "a") as file:
-            file.write(json.dumps(asdict(entry)) + "\n")
+            file.write(line)
 
 
 def read(path: Path) -> list[Entry]:

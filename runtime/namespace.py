@@ -35,6 +35,8 @@ class Namespace:
         self._mid_line = False
         self._asks: set[asyncio.Task[None]] = set()
         self._stop: asyncio.Future[str] | None = None
+        self._unfinished: str | None = None
+        """The last code that was journalled as unfinished."""
 
     def _emit(self, stream: int, text: str) -> None:
         self._mid_line = not text.endswith("\n")
@@ -71,6 +73,9 @@ class Namespace:
     async def run(self, request: Message, journal_path: str | None) -> str:
         """Execute one round, and return its status."""
         self._stop = asyncio.get_running_loop().create_future()
+        if request["code"].strip() == self._unfinished:  # An empty line has been added, and it counts once.
+            journal_path = None
+        self._unfinished = None
         try:
             space = await self._visit.space()
             self._restart_cap(request["max_output"])
@@ -132,6 +137,7 @@ class Namespace:
         entry = journal.Entry(self._visit.space_name, request["front_end"], self._language, request["text"])
         with journal.recording(journal_path, entry):
             entry.status = "error"
+        self._unfinished = request["text"].strip()
 
     async def query(self, op: str, text: str) -> object:
         """Ask the worker about a piece of code without running it. None if it is too busy to say."""

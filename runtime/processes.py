@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from .home import Home
+
 if TYPE_CHECKING:
     import psutil
 
@@ -38,3 +40,15 @@ def kill_trees(roots: Iterable["psutil.Process"]) -> None:
         with suppress(psutil.Error):
             while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(0.005)
+
+
+def kill_users_of(home: Home) -> None:
+    """Kill every other process that was started with this home. A daemon keeps its environment."""
+    import psutil
+
+    users = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error, OSError):
+            if process.pid != os.getpid() and process.environ().get("BIMODE_HOME") == home.path:
+                users.append(process)
+    kill_trees(users)

@@ -1,7 +1,8 @@
-"""What a daemon permits and records. A harness sets these for each episode; they outlive a restart."""
+"""What a daemon permits and records. A harness sets these for an episode; they outlive a restart."""
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -9,6 +10,8 @@ from urllib.parse import unquote, urlsplit
 
 from .home import Home, Unavailable, is_set
 
+IMPOSED = Path("/run/bimode/rules.json")
+"""In a sandbox, where it cannot be changed, and holds whichever home a daemon is started with."""
 _COMMANDS = {
     ("heredoc", "python"): "`bimode-browser python`",
     ("heredoc", "javascript"): "`bimode-browser nodejs`",
@@ -23,7 +26,7 @@ _COMMANDS = {
 @dataclass(frozen=True)
 class Rules:
     journal: str | None = None
-    """The file to which each round is appended."""
+    """The file, or the socket, to which each round is written."""
     front_end: str | None = None
     """If set, the only one accepted: `heredoc`, `repl` (with a tty), `tool` or `command`."""
     language: str = "python"
@@ -35,13 +38,13 @@ class Rules:
 
     @classmethod
     def load(cls, home: Home) -> Self:
-        try:
-            return cls(**json.loads(Path(home.file("rules.json")).read_text()))
-        except (OSError, ValueError, TypeError):
-            return cls(journal=os.environ.get("BIMODE_JOURNAL") or None, context=_context_from_environment())
+        for path in (IMPOSED, Path(home.file(IMPOSED.name))):
+            with suppress(OSError, ValueError, TypeError):
+                return cls(**json.loads(path.read_text()))
+        return cls(journal=os.environ.get("BIMODE_JOURNAL") or None, context=_context_from_environment())
 
-    def save(self, home: Home) -> None:
-        Path(home.file("rules.json")).write_text(json.dumps(asdict(self)))
+    def save(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self)))
 
     def refusal(self, front_end: str, language: str, tty: bool) -> str | None:
         if self.front_end is None:

@@ -48,12 +48,13 @@ class Service:
                 case "unfinished":
                     self._namespace(link, request).note_unfinished(request, self._rules.journal)
                     return {"status": "ok"}
-                case "reset":
-                    await self._reset(Rules(**request["rules"]))
+                case "warm":
+                    await (await self._spaces.get("default")).current()
+                    await asyncio.shield(self._pool.warm(self._rules.language))
                     return self._status()
                 case "final_state":
                     await self._end_namespaces()
-                    return self._status() | await self._spaces.final_state(request["screenshot"])
+                    return self._status() | await self._spaces.final_state(request["secrets"])
                 case _:
                     return self._status()
         except Mistake as error:
@@ -95,7 +96,7 @@ class Service:
             if self._news:
                 namespace.tell(self._news)
                 self._news = None
-            return await namespace.run(request, None if request.get("journalled") else self._rules.journal)
+            return await namespace.run(request, self._rules.journal)
 
     async def _end_namespaces(self) -> None:
         for link, namespace in list(self._namespaces.items()):
@@ -105,15 +106,6 @@ class Service:
         if self._kept:
             self._kept.close()
             self._kept = None
-
-    async def _reset(self, rules: Rules) -> None:
-        """Forget every space and namespace, and be as ready for the first call as for any other."""
-        await self._end_namespaces()
-        await self._spaces.close_all()
-        rules.save(self._home)
-        self._rules, self._spaces.rules, self._news = rules, rules, None
-        await (await self._spaces.get("default")).current()
-        await asyncio.shield(self._pool.warm(rules.language))
 
     def _status(self) -> Message:
         return {

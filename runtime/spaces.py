@@ -1,16 +1,17 @@
 """All of a browser's task spaces."""
 
 import asyncio
-import base64
 import json
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from playwright.async_api import Browser, Error, Page
+from playwright.async_api import Browser
 
 from . import chromium
+from .final_state import read_tabs
 from .inpage import WATCHER
 from .mistake import Mistake
 from .rules import Rules
@@ -20,13 +21,12 @@ from .tab import Tab
 from .wire import Message
 
 MAX_SPACES = 64
-FINAL_TEXT_CHARS = 100_000
 
 
 class Spaces:
     def __init__(self, browser: Browser, rules: Rules, ledger: Path, images: Path) -> None:
         self.images = images
-        self.rules = rules
+        self._rules = rules
         self.last_used: str | None = None
         self.left_for: dict[str, str] = {}
         """By the space that calls start in: the other one that the last of them chose."""
@@ -73,7 +73,7 @@ class Spaces:
             raise Mistake(f"{MAX_SPACES} spaces are open, which is the limit. Close one first.")
         if name == "default" and chromium.attached_to():
             return Space(name, self._browser.contexts[0], self._numbers, borrowed=True)
-        options = {"no_viewport": chromium.headed() or None, **self.rules.context, **chosen}
+        options = {"no_viewport": chromium.headed() or None, **self._rules.context, **chosen}
         if login := options.get("storage_state"):
             try:
                 options["storage_state"] = json.loads(Path(login).read_bytes())
@@ -99,40 +99,13 @@ class Spaces:
         await self._spaces[name].context.close()
         self._note_what_is_open()
 
-    async def close_all(self) -> None:
-        for name in [name for name, space in self._spaces.items() if not space.borrowed]:
-            with suppress(Error, Mistake):
-                await self.close(name)
-        self.last_used, self.left_for = None, {}
-        self._closed.clear()
-        if not self._spaces:
-            self._numbers = Numbers()
-
-    async def final_state(self, screenshot: bool) -> Message:
-        """Every tab's text, the current one first, and a picture of that one."""
+    async def final_state(self, secrets: Sequence[str]) -> Message:
+        """Every tab, the current one first, and the context that holds that one."""
         spaces = sorted(self._spaces.values(), key=lambda space: space.name != self.last_used)
         if not spaces:
-            return {"pages": [], "screenshot": None, "context": None}
+            return await read_tabs([], secrets)
         current = (await spaces[0].current()).page
         others = [page for space in spaces for page in space.pages if page is not current]
-        pages, picture = await asyncio.gather(
-            asyncio.gather(*map(_read, [current, *others])), _picture(current if screenshot else None)
-        )
-        return {"pages": list(pages), "screenshot": picture, "context": (await spaces[0].place())["context"]}
-
-
-async def _read(page: Page) -> Message:
-    title, texts = "", []
-    with suppress(Error, TimeoutError):
-        async with asyncio.timeout(5):
-            title = await page.title()
-            for frame in page.frames:
-                texts.append(await frame.evaluate("document.body?.innerText ?? ''"))
-    return {"url": page.url, "title": title, "text": "\n".join(map(str, texts))[:FINAL_TEXT_CHARS]}
-
-
-async def _picture(page: Page | None) -> str | None:
-    if page is not None and page.url != "about:blank":
-        with suppress(Error):
-            return base64.b64encode(await page.screenshot(type="jpeg", quality=45, timeout=5000)).decode()
-    return None
+        return await read_tabs([current, *others], secrets) | {
+            "context": (await spaces[0].place())["context"]
+        }

@@ -7,14 +7,14 @@ import socket
 import subprocess
 import tempfile
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import psutil
 
-from .shell import Shell, TeardownWarning
+from .shell import Shell
 from .task import SetupError
 
 GRACE_S = 5
@@ -28,9 +28,16 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
+class Application(NamedTuple):
+    shell: Shell
+    """Its commands know the copy's port and folder."""
+    require_running: Callable[[], None]
+    """Raises SetupError if the copy has ended, since no agent could pass without it."""
+
+
 @contextmanager
-def run_application(command: str, ready: str, port: int, shell: Shell) -> Iterator[Shell]:
-    """Enters once the path `ready` answers. The shell that it gives knows the copy's port and folder."""
+def run_application(command: str, ready: str, port: int, shell: Shell) -> Iterator[Application]:
+    """Enters once the path `ready` answers."""
     with ExitStack() as stack:
         folder = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="bimode-app-", ignore_cleanup_errors=True)
@@ -61,9 +68,12 @@ def run_application(command: str, ready: str, port: int, shell: Shell) -> Iterat
             raise SetupError(
                 told(f"exited with status {process.returncode}. It must stay in the foreground.")
             )
-        yield shell
-        if process.poll() is not None:
-            warnings.warn(told("ended before its episode did."), TeardownWarning, stacklevel=1)
+
+        def require_running() -> None:
+            if process.poll() is not None:
+                raise SetupError(told(f"ended during the episode, with status {process.returncode}."))
+
+        yield Application(shell, require_running)
 
 
 def _wait_for(condition: Callable[[], bool], seconds: float) -> bool:

@@ -18,7 +18,7 @@ _CANNOT_RUN = (126, 127)
 
 
 class TeardownWarning(UserWarning):
-    """A tear-down command failed, or the application ended early. The episode still counts."""
+    """A tear-down command failed. The episode still counts."""
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,13 @@
 import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import cache
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
+from types import ModuleType
 
 from .task import Instance, SuiteError, Task
 from .validation import suggest
@@ -67,6 +69,22 @@ def load_suite(spec: str, level: str | None = None) -> list[Task]:
         "A suite can also be the path of a .toml or .yaml suite file, of Odysseys' .json file, or of a "
         "checkout of WebArena-Infinity."
     )
+
+
+def modules_of(spec: str) -> Iterator[tuple[Path, Path]]:
+    """For a suite from an installed package: where its module lies, and the top of that package."""
+    for entry_point in _entry_points_named(spec):
+        module, top = map(import_module, (entry_point.module, entry_point.module.partition(".")[0]))
+        yield from zip(_places(module), _places(top), strict=False)
+
+
+@cache
+def _entry_points_named(spec: str) -> list[EntryPoint]:
+    return [] if spec in BUNDLED else list(entry_points(group=ENTRY_POINT_GROUP, name=spec))
+
+
+def _places(module: ModuleType) -> list[Path]:
+    return [Path(place) for place in getattr(module, "__path__", [module.__file__])]
 
 
 def select(tasks: Sequence[Task], names: Iterable[str] | None) -> list[Task]:

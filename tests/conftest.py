@@ -13,7 +13,6 @@ from pathlib import Path
 
 import pytest
 
-from bimode.harness.episode.browser import Browser
 from bimode.runtime import lifecycle
 from bimode.runtime.home import Home
 
@@ -25,7 +24,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"home", "own_home", "browser"} & set(item.fixturenames):
+        if {"home", "own_home"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 
@@ -54,12 +53,6 @@ def env(home):
     subprocess.run(
         ["bimode-browser", "python"], input=close, env=variables | {"BIMODE_SPACE": ""}, capture_output=True
     )
-
-
-@pytest.fixture(scope="session")
-def browser():
-    with Browser() as shared:
-        yield shared
 
 
 class _Quiet(http.server.SimpleHTTPRequestHandler):

@@ -1,4 +1,4 @@
-"""`bimode doctor`: check what bimode needs, and say how to mend what is missing."""
+"""`bimode doctor`: check what bimode needs, and say how to fix what is missing."""
 
 import os
 import tempfile
@@ -9,8 +9,10 @@ import typer
 
 from bimode.runtime import chromium, client, lifecycle
 from bimode.runtime.home import Home, Unavailable
+from bimode.tasks import SetupError
 
 from ..errors import EXTRAS, has_extra
+from ..hosts import Address
 
 Finding = tuple[Literal["ok", "absent", "BROKEN"], str]
 
@@ -18,9 +20,9 @@ KEYS = {"OPENAI_API_KEY": "openai:", "ANTHROPIC_API_KEY": "anthropic:"}
 
 
 def doctor() -> None:
-    """Check the browser, the daemon, the extras and the keys. Exits 1 if something is broken."""
+    """Check the browser, the sandbox, the daemon, the extras and the keys. Exits 1 if something is broken."""
     broken = False
-    for check in (_browser, _daemon, _extras, _keys):
+    for check in (_browser, _sandbox, _daemon, _extras, _keys):
         for state, text in check():
             print(f"{state:7}{text}")
             broken |= state == "BROKEN"
@@ -33,12 +35,29 @@ def _browser() -> Iterator[Finding]:
         home = Home(folder)
         try:
             path = chromium.find()
-            status = client.ask(home, {"op": "reset", "rules": {}})
+            status = client.ask(home, {"op": "warm"})
             yield "ok", f"Chromium {status['browser']} starts, and a worker connects to it: {path}"
         except Unavailable as error:
             yield "BROKEN", str(error)
         finally:
             lifecycle.stop(home)
+
+
+def _sandbox() -> Iterator[Finding]:
+    from ..sandbox import bubblewrap
+    from ..sandbox.outside import Sandbox
+    from ..sandbox.view import View
+
+    try:
+        if problem := bubblewrap.problem():
+            yield "absent", f"There is no sandbox, so a live agent needs --no-sandbox. {problem}"
+            return
+        with Sandbox(View(), hosts=[Address("example.invalid", 443)]) as sandbox:
+            sandbox.start_daemon()
+            sandbox.run_code("await page.title()", sandbox.env)
+        yield "ok", "The sandbox starts, and the browser runs code in it."
+    except (Unavailable, SetupError) as error:
+        yield "BROKEN", f"The browser does not run in the sandbox: {error}"
 
 
 def _daemon() -> Iterator[Finding]:

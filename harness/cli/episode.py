@@ -12,6 +12,7 @@ from ..episode.tool_client import MAX_REQUEST_BYTES
 from ..errors import UsageError
 from ..relay.ticket import Ticket
 from ..terminal import printable
+from .options import AllowHost, AllowRead, NoSandbox, sandbox_flags
 
 if TYPE_CHECKING:
     from ..running.plan import Plan
@@ -58,11 +59,17 @@ def start(
     out: Annotated[str | None, typer.Option(help="The run folder. Default: results/relayed.")] = None,
     idle: Annotated[float, typer.Option(min=1, help="Abandon it after this many idle seconds.")] = 900,
     hold: Annotated[bool, typer.Option("--hold", help="Print only the id; `brief` then begins it.")] = False,
+    allow_read: AllowRead = None,
+    allow_host: AllowHost = None,
+    no_sandbox: NoSandbox = False,
 ) -> None:
     """Set up an episode and print its brief, which ends with the commands to play it."""
+    from ..episode.access import is_sandboxed
     from ..relay.study import check_can_grow
 
-    one = _plan(config, suite=suite, tasks=[task], arms=[arm], seeds=seed, repeats=1, model=model, out=out)
+    flags = {"tasks": [task], "arms": [arm], "seeds": seed, "repeats": 1, "model": model, "out": out}
+    one = _plan(config, suite=suite, **flags, **sandbox_flags(allow_read, allow_host, no_sandbox))
+    is_sandboxed(one.experiment, one.experiment.players[0])
     check_can_grow(one)
     settings, folder = one.experiment.model_dump(), one.experiment.out.resolve()
     ticket = Ticket(key=one.keys[0], experiment=settings, out=folder, idle_s=idle)

@@ -7,7 +7,18 @@ import typer
 
 from ..errors import BimodeError, UsageError
 from ..terminal import note
-from .options import Columns, Encoding, ExcludesCache, Units, Values, print_json
+from .options import (
+    AllowHost,
+    AllowRead,
+    Columns,
+    Encoding,
+    ExcludesCache,
+    NoSandbox,
+    Units,
+    Values,
+    print_json,
+    sandbox_flags,
+)
 
 if TYPE_CHECKING:
     from ..gate.result import Gate
@@ -77,6 +88,9 @@ def gate(
     ] = None,
     jobs: Annotated[int | None, typer.Option(help="Episodes at once. Default: 1.")] = None,
     out: Annotated[str | None, typer.Option(help="The run folder; the same one resumes.")] = None,
+    allow_read: AllowRead = None,
+    allow_host: AllowHost = None,
+    no_sandbox: NoSandbox = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the stages and briefs; play nothing.")
     ] = False,
@@ -92,6 +106,7 @@ def gate(
     _refuse_two_formats(json, markdown)
     rule = Rule.of(metric=metric, threshold=threshold, margin=margin, min_success=min_success)
     flags = {"arms": [base_arm, new_arm], "baseline": base_arm, "primary_metric": metric}
+    flags |= sandbox_flags(allow_read, allow_host, no_sandbox)
     plan = GatePlan(read_experiment(config, flags | {"max_cost": max_cost, "jobs": jobs, "out": out}), rule)
     try:
         status = run(plan, dry_run, plan.conclude)

@@ -23,6 +23,26 @@ Encoding = Annotated[
 ExcludesCache = Annotated[
     bool, typer.Option("--input-excludes-cache", help="A table's input_tokens leave out the cached ones.")
 ]
+AllowRead = Annotated[
+    list[str] | None, _repeatable("--allow-read", "PATH", "Let the sandbox read this file or folder too.")
+]
+AllowHost = Annotated[
+    list[str] | None, _repeatable("--allow-host", "HOST[:PORT]", "Let the sandbox reach this host too.")
+]
+NoSandbox = Annotated[
+    bool, typer.Option("--no-sandbox", help="Let the agent run as you, with your files and your network.")
+]
+
+
+def sandbox_flags(
+    allow_read: list[str] | None, allow_host: list[str] | None, no_sandbox: bool
+) -> dict[str, Any]:
+    """By their keys in an experiment file, with None for each that was not given."""
+    return {
+        "allow_read": allow_read or None,
+        "allow_host": allow_host or None,
+        "no_sandbox": no_sandbox or None,
+    }
 
 
 def print_json(data: object) -> None:

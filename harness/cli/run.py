@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from .options import AllowHost, AllowRead, NoSandbox, sandbox_flags
+
 
 def _flag(metavar: str, help: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=help, show_default=False)
@@ -56,6 +58,9 @@ def run(
     out: Annotated[
         str | None, _flag("DIR", "The run folder; the same one resumes. Default: results/TIME.")
     ] = None,
+    allow_read: AllowRead = None,
+    allow_host: AllowHost = None,
+    no_sandbox: NoSandbox = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the plan and briefs; play nothing.")
     ] = False,
@@ -73,6 +78,7 @@ def run(
     # Each flag has the name of its key in the experiment file, or of its table and its key.
     flags = {name: value for name, value in context.params.items() if value not in (None, ())}
     flags |= {"config": None, "dry_run": None, "model": None, "from": flags.pop("recordings", None)}
+    flags |= sandbox_flags(allow_read, allow_host, no_sandbox)
     for table in ("budget", "judge"):
         names = [name for name in flags if name.startswith(table)]
         flags[table] = {name.partition("_")[2] or "model": flags.pop(name) for name in names} or None

@@ -17,6 +17,7 @@ from bimode.tasks.suites import BUNDLED, load_suite, sample, select, suite_names
 
 from ..errors import BimodeError, UsageError
 from ..terminal import Grid, print_grid, printable, say
+from .options import AllowHost, AllowRead, NoSandbox, sandbox_flags
 
 DEFAULT_SUITE = "core"
 
@@ -39,6 +40,9 @@ def tasks(
         str | None, typer.Option("--open", metavar="TASK", help="Serve this task's site and open it.")
     ] = None,
     seed: Annotated[int, typer.Option(help="The seed for --open and --check.")] = 1,
+    allow_read: AllowRead = None,
+    allow_host: AllowHost = None,
+    no_sandbox: NoSandbox = False,
 ) -> None:
     """List the suites or one suite's tasks, open a task's site, or check a suite."""
     if to_open is not None and (check or as_json):
@@ -49,7 +53,9 @@ def tasks(
         _open(chosen[0], seed)
     elif check:
         try:
-            _check(chosen, seed, as_json)
+            _check(
+                chosen, seed, as_json, {"suite": suite, **sandbox_flags(allow_read, allow_host, no_sandbox)}
+            )
         except Unavailable as error:
             raise BimodeError(str(error)) from error
     elif as_json:
@@ -96,20 +102,19 @@ def _open(task: Task, seed: int) -> None:
         raise BimodeError(str(error)) from error
 
 
-def _check(chosen: Sequence[Task], seed: int, as_json: bool) -> None:
-    from ..episode.browser import Browser
+def _check(chosen: Sequence[Task], seed: int, as_json: bool, flags: dict[str, object]) -> None:
     from ..episode.trial import try_task
+    from ..experiment.reading import read_experiment
 
-    reports = []
-    with Browser() as browser:
-        for task in chosen:
-            findings = try_task(task, seed if task.seeded else None, browser)
-            ok = all(finding.passed for finding in findings)
-            reports.append({"name": task.name, "ok": ok, "findings": [vars(each) for each in findings]})
-            if not as_json:
-                say(task.name)
-                for each in findings:
-                    say(f"  {'ok  ' if each.passed else 'FAIL'}  {each.name}: {each.detail}")
+    experiment, reports = read_experiment(None, flags | {"agent": "reference"}), []
+    for task in chosen:
+        findings = try_task(task, seed if task.seeded else None, experiment)
+        ok = all(finding.passed for finding in findings)
+        reports.append({"name": task.name, "ok": ok, "findings": [vars(each) for each in findings]})
+        if not as_json:
+            say(task.name)
+            for each in findings:
+                say(f"  {'ok  ' if each.passed else 'FAIL'}  {each.name}: {each.detail}")
     if as_json:
         print(json.dumps(reports, indent=2))
     if failed := [str(report["name"]) for report in reports if not report["ok"]]:

@@ -1,1 +1,1 @@
-"""Play one episode: its clock, tools, browser, fence, counts and grade."""
+"""Play one episode: its clock, tools, browser, counts and grade."""

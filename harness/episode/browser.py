@@ -1,152 +1,91 @@
-"""A worker's browser: one private daemon, which serves one episode at a time and is cleared between them."""
+"""The browser of one episode: log it in, start the one that the arm drives, and read what the agent left."""
 
 import os
-import shutil
-import site
-import subprocess
-import sysconfig
-import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, Self
-from urllib.parse import urlsplit
+from typing import Any, NoReturn
 
 from bimode.modes.mode import Mode
-from bimode.runtime import chromium, client, images, lifecycle
-from bimode.runtime.home import Home
 from bimode.runtime.rules import Rules
-from bimode.runtime.wire import Message
 from bimode.tasks import FinalPage, Instance, Outcome, SetupError
 
-from .fence import Fence
+from ..hosts import Address
+from ..sandbox import cdp_browser
+from ..sandbox.outside import Sandbox
 
-if TYPE_CHECKING:
-    from playwright.sync_api import BrowserContext
-
-_LEND = "Have it use ours, with {cdp} in its `env` or `args`."
+_USE_OURS = "Have it use ours, with {cdp} in its `env` or `args`."
 FIXED_CONTEXT = {"viewport": {"width": 1280, "height": 800}, "locale": "en-US", "timezone_id": "UTC"}
-_FOR_THE_BROWSER = (
-    "DISPLAY",
-    "WAYLAND_DISPLAY",
-    "XAUTHORITY",
-    "BIMODE_HEADED",
-    "http_proxy",
-    "https_proxy",
-    "no_proxy",
-)
-
-# Waits for its input to close, which happens however we end. A daemon whose home has gone ends by itself,
-# but it and its browser may write there for a few seconds more.
-_SWEEP = 'read -r _; for _ in 1 2 3 4 5 6; do rm -rf -- "$0"; sleep 1; done'
 
 
-class Browser:
-    def __init__(self) -> None:
-        browser = chromium.find()
-        self.folder = Path(tempfile.mkdtemp(prefix="bimode-")).resolve()
-        self._sweeper = subprocess.Popen(
-            ["/bin/sh", "-c", _SWEEP, self.folder],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        self.home = Home(str(self.folder))
-        self.images = images.folder_of(self.home)
-        self.env = _agent_environment(self.folder, browser)
-        """What agent code runs with: none of the user's keys."""
-        self._hold: client.Client | None = None
-        self.fence = Fence()
+def with_login(instance: Instance, sandbox: Sandbox) -> Instance:
+    """The instance, with its saved login where the sandbox's browser can read it."""
+    if instance.login_code:
+        saved = _run_login_code(instance)
+    elif instance.storage_state:
+        try:
+            saved = instance.storage_state.read_bytes()
+        except OSError as error:
+            raise SetupError(f"Cannot read the saved login {instance.storage_state}: {error}") from error
+    else:
+        return instance
+    return replace(instance, storage_state=sandbox.provide("login.json", saved))
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *exception: object) -> None:
-        self.close()
-
-    def prepare(self, mode: Mode, instance: Instance, journal: Path) -> None:
-        """Clear the browser and set the episode's rules. Returns once it is warm."""
-        context: dict[str, Any] = {**FIXED_CONTEXT, **instance.browser_options}
-        self.fence.origin = instance.origin
-        if instance.origin:
-            context["proxy"] = {"server": self.fence.url, "bypass": urlsplit(instance.origin).netloc}
-        if instance.storage_state:
-            context["storage_state"] = str(instance.storage_state.resolve())
-        rules = Rules(str(journal), mode.front_end, mode.language, mode.keep_variables, context)
-        self.reset(rules)
-
-    def log_in(self, instance: Instance, saved: Path) -> Instance:
-        """Run the login code, with the user's environment, and give the task the login that it left."""
-        self.reset(Rules(context={**FIXED_CONTEXT, **instance.browser_options}))
-        steps = [
-            f"await page.goto({instance.start_url!r})",
-            str(instance.login_code),
-            f"await page.settle(); await page.context.storage_state(path={str(saved)!r}, indexed_db=True)",
-        ]
-        env = {name: value for name, value in os.environ.items() if name != "BIMODE_SPACE"} | self.env
+def _run_login_code(instance: Instance) -> bytes:
+    """It has the user's environment, so it runs in a browser of its own that the agent never meets."""
+    steps = [
+        f"await page.goto({instance.start_url!r})",
+        str(instance.login_code),
+        "await page.settle(); await page.context.storage_state(path='login.json', indexed_db=True)",
+    ]
+    with Sandbox(view=None) as plain:
+        plain.impose(Rules(context={**FIXED_CONTEXT, **instance.browser_options}))
+        plain.start_daemon()
+        env = {name: value for name, value in os.environ.items() if name != "BIMODE_SPACE"} | plain.env
         try:
             for step in steps:
-                run_code(step, saved.parent, env)
+                plain.run_code(step, env)
         except SetupError as error:
             raise SetupError(f"The login code failed: {error}") from error
-        return replace(instance, storage_state=saved)
-
-    def own_env(self) -> dict[str, str]:
-        """What a browser runs with."""
-        return self.env | {name: value for name, value in os.environ.items() if name in _FOR_THE_BROWSER}
-
-    def reset(self, rules: Rules) -> None:
-        # The daemon stays while we hold a connection, and goes soon after we do, however we end.
-        env = self.own_env() | {"BIMODE_IDLE_SECONDS": "5"}
-        shutil.rmtree(self.images, ignore_errors=True)
-        earlier, self._hold = self._hold, client.connect(self.home, env)
-        if earlier:
-            earlier.close()
-        if reason := client.ask(self.home, {"op": "reset", "rules": asdict(rules)}, env).get("reason"):
-            raise SetupError(reason)
-
-    def outcome(self, answer: str, scratch: Path) -> tuple[Outcome, str | None]:
-        """End the agent's code. Returns what it left for the checks, and a screenshot of its current tab."""
-        state = client.ask(self.home, {"op": "final_state", "screenshot": True}, self.env)
-        pages = [FinalPage(**page) for page in state["pages"]]
-        return Outcome(answer, pages, scratch, partial(_agents_context, state)), state["screenshot"]
-
-    def close(self) -> None:
-        self.fence.close()
-        if self._hold:
-            self._hold.close()
-        lifecycle.stop(self.home)
-        shutil.rmtree(self.folder, ignore_errors=True)
-        self._sweeper.kill()
-        self._sweeper.communicate()
+        return (plain.scratch / "login.json").read_bytes()
 
 
-def run_code(code: str, folder: Path, env: Mapping[str, str]) -> str:
-    """What Python code of ours, or of a suite's, prints. Raises SetupError if it fails."""
-    done = subprocess.run(
-        ["bimode-browser", "python"], input=code, cwd=folder, env=env, capture_output=True, text=True
+def start_browser(sandbox: Sandbox, mode: Mode, instance: Instance, hosts: list[Address]) -> dict[str, str]:
+    """Returns once it is warm, with what another maker's tool needs to know. It reaches only `hosts`."""
+    context: dict[str, Any] = {**FIXED_CONTEXT, **instance.browser_options}
+    offer, bypass = {}, list(map(str, hosts))
+    if instance.origin or sandbox.network.is_separate:
+        # A site that names its origin lacks nothing, and a whole browser asks its maker's hosts by itself.
+        proxy = sandbox.network.start_proxy(notes_refusals=not instance.origin and mode.browser == "runtime")
+        context["proxy"] = {"server": proxy, "bypass": ",".join(bypass)}
+        offer = {"proxy": proxy, "site": bypass[0]} if bypass else {}
+    login = str(instance.storage_state) if instance.storage_state else None
+    if login:
+        context["storage_state"] = login
+    sandbox.impose(
+        Rules(str(sandbox.journal.path), mode.front_end, mode.language, mode.keep_variables, context)
     )
-    if done.returncode:
-        raise SetupError((done.stdout + done.stderr).strip()[-600:])
-    return done.stdout
+    if mode.browser == "runtime":
+        sandbox.start_daemon()
+    elif mode.browser == "cdp":
+        accepts_any = bool(instance.browser_options.get("ignore_https_errors"))
+        settings = cdp_browser.Settings(context.get("proxy", {}).get("server"), bypass, accepts_any, login)
+        offer["cdp"] = sandbox.start_cdp_browser(settings)
+    return offer
 
 
-@contextmanager
-def _agents_context(state: Message) -> Iterator["BrowserContext"]:
-    from playwright.sync_api import sync_playwright
-
-    from bimode.runtime.internals import guid
-
-    with sync_playwright() as playwright:
-        contexts = playwright.chromium.connect(state["endpoint"]).contexts
-        yield next(context for context in contexts if guid(context) == state["context"])
+def read_outcome(sandbox: Sandbox, mode: Mode, answer: str, secrets: list[str]) -> tuple[Outcome, str | None]:
+    """End the agent's code. Returns what it left for the checks, and a screenshot of its current tab."""
+    if mode.browser == "own":
+        return Outcome(answer, (), sandbox.copy_scratch()), None
+    state = sandbox.final_state(secrets)
+    outcome = Outcome(answer, state.pages, sandbox.copy_scratch(), partial(sandbox.agents_context, state))
+    return outcome, state.screenshot
 
 
 def _refuse(*arguments: object) -> NoReturn:
-    raise SetupError(f"The task's checks read the final pages, and its browser cannot be read. {_LEND}")
+    raise SetupError(f"The task's checks read the final pages, and its browser cannot be read. {_USE_OURS}")
 
 
 class _UnseenPages(tuple[FinalPage, ...]):
@@ -164,28 +103,9 @@ def refuse_unplayable(mode: Mode, instance: Instance, scratch: Path | None = Non
     if mode.browser != "own":
         return
     if instance.storage_state or instance.login_code:
-        raise SetupError(f"The task starts from a saved login, which cannot be given to its browser. {_LEND}")
+        raise SetupError(
+            f"The task starts from a saved login, which cannot be given to its browser. {_USE_OURS}"
+        )
     if instance.rubrics:
         _refuse()
     instance.check(Outcome("", _UnseenPages(), scratch, _refuse))
-
-
-def _agent_environment(folder: Path, browser: str) -> dict[str, str]:
-    scripts = [
-        sysconfig.get_path("scripts"),
-        sysconfig.get_path("scripts", sysconfig.get_preferred_scheme("user")),
-    ]
-    ours = [path for path in scripts if shutil.which("bimode-browser", path=path)][:1]
-    inherited = {name: os.environ[name] for name in ("PYTHONPATH", "LD_LIBRARY_PATH") if name in os.environ}
-    return inherited | {
-        "PATH": os.pathsep.join([*ours, os.environ.get("PATH", os.defpath)]),
-        "HOME": str(folder),
-        "PYTHONUSERBASE": site.getuserbase(),
-        "BIMODE_HOME": str(folder),
-        "BIMODE_CHROMIUM": browser,
-        "BIMODE_IN_EPISODE": "1",  # bimode.tasks then refuses to be imported.
-        "LANG": "C.UTF-8",
-        "TERM": "dumb",
-        "TZ": "UTC",
-        "PYTHONHASHSEED": "0",
-    }

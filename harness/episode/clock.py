@@ -1,15 +1,12 @@
 """The episode's one clock. Nothing else writes a time; timing.py splits what it measured."""
 
-import json
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 from bimode.runtime.journal import Entry
 
 from ..record import Call, Round
-from ..storage.files import Tail
 from ..timing import call_spans, covered_s, shared_s
 
 
@@ -20,8 +17,8 @@ class Clock:
     Lengths leave out our own bookkeeping, except while the agent's code is running.
     """
 
-    def __init__(self, journal: Path) -> None:
-        self._journal, self._entries = Tail(journal), dict[str, Entry]()
+    def __init__(self, read_journal: Callable[[], Sequence[Entry]]) -> None:
+        self._read_journal = read_journal
         self._measures_thinking = True
         self._thinking_s: float | None = None
         self.__enter__()
@@ -95,10 +92,3 @@ class Clock:
             )
             for entry in self._read_journal()
         ]
-
-    def _read_journal(self) -> list[Entry]:
-        for line in self._journal.new_lines():
-            with suppress(ValueError):  # A kill may have cut it short.
-                entry = Entry(**json.loads(line))
-                self._entries[entry.id] = entry
-        return list(self._entries.values())

@@ -2,14 +2,12 @@
 
 import json
 import os
+import re
 import socket
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import cast
-from urllib.parse import urlsplit
 
 import psutil
 
@@ -18,35 +16,39 @@ from bimode.runtime.home import Unavailable
 from bimode.tasks import Check, Instance, Outcome, SetupError, Task
 from bimode.tasks.deadline import deadline
 
-from ..errors import Declined, EpisodeError, OutOfBudget
+from ..errors import Declined, EpisodeError, OutOfBudget, warn_once
 from ..experiment import Experiment, Job
-from ..experiment.settings import Budget
-from ..record import BYPASSED, UNJUDGED, Episode, Ungraded
+from ..record import BYPASSED, DIRECT_STATE, NO_SANDBOX, REFUSED, UNJUDGED, Episode, Ungraded
+from ..sandbox.advice import MOST_NAMED, advice
+from ..sandbox.outside import search_path, temp_folder
+from ..sandbox.process import SandboxEnded
+from ..sandbox.programs import named_by
 from ..storage.hiding import Placeholders
-from .browser import Browser, refuse_unplayable
-from .conduct import report_conduct
+from .access import Needs, allowed_by_user, open_sandbox, site_of
+from .browser import refuse_unplayable, start_browser, with_login
 from .counting import count
-from .lent import lend
-from .running import JOURNAL, SCRATCH, Agent, Events, RunningEpisode, Save
+from .faults import require_disk_space
+from .running import Agent, Events, RunningEpisode, Save
+
+_REFUSAL = re.compile(r"^bimode-browser: Refused: ", re.M)
 
 
-def play(
-    job: Job, task: Task, agent: Agent, experiment: Experiment, browser: Browser, save: Save | None = None
-) -> Episode:
+def play(job: Job, task: Task, agent: Agent, experiment: Experiment, save: Save | None = None) -> Episode:
     """`save` gets the new events after each step. A BimodeError means that the run must stop."""
     events, definitions = Events(job.blank(), save), ""
     events.add(
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         node=os.environ.get("BIMODE_NODE") or socket.gethostname(),
+        flags=[NO_SANDBOX] if experiment.no_sandbox else [],
     )
     try:
-        with set_up(job, task, browser, events, experiment.budget) as episode:
+        with set_up(job, task, experiment, events, agent.needs) as episode:
             definitions = json.dumps(episode.tool_definitions())
-            _grade(episode, _perform(episode, agent))
-            report_conduct(episode, experiment)
+            _perform_and_grade(episode, agent)
     except EpisodeError as error:
         events.add(status="error", error_kind=error.kind, reason=str(error))
     except (SetupError, Unavailable) as error:
+        require_disk_space(temp_folder())
         kind = "task-setup" if isinstance(error, SetupError) else "runtime"
         events.add(status="error", error_kind=kind, reason=str(error))
     record = events.record()
@@ -56,46 +58,53 @@ def play(
 
 @contextmanager
 def set_up(
-    job: Job, task: Task, browser: Browser, events: Events, budget: Budget
+    job: Job, task: Task, experiment: Experiment, events: Events, needs: Needs
 ) -> Iterator[RunningEpisode]:
-    """The task's site, a cleared browser, a scratch directory and the mode's tools."""
+    """The task's site, and a fresh sandbox with a warm browser and the mode's tools."""
     mode = job.arm.mode
-    with (
-        task.setup(job.key.seed) as instance,
-        tempfile.TemporaryDirectory(prefix="e", dir=browser.folder, ignore_cleanup_errors=True) as name,
-        ExitStack() as stack,
-    ):
-        folder, scratch = Path(name), Path(name, SCRATCH)
+    require_disk_space(temp_folder())
+    with ExitStack() as stack:
+        instance = stack.enter_context(task.setup(job.key.seed))
+        site, files = site_of(instance), [*needs.files, *named_by(mode.program_words, search_path())]
+        needs = Needs(files, [*site, *needs.hosts])
+        sandbox = stack.enter_context(open_sandbox(experiment, job.player, needs, task.needs_network))
         # A suite file's served folder has a new port each time too, though its browser may go elsewhere.
-        paths = {"scratch": scratch, "home": browser.folder}
+        paths = {"scratch": sandbox.scratch, "home": sandbox.home, "temp": sandbox.temp}
         login = cast(dict[str, str], instance.browser_options.get("http_credentials", {}))
         secrets = {"basic_auth": login.get("password", ""), **instance.secrets}
         events.placeholders = Placeholders(instance.origin or instance.start_url, paths, secrets)
         brief = mode.brief(instance.prompt, job.player.own_tools)
         events.add(data_hash=instance.data_hash, brief=brief)
-        if instance.login_code:
-            instance = browser.log_in(instance, folder / "login.json")
-        browser.prepare(mode, instance, folder / JOURNAL)
-        scratch.mkdir()
         for file, content in instance.files.items():
-            (scratch / file).write_bytes(content)
-        refuse_unplayable(mode, instance, scratch)
-        offer = (
-            {"proxy": browser.fence.url, "site": urlsplit(instance.origin).netloc} if instance.origin else {}
+            (sandbox.scratch / file).write_bytes(content)
+        refuse_unplayable(mode, instance, sandbox.scratch)
+        offer = start_browser(
+            sandbox, mode, with_login(instance, sandbox), site + allowed_by_user(experiment)
         )
-        inspect = browser.outcome if mode.browser == "runtime" else _nothing_to_see
-        if mode.browser == "lent":
-            lent = stack.enter_context(lend(instance, browser.fence.url, folder, browser.own_env()))
-            offer["cdp"], inspect = lent.address, lent.outcome
         try:
-            session = stack.enter_context(mode.open(scratch, browser.env | dict(instance.secrets), offer))
+            session = sandbox.open_tools(
+                mode, sandbox.env | sandbox.proxy_variables | dict(instance.secrets), offer
+            )
         except Missing as error:
-            raise EpisodeError("agent-start", str(error)) from error
-        yield RunningEpisode(job, brief, instance, session, folder, budget, events, inspect)
+            raise EpisodeError("agent-start", f"{error}{advice(sandbox, str(error))}") from error
+        yield RunningEpisode(job, brief, instance, session, sandbox, experiment.budget, events)
 
 
-def _nothing_to_see(answer: str, scratch: Path) -> tuple[Outcome, None]:
-    return Outcome(answer, (), scratch), None
+def _perform_and_grade(episode: RunningEpisode, agent: Agent) -> None:
+    passed = False
+    try:
+        with suppress(SandboxEnded):  # The next line says whose doing that was.
+            passed = _grade(episode, _perform(episode, agent))
+        episode.raise_machine_fault()
+    except OutOfBudget as limit:
+        episode.report(status="limit", reason=str(limit))
+    finally:
+        episode.report(journal=episode.clock.rounds(), flags=_conduct_flags(episode))
+        if not passed and (refused := episode.sandbox.network.refused):
+            hosts = " ".join(f"--allow-host {address}" for address in refused[:MOST_NAMED])
+            warn_once(
+                f"An episode that did not pass was refused a host. If it should reach that, add: {hosts}"
+            )
 
 
 def _perform(episode: RunningEpisode, agent: Agent) -> str | None:
@@ -117,15 +126,28 @@ def _perform(episode: RunningEpisode, agent: Agent) -> str | None:
     return answer
 
 
-def _grade(episode: RunningEpisode, answer: str | None) -> None:
-    outcome, screenshot = episode.inspect(answer or "", episode.scratch)
+def _grade(episode: RunningEpisode, answer: str | None) -> bool:
+    """Returns whether every check passed."""
+    outcome, screenshot = episode.outcome(answer or "")
     episode.report(pages=[vars(page) for page in outcome.pages], screenshot=screenshot)
-    episode.report(journal=episode.clock.rounds())
     if episode.instance.bypassed_browser():
         episode.report(flags=[BYPASSED])
-    episode.report(checks=[vars(check) for check in run_checks(episode.instance, outcome)])
+    checks = run_checks(episode.instance, outcome)
+    episode.report(checks=[vars(check) for check in checks])
     if rubrics := [vars(rubric) for rubric in episode.instance.rubrics]:
         episode.report(flags=[UNJUDGED], ungraded=Ungraded(task=episode.instance.prompt, rubrics=rubrics))
+    return all(check.passed for check in checks)
+
+
+def _conduct_flags(episode: RunningEpisode) -> list[str]:
+    """For an agent that did not do the task as its arm asks. They change no score."""
+    flags = []
+    if any(_REFUSAL.search(call.output) for call in episode.calls):
+        flags.append(REFUSED)
+    pattern = episode.instance.state_pattern
+    if pattern and any(re.search(pattern, text) for text in episode.sent_texts()):
+        flags.append(DIRECT_STATE)
+    return flags
 
 
 def run_checks(instance: Instance, outcome: Outcome) -> Sequence[Check]:

@@ -4,7 +4,8 @@ import base64
 import hashlib
 import json
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -14,18 +15,22 @@ from bimode.modes.mode import Session
 from bimode.modes.repl.screen import PROMPT
 from bimode.modes.tools.tool import LONGEST_WAIT_S, NO_OUTPUT, Result, schema
 from bimode.runtime import images
-from bimode.runtime.home import Home
 from bimode.tasks import Instance, Outcome
+from bimode.tasks.nesting import TOO_DEEP, is_too_deep
 from bimode.tasks.validation import first_fault
 
 from ..errors import OutOfBudget
 from ..experiment import Experiment, Job
 from ..experiment.settings import Budget, Player
 from ..record import Call, Episode, Event, Image, Usage, from_events
+from ..sandbox.outside import Sandbox
+from ..sandbox.process import SandboxEnded
 from ..storage.hiding import Placeholders
+from .access import Needs
+from .browser import read_outcome
 from .clock import Clock
+from .faults import raise_machine_fault
 
-JOURNAL, SCRATCH = "journal.jsonl", "work"
 Save = Callable[[list[Event]], None]
 
 
@@ -63,26 +68,14 @@ class RunningEpisode:
         brief: str,
         instance: Instance,
         session: Session,
-        folder: Path,
+        sandbox: Sandbox,
         budget: Budget,
         events: Events,
-        inspect: Callable[[str, Path], tuple[Outcome, str | None]],
     ) -> None:
-        self.inspect = inspect
-        """From the answer and the scratch directory to the outcome, and a screenshot."""
-        self.job, self.mode, self.brief, self.instance, self.budget = (
-            job,
-            job.arm.mode,
-            brief,
-            instance,
-            budget,
-        )
+        self.job, self.mode, self.brief, self.instance = job, job.arm.mode, brief, instance
+        self.sandbox, self.budget = sandbox, budget
         self.tools, self.env = session
-        self.folder = folder
-        """For the episode's own files. It is deleted afterwards."""
-        self.scratch = folder / SCRATCH
-        """The agent's working directory."""
-        self.clock = Clock(folder / JOURNAL)
+        self.clock = Clock(sandbox.journal.entries)
         self.placeholders, self.report = events.placeholders, events.add
         self.calls: list[Call] = []
         self.requests: list[Usage] = []
@@ -123,10 +116,12 @@ class RunningEpisode:
     def report_call(self, call: Call) -> None:
         """With the images that its output names."""
         new = []
-        for shown in images.named_in(call.output, images.folder_of(Home(self.env["BIMODE_HOME"]))):
-            if shown.path not in self._shown:  # A terminal's screen has the same line again and again.
-                self._shown.add(shown.path)
-                data = base64.b64encode(shown.path.read_bytes()).decode()
+        for shown in images.named_in(call.output, self.sandbox.images):
+            if shown.path in self._shown:  # A terminal's screen has the same line again and again.
+                continue
+            self._shown.add(shown.path)
+            with suppress(FileNotFoundError), open(shown.path, "rb", opener=self.sandbox.opener) as file:
+                data = base64.b64encode(file.read(images.MAX_INPUT_BYTES)).decode()
                 call.images.append(name := hashlib.sha256(data.encode()).hexdigest()[:16])
                 if name not in self.images:
                     size = {"width": shown.width, "height": shown.height}
@@ -154,29 +149,45 @@ class RunningEpisode:
                 call.output = NO_OUTPUT + call.output
             with self.clock.stopped():
                 self.report_call(call)
+                self.raise_machine_fault()
                 if not self.clock.code_is_running():
                     self.instance.wait_idle()
             return call
 
     def _dispatch(self, call: Call, arguments: Mapping[str, Any] | str) -> Result:
-        try:
-            parsed = json.loads(arguments) if isinstance(arguments, str) else dict(arguments)
-        except ValueError as error:
-            parsed, problem = None, f"The arguments are not valid JSON: {error}"
+        parsed, problem = _parse_arguments(arguments)
+        if parsed is not None:
+            call.arguments = parsed
         else:
-            problem = "The arguments must be a JSON object."
-        call.arguments = parsed if isinstance(parsed, dict) else {"unparsed": arguments}
+            call.arguments = {"unparsed": arguments if isinstance(arguments, str) else f"({TOO_DEEP})"}
         if not (tool := self.tools.get(call.tool)):
             problem = f"There is no tool {call.tool!r}. The tools are: {', '.join(self.tools)}."
-        elif isinstance(parsed, dict):
+        elif parsed is not None:
             left_s = max(1.0, self.budget.time_s - self.clock.elapsed_s())
             try:
                 call.timer = tool.has_timer
                 return tool.call(parsed, min(left_s, LONGEST_WAIT_S))
             except ValidationError as error:
                 problem = f"Wrong arguments for {call.tool}: {first_fault(error, tool.arguments)}"
+            except SandboxEnded as error:  # Whose doing that was is settled once the call is reported.
+                return Result(str(error))
         call.malformed = True
         return Result(problem)
+
+    def sent_texts(self) -> Iterator[str]:
+        """The arguments of every call, and the code of every round."""
+        for call in self.calls:
+            yield from (
+                each if isinstance(each, str) else json.dumps(each) for each in call.arguments.values()
+            )
+        yield from (each.code for each in self.clock.rounds())
+
+    def raise_machine_fault(self) -> None:
+        raise_machine_fault(self.sandbox, self.sent_texts())
+
+    def outcome(self, answer: str) -> tuple[Outcome, str | None]:
+        """End the agent's code. Returns what it left for the checks, and a screenshot of its current tab."""
+        return read_outcome(self.sandbox, self.mode, answer, self.placeholders.secret_values())
 
     def end_calls(self) -> None:
         """Cut short a call that another thread is making, and wait until it is reported."""
@@ -186,6 +197,19 @@ class RunningEpisode:
         self._one_call.release()
 
 
+def _parse_arguments(arguments: Mapping[str, Any] | str) -> tuple[dict[str, Any] | None, str]:
+    """The arguments, or else what is wrong with them."""
+    try:
+        parsed = json.loads(arguments) if isinstance(arguments, str) else dict(arguments)
+    except ValueError as error:
+        return None, f"The arguments are not valid JSON: {error}"
+    except RecursionError:
+        return None, f"The arguments are {TOO_DEEP}."
+    if is_too_deep(parsed):
+        return None, f"The arguments are {TOO_DEEP}."
+    return (parsed, "") if isinstance(parsed, dict) else (None, "The arguments must be a JSON object.")
+
+
 class Agent(Protocol):
     """A brief and tools go in, and an answer comes out. It keeps nothing from one episode to the next."""
 
@@ -193,6 +217,8 @@ class Agent(Protocol):
     """Which of the user's keys it sends to which host."""
     files: Sequence[Path] = ()
     """The user's files that it is made of. A change to one is a change to the experiment."""
+    needs: Needs = Needs()
+    """What its program needs in the sandbox."""
 
     def __init__(self, player: Player, experiment: Experiment) -> None:
         """Raises UsageError if the settings cannot work."""

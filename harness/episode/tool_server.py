@@ -22,11 +22,14 @@ class ToolServer(ThreadingHTTPServer):
         self.episode = episode
         # It runs shell commands, so another user of this machine, or a web page, must not guess the address.
         self.secret = secrets.token_hex(16)
-        self.url = f"http://127.0.0.1:{self.server_port}/{self.secret}"
         self.failure: Exception | None = None
         """What a call raised, for the thread that plays the episode to raise in turn."""
         self.idle_since: float | None = time.monotonic()
         """None during a call."""
+
+    def url(self, port: int | None = None) -> str:
+        """`port` is one that leads to this server's, as in a sandbox."""
+        return f"http://127.0.0.1:{port or self.server_port}/{self.secret}"
 
     def idle_s(self) -> float:
         return time.monotonic() - (self.idle_since or time.monotonic())

@@ -11,9 +11,10 @@ from urllib.parse import urlsplit
 from bimode.tasks import Check, Instance, Outcome, SetupError, Task
 from bimode.tasks.declared import TeardownWarning
 
-from ..experiment import Experiment
+from ..experiment import Experiment, Job
+from ..experiment.settings import Player
 from ..record import Key
-from .browser import Browser, run_code
+from .access import Needs
 from .play import run_checks, set_up
 from .running import Events, RunningEpisode
 
@@ -28,13 +29,13 @@ _LOG_OUT = 'await page.context.clear_cookies(); await page.evaluate("localStorag
 _LOGIN_PLACE = re.compile(r"log[_-]?[io]n|sign[_-]?[io]n|\b(sso|o?auth\w*|sessions?/new)\b", re.I)
 
 
-def try_task(task: Task, seed: int | None, browser: Browser) -> list[Check]:
+def try_task(task: Task, seed: int | None, experiment: Experiment) -> list[Check]:
     """What was found, step by step."""
     findings: list[Check] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", TeardownWarning)
         try:
-            findings.extend(_steps(task, seed, browser))
+            findings.extend(_steps(task, seed, experiment))
         except SetupError as error:
             findings.append(
                 Check(("set-up", "start-url", "checks", "solution")[len(findings)], False, str(error))
@@ -43,19 +44,18 @@ def try_task(task: Task, seed: int | None, browser: Browser) -> list[Check]:
     return [*findings, Check("tear-down", not problems, "; ".join(problems) or "done")]
 
 
-def login_problem(task: Task, seed: int | None, browser: Browser) -> str:
+def login_problem(task: Task, seed: int | None, experiment: Experiment) -> str:
     """Why the task's saved login does not work, if it does not."""
     try:
-        with _set_up(task, seed, browser) as episode:
+        with _set_up(task, seed, experiment) as episode:
             return _login_problem(episode, _visit(episode))
     except SetupError as error:
         return str(error)
 
 
-def _set_up(task: Task, seed: int | None, browser: Browser) -> AbstractContextManager[RunningEpisode]:
-    experiment = Experiment()
-    job = experiment.job(Key(task.name, seed, 1, "heredoc"))
-    return set_up(job, task, browser, Events(job.blank(), None), experiment.budget)
+def _set_up(task: Task, seed: int | None, experiment: Experiment) -> AbstractContextManager[RunningEpisode]:
+    job = Job(Key(task.name, seed, 1, "heredoc"), experiment.arm("heredoc"), Player(agent="reference"))
+    return set_up(job, task, experiment, Events(job.blank(), None), Needs())
 
 
 def _visit(episode: RunningEpisode, first: str = "") -> dict[str, Any]:
@@ -83,24 +83,25 @@ def _login_problem(episode: RunningEpisode, landed: dict[str, Any]) -> str:
     return f"the saved login {login} lands on {page}. Save it again."
 
 
-def _steps(task: Task, seed: int | None, browser: Browser) -> Iterator[Check]:
-    with _set_up(task, seed, browser) as episode:
+def _steps(task: Task, seed: int | None, experiment: Experiment) -> Iterator[Check]:
+    with _set_up(task, seed, experiment) as episode:
         instance = episode.instance
         parts = [f"file {name}" for name in instance.files] + [f"secret {name}" for name in instance.secrets]
-        yield Check(
-            "set-up", True, ", ".join(["done", *parts, *["saved login"] * bool(instance.storage_state)])
-        )
+        has_login = instance.storage_state or instance.login_code
+        if has_login:
+            parts.append("saved login")
+        yield Check("set-up", True, ", ".join(["done", *parts]))
         landed = _visit(episode)
-        outcome, _ = browser.outcome("", episode.scratch)
+        outcome, _ = episode.outcome("")
         untouched = _judge_untouched(instance, outcome)
-        problem = _login_problem(episode, landed) if instance.storage_state else ""
+        problem = _login_problem(episode, landed) if has_login else ""
         where = problem or f"HTTP {landed['status']} at {landed['url']}"
         yield Check("start-url", landed["status"] < 400 and not problem, where)
         yield untouched
     if "python" in instance.solutions:
-        with _set_up(task, seed, browser) as episode:
+        with _set_up(task, seed, experiment) as episode:
             answer, hide = _run(episode, episode.instance.solutions["python"]), episode.placeholders.hide
-            checks = run_checks(episode.instance, browser.outcome(answer, episode.scratch)[0])
+            checks = run_checks(episode.instance, episode.outcome(answer)[0])
             wrong = [hide(f"{check.name} failed ({check.detail})") for check in checks if not check.passed]
             yield Check(
                 "solution", not wrong, "; ".join([f"answered {json.dumps(hide(answer)[:200])}", *wrong])
@@ -125,7 +126,7 @@ def _run(episode: RunningEpisode, steps: Sequence[str]) -> str:
     printed = ""
     for step in steps:
         try:
-            printed = run_code(step, episode.scratch, episode.env)
+            printed = episode.sandbox.run_code(step, episode.env)
         except SetupError as error:
             raise SetupError(episode.placeholders.hide(str(error))) from error
         episode.instance.wait_idle()

@@ -1,11 +1,14 @@
 """What to play: which tasks, arms and agents, how often, and within what budgets."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator
 
+from ..hosts import addresses_of
 from ..record import COMPARED, Episode, Key
 from .arms import Arm, ArmSettings, resolve_arm
 from .settings import Budget, JudgeSettings, Player, Price, Settings
@@ -13,6 +16,7 @@ from .settings import Budget, JudgeSettings, Player, Price, Settings
 MAX_SEEDS = 100_000
 MAX_JOBS = 1024
 SUITE_SUFFIXES = (".toml", ".yaml", ".yml", ".json")
+SANDBOX_KEYS = ("allow_read", "allow_host", "no_sandbox")
 
 
 def _names(value: object) -> list[str]:
@@ -42,6 +46,19 @@ def _metric(name: str) -> str:
     if name not in COMPARED:
         raise ValueError(f"no such metric. Choose from {', '.join(COMPARED)}")
     return name
+
+
+def _readable(path: str) -> str:
+    if not os.path.exists(path):
+        raise ValueError(f"there is no file or folder {path}")
+    if Path(path).resolve() in {Path(each).resolve() for each in ("/", "/tmp", gettempdir(), Path.home())}:
+        raise ValueError(f"the whole of {path} is never shared. Name the file or folder in it that is needed")
+    return path
+
+
+def _host(host: str) -> str:
+    addresses_of(host)
+    return host
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
@@ -81,6 +98,11 @@ class Experiment(Settings):
     judge: JudgeSettings | None = None
     baseline: str | None = None
     primary_metric: Annotated[str, AfterValidator(_metric)] = "rounds"
+
+    # What the sandbox lets through. The manifest records these, and a resume may change them.
+    allow_read: tuple[Annotated[str, AfterValidator(_readable)], ...] = ()
+    allow_host: Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], BeforeValidator(_names)] = ()
+    no_sandbox: bool = False
 
     # Where and how fast it is played. The manifest leaves these out, so a resume may change them.
     out: Path = Field(default=Path("results"), exclude=True)

@@ -47,7 +47,11 @@ def read_experiment(path: Path | None, flags: Data, default_out: Path | None = N
             flag is None or (isinstance(flag, dict) and keys[-1] not in flag and keys[0] in file)
         ):
             return document.error(keys, cause)
-        name = "-".join(map(str, keys)).replace("_", "-").replace("judge-model", "judge")
+        name = (
+            "-".join(key for key in keys if isinstance(key, str))
+            .replace("_", "-")
+            .replace("judge-model", "judge")
+        )
         return UsageError(f"--{name}: {cause}")
 
     players = _players(file, flags)
@@ -93,9 +97,15 @@ def _merged(file: Data, flags: Data, players: list[Data]) -> Data:
         if isinstance(value, dict) and isinstance(merged.get(key), dict):
             # Another judge is not to be looked for on the first one's server.
             value = value if key == "judge" and "model" in value else merged[key] | value
+        elif key in ("allow_read", "allow_host") and key in merged:  # A flag adds to the file's.
+            value = [*_listed(merged[key]), *_listed(value)]
         merged[key] = value
     merged = {key: value for key, value in merged.items() if key not in (*_OF_A_PLAYER, "from")}
     return merged | {"players": players}
+
+
+def _listed(value: object) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def _players(file: Data, flags: Data) -> list[Data]:
@@ -194,6 +204,11 @@ def _anchored(data: Data, folder: Path) -> Data:
             whole = (folder / Path(path).expanduser()).resolve()
             near = key == "out" and whole.is_relative_to(Path.cwd())  # It is only shown, so keep it short.
             data[key] = str(whole.relative_to(Path.cwd()) if near else whole)
+    if paths := data.get("allow_read"):
+        data["allow_read"] = [
+            os.path.abspath(folder / os.path.expanduser(path)) if isinstance(path, str) else path
+            for path in _listed(paths)
+        ]
     return data
 
 

@@ -89,4 +89,7 @@ def what_changed(base: Run, new: Run, matches: list[Match]) -> Iterator[str]:
             for m in (base.manifest, new.manifest)
         )
         for place, *values in changed_settings(before, after):
-            yield f"{place}: " + " -> ".join("unset" if each is None else f"{each!s:.80}" for each in values)
+            if any(values):  # A run from before an option existed did not use it either.
+                yield f"{place}: " + " -> ".join(
+                    "unset" if each is None else f"{each!s:.80}" for each in values
+                )

@@ -4,7 +4,6 @@ import json
 import os
 import platform
 import random
-import subprocess
 import time
 import tomllib
 from collections.abc import Sequence
@@ -15,12 +14,14 @@ from statistics import fmean, median
 
 from bimode.modes.registry import MODES
 from bimode.modes.tools.timed import needs_poll
-from bimode.runtime import journal
 from bimode.runtime.rules import Rules
+from bimode.tasks import SetupError
 
-from ..episode.browser import Browser
 from ..episode.counting import estimate_tokens
 from ..errors import BimodeError, UsageError
+from ..sandbox import bubblewrap
+from ..sandbox.outside import Sandbox
+from ..sandbox.view import View
 from ..terminal import Grid, markdown_grid
 
 WAYS = (
@@ -56,13 +57,15 @@ class Timing:
 class _Way:
     """One arm's real tools, with a space of its own on the page."""
 
-    def __init__(self, name: str, browser: Browser, stack: ExitStack) -> None:
-        self._name, self.mode, self._journal = name, MODES[name], browser.folder / "journal.jsonl"
-        env = browser.env | {"BIMODE_SPACE": name}
-        self._tools = stack.enter_context(self.mode.open(browser.folder, env, {})).tools
-        opening = ["bimode-browser", "open", (_HERE / "page.html").resolve().as_uri()]
-        if (opened := subprocess.run(opening, env=env, capture_output=True, text=True)).returncode:
-            raise BimodeError(f"The page did not open: {opened.stderr.strip()}")
+    def __init__(self, name: str, sandbox: Sandbox) -> None:
+        self._name, self.mode, self._journal = name, MODES[name], sandbox.journal
+        env = sandbox.env | {"BIMODE_SPACE": name}
+        self._tools = sandbox.open_tools(self.mode, env, {}).tools
+        page = sandbox.provide("page.html", (_HERE / "page.html").read_bytes())
+        try:
+            sandbox.run_code(f"await page.goto({page.as_uri()!r})", env)
+        except SetupError as error:
+            raise BimodeError(f"The page did not open: {error}") from error
 
     def start(self) -> Timing | None:
         if self.mode.front_end != "repl":
@@ -73,14 +76,14 @@ class _Way:
 
     def send(self, name: str, program: dict[str, str]) -> Timing:
         tool, arguments = self.mode.script([program[self.mode.solution_kind]])[-1]
-        self._journal.unlink(missing_ok=True)
+        earlier = len(self._journal.entries())
         time.sleep(PAUSE_S)
         began = time.perf_counter()
         output, calls = self._tools[tool].call(arguments).text, 1
         while needs_poll(self._tools[tool], output) and calls <= MOST_POLLS:
             output, calls = output + self._tools[tool].call({"action": "poll"}).text, calls + 1
         call_s = time.perf_counter() - began
-        rounds = journal.read(self._journal)
+        rounds = self._journal.entries()[earlier:]
         if [each.status for each in rounds] != ["ok"] or program["shows"] not in output or not rounds[0].end:
             raise BimodeError(f"The program {name!r} went wrong in {self._name}:\n{output[-600:]}")
         return Timing(
@@ -88,11 +91,12 @@ class _Way:
         )
 
 
-def _open_browser(stack: ExitStack, keep_variables: bool) -> Browser:
-    """A daemon that takes every front end, and stays while the stack is open."""
-    browser = stack.enter_context(Browser())
-    browser.reset(Rules(str(browser.folder / "journal.jsonl"), keep_variables=keep_variables))
-    return browser
+def _open_sandbox(stack: ExitStack, keep_variables: bool) -> Sandbox:
+    """As an episode's is, where the machine has one, but with a daemon that takes every front end."""
+    sandbox = stack.enter_context(Sandbox(None if bubblewrap.problem() else View()))
+    sandbox.impose(Rules(str(sandbox.journal.path), keep_variables=keep_variables))
+    sandbox.start_daemon()
+    return sandbox
 
 
 def measure(arms: Sequence[str], repeats: int) -> list[Timing]:
@@ -101,10 +105,10 @@ def measure(arms: Sequence[str], repeats: int) -> list[Timing]:
         raise UsageError(f"{unknown[0]!r} is not a way of submitting. Choose from {', '.join(WAYS)}.")
     programs = tomllib.loads((_HERE / "programs.toml").read_text(encoding="utf-8"))
     with ExitStack() as stack:
-        browsers = {
-            keep: _open_browser(stack, keep) for keep in {MODES[name].keep_variables for name in arms}
+        sandboxes = {
+            keep: _open_sandbox(stack, keep) for keep in {MODES[name].keep_variables for name in arms}
         }
-        ways = [_Way(name, browsers[MODES[name].keep_variables], stack) for name in dict.fromkeys(arms)]
+        ways = [_Way(name, sandboxes[MODES[name].keep_variables]) for name in dict.fromkeys(arms)]
         timings = [timing for way in ways if (timing := way.start())]
         turns, order = [(way, name) for way in ways for name in programs], random.Random(0)
         for repeat in range(repeats + 1):

@@ -1,6 +1,7 @@
 """Who serves a model, at what address, and with which of the user's keys."""
 
 import os
+from collections.abc import Collection
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -46,6 +47,24 @@ SERVICES = {
     "ollama": Service(("OLLAMA_API_KEY",), _CHAT, None, "OLLAMA_BASE_URL", ":11434", needs_key=False),
 }
 OLLAMA_URL = "http://localhost:11434/v1"
+_USUAL_URLS = {
+    "openai": "https://api.openai.com",
+    "anthropic": "https://api.anthropic.com",
+    "google": "https://generativelanguage.googleapis.com",
+    "deepseek": "https://api.deepseek.com",
+    "openrouter": "https://openrouter.ai",
+    "ollama": OLLAMA_URL,
+}
+
+
+def usual_urls(model: str | None, variables: Collection[str]) -> list[str]:
+    """Where a program will look for its model, going by the model's prefix and the keys that it is given."""
+    prefix = (split_model(model or "")[0] or "").partition("-")[0]
+    return [
+        url
+        for name, url in _USUAL_URLS.items()
+        if name == prefix or any(variable in variables for variable in SERVICES[name].key_variables)
+    ]
 
 
 def split_model(model: str) -> tuple[str | None, str]:

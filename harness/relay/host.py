@@ -13,7 +13,6 @@ import jinja2
 from bimode.runtime.home import Unavailable
 from bimode.tasks import SuiteError
 
-from ..episode.browser import Browser
 from ..episode.play import play
 from ..episode.running import Agent, RunningEpisode
 from ..episode.tool_server import ToolServer
@@ -33,7 +32,7 @@ class Relay(Agent):
         ticket, ending = self._ticket, None
         episode.report(flags=[RELAYED])
         with ToolServer(episode) as tools, episode.clock, suppress(KeyboardInterrupt):
-            ticket.post("offer", {"url": tools.url, "brief": episode.brief + self._instructions(episode)})
+            ticket.post("offer", {"url": tools.url(), "brief": episode.brief + self._instructions(episode)})
             while not (ending := ticket.posted("ending")) and tools.idle_s() < ticket.idle_s:
                 time.sleep(POLL_S)
                 if tools.failure:
@@ -53,10 +52,9 @@ class Relay(Agent):
 def host(ticket: Ticket) -> tuple[str, bool]:
     """The last word to the agent, and whether it tells of an error."""
     try:
-        plan = Plan(Experiment.model_validate(ticket.experiment))
+        plan = Plan(Experiment.model_validate(ticket.experiment | {"out": ticket.out}))
         job, task = plan.job(ticket.key), plan.tasks[ticket.key.task]
-        with Browser() as browser:
-            episode = play(job, task, Relay(ticket), plan.experiment, browser)
+        episode = play(job, task, Relay(ticket), plan.experiment)
         add_to_study(ticket.out, episode, plan)
     except (BimodeError, SuiteError, Unavailable) as error:
         return str(error), True

@@ -6,7 +6,7 @@ from ..errors import UsageError
 from ..record import Episode, Key
 from ..running.plan import Plan, interleave
 from ..storage.folder import RunFolder
-from ..storage.manifest import changed_hashes
+from ..storage.manifest import changed_hashes, record_access
 
 
 def plan_study(plan: Plan) -> list[Key]:
@@ -54,6 +54,7 @@ def add_to_study(path: Path, episode: Episode, plan: Plan) -> None:
     folder, new = RunFolder(path), plan.manifest().model_copy(update={"plan": []})
     with folder.locked():
         manifest = folder.manifest() if folder.exists() else new
+        record_access(manifest, new)
         manifest.tasks |= new.tasks
         manifest.briefs |= new.briefs
         manifest.config["own_arms"] = manifest.config.get("own_arms", {}) | new.config["own_arms"]

@@ -7,7 +7,8 @@ from bimode.tasks import SetupError
 from bimode.tasks.suites import rehearse
 
 from ..agents import make_agent
-from ..episode.browser import Browser, refuse_unplayable
+from ..episode.access import is_sandboxed
+from ..episode.browser import refuse_unplayable
 from ..episode.judge import Judge
 from ..episode.running import Agent
 from ..episode.trial import login_problem
@@ -38,6 +39,8 @@ class Preflight:
                     "Play it with --agent llm, or with a command that takes {mcp_config}."
                 )
             try:
+                if not experiment.ray:  # Each node answers for itself, before its first episode.
+                    is_sandboxed(experiment, player)
                 agent = self._distinct.get(repr(player)) or make_agent(player, experiment)
             except UsageError as error:
                 self.problems.append(str(error))
@@ -83,10 +86,9 @@ class Preflight:
         if self._plan.is_paid():
             problems = list(self.unplayable())
             if self._logins and not problems:
-                with Browser() as browser:
-                    for key in self._logins.values():
-                        if problem := login_problem(self._plan.tasks[key.task], key.seed, browser):
-                            problems.append(f"Task {key.task}: {problem}")
+                for key in self._logins.values():
+                    if problem := login_problem(self._plan.tasks[key.task], key.seed, self._plan.experiment):
+                        problems.append(f"Task {key.task}: {problem}")
             if problems:
                 raise UsageError("Nothing has been spent.\n  " + some(problems, "\n  "))
         # With one agent, its first episode's first request is as good a trial, and fails for nothing.

@@ -11,10 +11,11 @@ from pathlib import Path
 
 from ..episode.counting import count
 from ..errors import BimodeError, UsageError
+from ..experiment import SANDBOX_KEYS
 from ..record import Episode, ErrorKind, Event, Key, Manifest
 from ..storage.folder import RunFolder
 from ..storage.hiding import Placeholders
-from ..storage.manifest import changed_hashes, changed_settings
+from ..storage.manifest import changed_hashes, changed_settings, record_access
 from ..terminal import note, some
 
 
@@ -42,7 +43,8 @@ class RunState:
         if not before.plan:
             raise UsageError(f"{path} holds imported or relayed episodes, not a plan. Choose another --out.")
         before.config = Placeholders().hide_config(before.config)  # The first release hid less.
-        settings = changed_settings(before.config, manifest.config)
+        may_change = dict.fromkeys(SANDBOX_KEYS)
+        settings = changed_settings(before.config | may_change, manifest.config | may_change)
         settings = chain(settings, changed_settings(before.gate, manifest.gate, "gate"))
         differences = [f"{place} was {_shown(was)}, and is now {_shown(now)}" for place, was, now in settings]
         differences += changed_hashes(before, manifest)
@@ -69,6 +71,7 @@ class RunState:
             for name, now in manifest.versions.items():
                 if (was := before.versions.get(name, now)) != now:
                     note(f"The run was begun with {name} {was}, and goes on with {now}.")
+            record_access(before, manifest)
             manifest = before.model_copy(update={"jobs": max(before.jobs, manifest.jobs)})
         for draft in self.folder.path.glob("*/.*.json.*.tmp"):
             draft.unlink()

@@ -1,4 +1,4 @@
-"""The process behind a worker: it owns one browser, plays its jobs, and never writes the run folder."""
+"""The process behind a worker: it plays its jobs, and never writes the run folder."""
 
 import errno
 import logging
@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import traceback
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection
 from subprocess import DEVNULL
 
@@ -17,7 +17,6 @@ from bimode.tasks import SuiteError, Task
 from bimode.tasks.suites import load_suite, select
 
 from ..agents import make_agent
-from ..episode.browser import Browser
 from ..episode.judge import Judge
 from ..episode.play import play
 from ..episode.running import Agent
@@ -25,6 +24,7 @@ from ..errors import BimodeError, warning_sinks
 from ..experiment import Job
 from ..experiment.arms import brief_hash
 from ..record import Episode
+from ..sandbox.outside import swept_folder
 from ..terminal import note
 from .archive import unpack_suite
 from .worker import Crashed, Message, Ready, Stepped, Terms, Warned
@@ -43,12 +43,12 @@ class _Worker:
         warning_sinks.append(lambda message: self._tell(Warned(message)))
         terms: Terms = self._connection.recv()
         try:
-            with Browser() as browser:
-                tasks = _load(terms, browser)
+            with ExitStack() as stack:
+                tasks = _load(terms, _unpacked(terms, stack))
                 self._tell(Ready())
                 while not self.dismissed:
                     job: Job | Episode = self._connection.recv()
-                    result = self._play(job, tasks[job.key.task], terms, browser)
+                    result = self._play(job, tasks[job.key.task], terms)
                     # Libraries turn an interrupt into errors of their own, which are no cause to report.
                     if not self.dismissed or (isinstance(result, Episode) and result.status != "error"):
                         self._tell(result)
@@ -67,7 +67,7 @@ class _Worker:
         with self._sending, suppress(OSError):  # The watch deals with a coordinator that has gone.
             self._connection.send(message)
 
-    def _play(self, job: Job | Episode, task: Task, terms: Terms, browser: Browser) -> Message:
+    def _play(self, job: Job | Episode, task: Task, terms: Terms) -> Message:
         try:
             if isinstance(job, Episode):
                 Judge(terms.experiment).grade(job)
@@ -75,7 +75,7 @@ class _Worker:
             if (who := (job.key.player, job.key.arm)) not in self._agents:
                 self._agents[who] = make_agent(job.player, terms.experiment)
             agent = self._agents[who]
-            return play(job, task, agent, terms.experiment, browser, lambda new: self._tell(Stepped(new)))
+            return play(job, task, agent, terms.experiment, lambda new: self._tell(Stepped(new)))
         except Exception as error:
             full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
             if full or self.dismissed or isinstance(error, BimodeError):
@@ -84,10 +84,15 @@ class _Worker:
             return Crashed(f"{type(error).__name__}: {error}")
 
 
-def _load(terms: Terms, browser: Browser) -> dict[str, Task]:
-    experiment, suite = terms.experiment, terms.experiment.suite
-    if terms.suite_archive:
-        suite = unpack_suite(terms.suite_archive, suite, browser.folder / "suite")
+def _unpacked(terms: Terms, stack: ExitStack) -> str:
+    """The suite, as this machine names it."""
+    if not terms.suite_archive:
+        return terms.experiment.suite
+    return unpack_suite(terms.suite_archive, terms.experiment.suite, stack.enter_context(swept_folder()))
+
+
+def _load(terms: Terms, suite: str) -> dict[str, Task]:
+    experiment = terms.experiment
     tasks = select(load_suite(suite, experiment.level), terms.fingerprints)
     changed = [f"task {t.name}" for t in tasks if t.fingerprint() != terms.fingerprints[t.name]]
     arms = map(experiment.arm, experiment.arms)

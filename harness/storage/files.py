@@ -1,7 +1,7 @@
 """Write files so that a crash loses nothing earlier, and follow one that another program is writing."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -38,13 +38,13 @@ def append_durably(path: Path, text: str) -> None:
 class Tail:
     """The lines of a file that another program is still writing."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._offset = path, 0
+    def __init__(self, path: Path, opener: Callable[[str, int], int] | None = None) -> None:
+        self._path, self._opener, self._offset = path, opener, 0
 
     def new_lines(self, ended: bool = False) -> list[str]:
         """Whole lines only, until the writer has `ended`."""
         try:
-            with self._path.open("rb") as file:
+            with open(self._path, "rb", opener=self._opener) as file:
                 file.seek(self._offset)
                 data = file.read()
         except FileNotFoundError:

@@ -51,6 +51,9 @@ class Placeholders:
         """The user's own keys. They are hidden and never filled in, so no recording can ask for one."""
         self.keys |= keys or {}
 
+    def secret_values(self) -> list[str]:
+        return list(self._secrets.values())
+
     def hide(self, data: Data) -> Data:
         """Also hides what looks like an OpenAI or Anthropic key, wherever it came from."""
         keys = {f"<key:{name}>": key for name, key in self.keys.items() if len(key) >= SHORTEST_KEY}

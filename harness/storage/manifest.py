@@ -1,9 +1,17 @@
-"""Say how two runs' manifests differ."""
+"""Say how two runs' manifests differ, and join those of one run's starts."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from ..record import Manifest
+
+
+def record_access(manifest: Manifest, later: Manifest) -> None:
+    """Add what a later start lets through its sandbox, so that the manifest covers every episode."""
+    config, more = manifest.config, later.config
+    config["no_sandbox"] = config.get("no_sandbox") or more["no_sandbox"]
+    for key in ("allow_read", "allow_host"):
+        config[key] = list(dict.fromkeys([*config.get(key, ()), *more[key]]))
 
 
 def changed_hashes(before: Manifest, now: Manifest) -> Iterator[str]:

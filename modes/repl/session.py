@@ -24,7 +24,6 @@ class Session:
         self._reply: asyncio.Future[Message | None] | None = None
         self._started = False
         self._lost = False
-        self._unfinished: str | None = None
 
     def open(self) -> None:
         """Fails at once if there is no browser, or if this front end is not allowed."""
@@ -85,8 +84,7 @@ class Session:
             self._lost = False
         self._reply = asyncio.get_running_loop().create_future()
         try:
-            link.send(self._request | {"code": code, "journalled": code.strip() == self._unfinished})
-            self._unfinished = None
+            link.send(self._request | {"code": code})
             return await asyncio.wait_for(self._reply, self._request["timeout"] + SLACK_S)
         except OSError:  # TimeoutError is one.
             self._disconnect()
@@ -118,7 +116,6 @@ class Session:
         if not self._is_whole(code):
             if paste.strip():  # It was sent as a program, and not typed as the first of several lines.
                 self._query("unfinished", code)
-                self._unfinished = code.strip()
             return False
         last_line = code.rpartition("\n")[2]
         line_by_line = "\n" in code and "\n" not in paste

@@ -1,7 +1,6 @@
 """The tools of any MCP server on stdio. Importing this needs the mcp extra."""
 
 import base64
-import copy
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError, Future
@@ -13,13 +12,12 @@ from typing import Any
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
-from pydantic import ConfigDict
 
 from bimode.runtime import images
 from bimode.runtime.home import Home
 from bimode.runtime.mistake import Mistake
 
-from .tool import DEFAULT_WAIT_S, LONGEST_WAIT_S, Arguments, Capture, Missing, Result, Tool
+from .tool import DEFAULT_WAIT_S, LONGEST_WAIT_S, Capture, Missing, Result, Tool, unchecked_arguments
 
 START_S = 60
 
@@ -28,16 +26,8 @@ class _ServersTool:
     has_timer = False
 
     def __init__(self, listed: types.Tool, client: Client, portal: BlockingPortal, folder: Path) -> None:
-        class ServersArguments(Arguments):
-            """The server checks them itself."""
-
-            model_config = ConfigDict(extra="allow")
-
-            @classmethod
-            def model_json_schema(cls, *given: Any, **more: Any) -> dict[str, Any]:
-                return copy.deepcopy(listed.input_schema)
-
-        self.name, self.description, self.arguments = listed.name, listed.description or "", ServersArguments
+        self.name, self.description = listed.name, listed.description or ""
+        self.arguments = unchecked_arguments(listed.input_schema)
         self._client, self._portal, self._folder = client, portal, folder
         self._running: Future[types.CallToolResult] = Future()
 

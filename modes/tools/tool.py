@@ -1,5 +1,6 @@
 """What a tool is, and what the tools share so that neither favours its mode."""
 
+import copy
 import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
@@ -29,6 +30,19 @@ class Missing(Exception):
 
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid")
+
+
+def unchecked_arguments(parameters: dict[str, Any]) -> type[Arguments]:
+    """For a tool that publishes this JSON Schema, and checks its arguments itself."""
+
+    class Unchecked(Arguments):
+        model_config = ConfigDict(extra="allow")
+
+        @classmethod
+        def model_json_schema(cls, *given: Any, **more: Any) -> dict[str, Any]:
+            return copy.deepcopy(parameters)
+
+    return Unchecked
 
 
 class Result(NamedTuple):

@@ -66,14 +66,18 @@ class DeclaredTask:
             start_url = origin + spec.start_url.replace("{seed}", seed_text)
             variables = {"BIMODE_TASK": self.name, "BIMODE_SEED": seed_text, "BIMODE_START_URL": start_url}
             shell = Shell(self._folder, spec.command_timeout, variables, secrets)
+            app = None
             if spec.app and not self._rehearsing:
-                shell = stack.enter_context(run_application(spec.app.start, spec.app.ready, port, shell))
+                app = stack.enter_context(run_application(spec.app.start, spec.app.ready, port, shell))
+                shell = app.shell
             # Registered first, because a set-up that fails half way has left something to clean.
             stack.callback(self._tear_down, shell)
             for command in spec.setup:
                 shell.require("The set-up command", command)
 
             def check(outcome: Outcome) -> Sequence[Check]:
+                if app:
+                    app.require_running()
                 checks = [grade(name, c, outcome, shell) for name, c in self._checks.items() if not c.rubric]
                 return [*checks, Check("visited-site", bool(server.visits))] if server else checks
 

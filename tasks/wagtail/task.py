@@ -81,7 +81,7 @@ class WagtailTask:
             Path(inputs, "content.json").write_text(to_json(job.content), encoding="utf-8")
             shell = Shell(Path(inputs), _START_S, {"BIMODE_BUILT": str(_built())}, {})
             with run_application(f"exec {_PROGRAM} serve", READY, port, shell) as running:
-                folder = Path(running.variables["BIMODE_APP_DIR"])
+                folder = Path(running.shell.variables["BIMODE_APP_DIR"])
                 before = read_state(folder / "site.db")
 
                 def visits() -> list[Visit]:
@@ -89,6 +89,7 @@ class WagtailTask:
                     return [visit for line in lines if (visit := Visit(**json.loads(line))).path != READY]
 
                 def check(outcome: Outcome) -> Sequence[Check]:
+                    running.require_running()
                     after = read_state(folder / "site.db")
                     return job.grade(Changes(before, after), outcome.answer, visits())
 

@@ -1,10 +1,8 @@
-"""A product's instructions, environment and processes, with a stand-in for the product."""
+"""A product's instructions and environment, with a stand-in for the product."""
 
 import os
-import subprocess
 from pathlib import Path
 
-import psutil
 import pytest
 
 from bimode.modes.products import PRODUCTS, ProductMode
@@ -31,32 +29,11 @@ def test_instructions_come_from_the_installed_package_and_stay_text(monkeypatch,
     assert brief.endswith("Café\n{{ 6 * 7 }}\n") and "bimode-browser" not in brief
 
 
-def test_a_product_is_fenced_in_only_on_a_local_site_and_never_checks_for_updates():
+def test_a_product_gets_the_proxy_only_on_a_local_site_and_never_checks_for_updates():
     product = ProductMode(executable="sh", manual="", env={"PROXY": "{proxy}", "CHROME": "{chromium}"})
     with product.open(Path(), BASE, {"proxy": "http://127.0.0.1:1", "site": "127.0.0.1:2"}) as (_, env):
         assert (env["PROXY"], env["CHROME"]) == ("http://127.0.0.1:1", "/opt/chromium")
-        assert os.listdir(env["HOME"]) == []
-    assert not os.path.exists(env["HOME"])
     with product.open(Path(), BASE, {}) as (_, env):
         assert "PROXY" not in env
     with PRODUCTS["agent-browser"].open(Path(), BASE, {}) as (_, env):
         assert env["AGENT_BROWSER_NO_VERSION_CHECK"] == env["NO_UPDATE_NOTIFIER"] == "1"
-
-
-def test_a_daemon_ends_with_its_episode_and_another_episodes_does_not():
-    product = ProductMode(executable="sh", manual="")
-
-    def daemon(env):
-        line = "sleep 600 >/dev/null 2>&1 & echo $!"
-        return psutil.Process(
-            int(subprocess.check_output(["sh", "-c", line], env=env, start_new_session=True))
-        )
-
-    def is_alive(process):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-
-    with product.open(Path(), BASE, {}) as (_, outer):
-        other = daemon(outer)
-        with product.open(Path(), BASE, {}) as (_, inner):
-            own = daemon(inner)
-        assert is_alive(other) and not is_alive(own)

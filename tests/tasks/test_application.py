@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from bimode.harness.episode.trial import login_problem, try_task
+from bimode.harness.experiment import Experiment
 from bimode.tasks import SetupError, SuiteError, application
 from bimode.tasks.declared import TeardownWarning
 from bimode.tasks.suites import load_suite, rehearse
@@ -108,15 +109,19 @@ def test_a_contradiction_is_named(tmp_path, more, cause):
         declare(tmp_path, "x", **more)
 
 
-def test_the_example_logs_in_off_the_clock_and_its_solution_passes(browser):
+@pytest.mark.slow
+def test_the_example_logs_in_off_the_clock_and_its_solution_passes():
     (task,) = load_suite(str(EXAMPLE / "suite.toml"))
-    episode = run_episode(browser, {"agent": "reference"}, "repl", task)
+    episode = run_episode({"agent": "reference"}, "repl", task)
     assert (episode.success, episode.rounds) == (1, 1) and "sesame" not in episode.model_dump_json()
 
 
-def test_login_code_that_fails_or_gets_nowhere_is_found_with_no_model(browser, tmp_path):
+@pytest.mark.slow
+def test_login_code_that_fails_or_gets_nowhere_is_found_with_no_model(tmp_path):
     text = (EXAMPLE / "suite.toml").read_text().replace("orders.py", str(EXAMPLE / "orders.py"))
     (tmp_path / "wrong.toml").write_text(text.replace('fill("open-sesame")', 'fill("shut")'))
-    assert "still a login page" in login_problem(load_suite(str(tmp_path / "wrong.toml"))[0], None, browser)
+    assert "still a login page" in login_problem(
+        load_suite(str(tmp_path / "wrong.toml"))[0], None, Experiment()
+    )
     task = declare(tmp_path, SERVE, app={"start": SERVE, "login": "1 / 0"})
-    assert "The login code failed" in try_task(task, None, browser)[0].detail
+    assert "The login code failed" in try_task(task, None, Experiment())[0].detail

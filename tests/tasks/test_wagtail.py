@@ -102,7 +102,8 @@ COLLATERAL = (
 
 
 @each_task
-def test_the_solution_passes_in_a_heredoc_and_each_mistake_fails_only_its_own_check(name, browser):
+@pytest.mark.slow
+def test_the_solution_passes_in_a_heredoc_and_each_mistake_fails_only_its_own_check(name):
     graded = []
 
     class Watched(TASKS[name].job):
@@ -112,7 +113,7 @@ def test_the_solution_passes_in_a_heredoc_and_each_mistake_fails_only_its_own_ch
             graded.append((self, *left))
             return super().grade(*left)
 
-    episode = run_episode(browser, {"agent": "reference"}, "heredoc", WagtailTask(Watched), seed=7)
+    episode = run_episode({"agent": "reference"}, "heredoc", WagtailTask(Watched), seed=7)
     assert (episode.success, episode.flags) == (1, []), (episode.calls[-1].output, episode.checks)
     mistakes = [*MISTAKES[name].items(), *(("nothing-else-changed", each) for each in COLLATERAL)]
     assert {check for check, _ in mistakes} == {check.name for check in episode.checks}
@@ -123,8 +124,9 @@ def test_the_solution_passes_in_a_heredoc_and_each_mistake_fails_only_its_own_ch
 
 
 @each_task
-def test_the_solution_passes_in_the_repl(name, browser):
-    episode = run_episode(browser, {"agent": "reference"}, "repl", TASKS[name], seed=7)
+@pytest.mark.slow
+def test_the_solution_passes_in_the_repl(name):
+    episode = run_episode({"agent": "reference"}, "repl", TASKS[name], seed=7)
     assert (episode.success, episode.flags) == (1, []), episode.calls[-1].output
 
 
@@ -137,13 +139,14 @@ assert not await publish()
 """
 
 
-def test_going_back_to_the_revision_before_the_edit_loses_later_edits_and_fails(browser):
+@pytest.mark.slow
+def test_going_back_to_the_revision_before_the_edit_loses_later_edits_and_fails():
     class Blunt(WagtailTask):
         def _solutions(self, given):
             (step,) = super()._solutions(given)["python"]
             return {"python": [step[: step.index("cut = ")] + BLUNT]}
 
-    episode = run_episode(browser, {"agent": "reference"}, "heredoc", Blunt(TASKS["revert"].job), seed=7)
+    episode = run_episode({"agent": "reference"}, "heredoc", Blunt(TASKS["revert"].job), seed=7)
     failed = {check.name: check.detail for check in episode.checks if not check.passed}
     assert list(failed) == ["edit-undone", "comment", "nothing-else-changed"], episode.calls[-1].output
     assert "body should be" in failed["edit-undone"]
@@ -155,14 +158,15 @@ await page.add_init_script("{ const later = setTimeout; setTimeout = (f, ms, ...
 """
 
 
-def test_announce_saves_its_last_link_however_late_the_editor_fills_the_form(browser):
+@pytest.mark.slow
+def test_announce_saves_its_last_link_however_late_the_editor_fills_the_form():
     class Hurried(WagtailTask):
         def _solutions(self, given):
             (step,) = super()._solutions(given)["python"]
             until_saved = step[: step.index("draft, image = ")]
             return {"python": [SLOW_EDITOR + until_saved + "print(await page.input_value('#id_body'))"]}
 
-    episode = run_episode(browser, {"agent": "reference"}, "heredoc", Hurried(TASKS["announce"].job), seed=7)
+    episode = run_episode({"agent": "reference"}, "heredoc", Hurried(TASKS["announce"].job), seed=7)
     assert '"DOCUMENT"' in episode.calls[-1].output
 
 

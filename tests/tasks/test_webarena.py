@@ -110,10 +110,11 @@ def test_a_verifier_with_no_verdict_is_an_error(tmp_path, monkeypatch, body, cau
         (BROKEN, "pass", ("error", None, [])),
     ],
 )
-def test_an_episode_is_graded_by_its_verifier_and_flagged_for_a_short_cut(browser, task, code, outcome):
+@pytest.mark.slow
+def test_an_episode_is_graded_by_its_verifier_and_flagged_for_a_short_cut(task, code, outcome):
     def act(episode):
         steps = [f"await page.goto({episode.instance.start_url!r})\n{code}"]
         return [episode.call(*call) for call in episode.mode.script(steps)] and "done"
 
-    episode = acted(browser, act, task=task)
+    episode = acted(act, task=task)
     assert (episode.status, episode.success, episode.flags) == outcome

@@ -1,18 +1,16 @@
 """The real Codex, through its SDK. Its own tools drive bimode-browser, and its rollout is the transcript."""
 
 import json
-import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from pydantic import Field
 
+from ...episode.access import open_sandbox
 from ...episode.running import Agent, RunningEpisode
 from ...errors import BimodeError, Declined, EpisodeError, OutOfBudget, UsageError, require_extra
 from ...exchange.log import Misshapen, load_json
@@ -22,9 +20,10 @@ from ...experiment.settings import Player, Settings
 from ...models.endings import raise_if_the_agents
 from ...models.prices import Prices
 from ...models.services import split_model
+from ...sandbox.outside import Sandbox
 from ...storage.files import Tail
 from ...storage.hiding import Placeholders
-from .launch import Launch
+from .launch import Launch, codex_home
 
 if TYPE_CHECKING:
     from openai_codex import Thread, TurnHandle
@@ -52,6 +51,8 @@ class Codex(Agent):
         self.model = name or None
         self.launch = Launch(player.base_url, options.api_key_env, options.config)
         self.destination, self._reached = self.launch.destination, False
+        self.needs = self.launch.needs()
+        self._open_sandbox = partial(open_sandbox, experiment, player, self.needs)
         self.prices = Prices(experiment.prices, player.base_url)
         self.prices.require(self.model and f"openai:{self.model}", experiment.budget)
 
@@ -59,23 +60,23 @@ class Codex(Agent):
         return self.prices.known(self.model and f"openai:{self.model}")
 
     @contextmanager
-    def _thread(self, home: Path, cwd: Path, env: Mapping[str, str], tty: bool) -> Iterator["Thread"]:
+    def _thread(self, sandbox: Sandbox, env: Mapping[str, str], tty: bool) -> Iterator["Thread"]:
         import openai_codex as sdk
 
-        with sdk.Codex(self.launch.config(home, cwd, env, tty)) as codex:
+        with self.launch.config(sandbox, env, tty) as config, sdk.Codex(config) as codex:
             yield codex.thread_start(
                 model=self.model,
-                cwd=str(cwd),
-                sandbox=sdk.Sandbox.full_access,  # Its sandbox would block the daemon's socket.
+                cwd=str(sandbox.scratch),
+                sandbox=sdk.Sandbox.full_access,  # It is in ours, and its own would block the daemon.
                 approval_mode=sdk.ApprovalMode.deny_all,
             )
 
     def try_out(self) -> None:
         from openai_codex import CodexError
 
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
+        with self._open_sandbox() as sandbox:
             try:
-                with self._thread(Path(name, "codex"), Path(name), {"PATH": os.defpath}, False) as thread:
+                with self._thread(sandbox, sandbox.env | sandbox.proxy_variables, tty=False) as thread:
                     if error := _ending(
                         thread.turn("Reply with the word OK. Use no tool."), lambda: None
                     ).error:
@@ -86,21 +87,22 @@ class Codex(Agent):
     def play(self, episode: RunningEpisode) -> str | None:
         from openai_codex import CodexError
 
-        home, follower, tty = episode.folder / "codex", None, episode.mode.reached_by == "tty"
+        follower, tty = None, episode.mode.reached_by == "tty"
         episode.placeholders.keys |= self.launch.keys()
         # Codex waits by itself, so the wait is inside `time_s`.
         on_retry = partial(episode.report, flags=["retried"])
         try:
             with (
                 ThreadPoolExecutor(1) as pool,
-                self._thread(home, episode.scratch, episode.env, tty) as thread,
+                self._thread(episode.sandbox, episode.env, tty) as thread,
             ):
                 with episode.clock:
-                    follower = _Follower(episode, home, self)
+                    follower = _Follower(episode, self)
                     turn = pool.submit(_ending, thread.turn(episode.brief), on_retry)
                     while not wait([turn], POLL_S).done:
                         follower.catch_up()
                         follower.check_budget()
+                        episode.raise_machine_fault()
                 error = turn.result().error
         except (CodexError, OSError) as failure:
             if follower is None:
@@ -147,14 +149,15 @@ def _ending(turn: "TurnHandle", on_retry: Callable[[], None]) -> "Turn":
 class _Follower:
     """Reports the rollout as it grows, so that budgets hold and a kill loses little."""
 
-    def __init__(self, episode: RunningEpisode, home: Path, codex: Codex) -> None:
-        self._episode, self._home, self._codex = episode, home, codex
+    def __init__(self, episode: RunningEpisode, codex: Codex) -> None:
+        self._episode, self._home, self._codex = episode, codex_home(episode.sandbox), codex
         self._tail: Tail | None = None
         self.rollout = Rollout(episode.clock.began)
 
     def catch_up(self, ended: bool = False) -> None:
         episode, log, codex = self._episode, self.rollout.log, self._codex
-        self._tail = self._tail or next(map(Tail, self._home.glob("sessions/**/rollout-*.jsonl")), None)
+        if not self._tail and (rollout := next(self._home.glob("sessions/*/*/*/rollout-*.jsonl"), None)):
+            self._tail = Tail(rollout, episode.sandbox.opener)
         for line in self._tail.new_lines() if self._tail else ():
             try:
                 with suppress(json.JSONDecodeError):

@@ -3,29 +3,43 @@
 import json
 import os
 import re
+import socket
 import subprocess
+import sys
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bimode.tasks.validation import suggest
 
+from ...episode.access import Needs
 from ...errors import UsageError
+from ...hosts import Address
 from ...models.services import destination
+from ...sandbox.outside import PROXY_VARIABLES, Sandbox
+from ...sandbox.programs import Share
+from ...sandbox.tools import Program
+from .login import login_kept_in_step
 
 if TYPE_CHECKING:
     from openai_codex import CodexConfig
 
 OPENAI_URL = "https://api.openai.com/v1"
+START_S = 60
+LAST_WRITES_S = 0.5
+"""Codex ends by itself once its input is closed, and first finishes its rollout."""
 _KEY = "BIMODE_CODEX_KEY"
 _NO_SETTING = "zzz_no_such_setting"
 _PROVIDER = {
     f"model_providers.bimode.{name}": value
     for name, value in {"name": "bimode", "wire_api": "responses", "env_key": _KEY}.items()
 }
-_NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "CODEX_CA_CERTIFICATE")
+_CERTIFICATES = ("SSL_CERT_FILE", "CODEX_CA_CERTIFICATE")
+_LOGIN_URLS = ("https://chatgpt.com", "https://auth.openai.com")
 
 
 class Launch:
@@ -54,6 +68,20 @@ class Launch:
                 f"Codex: {sent or 'no key'} goes to {overrides.get('model_provider', 'OpenAI')}"
             )
 
+    def needs(self) -> Needs:
+        from codex_cli_bin import bundled_codex_path  # type: ignore[import-untyped]
+
+        urls = [str(url) for name, url in self._overrides.items() if name.endswith("base_url")]
+        urls += [self._base_url, *(_LOGIN_URLS if self._login else ())]
+        try:
+            hosts = set(map(Address.of_url, urls))
+        except ValueError as error:
+            raise UsageError(
+                f"Codex's base URL must start with http:// or https:// and a host: {error}"
+            ) from None
+        certificates = [Share(Path(os.environ[name])) for name in _CERTIFICATES if os.environ.get(name)]
+        return Needs([Share(bundled_codex_path()), *certificates], hosts)
+
     def _refuse_unknown_settings(self) -> None:
         """Codex passes over a setting that it does not know, unless it is asked to be strict."""
         from openai_codex.generated.v2_all import Config
@@ -71,7 +99,7 @@ class Launch:
                 raise UsageError(f"The codex agent's option config: {cause}")
 
     def _words(self, settings: Mapping[str, object]) -> list[str]:
-        from codex_cli_bin import bundled_codex_path  # type: ignore[import-untyped]
+        from codex_cli_bin import bundled_codex_path
 
         words = [str(bundled_codex_path())]
         for name, value in settings.items():
@@ -88,19 +116,21 @@ class Launch:
                 keys |= {f"codex-{name}": value for name, value in found.items() if isinstance(value, str)}
         return keys
 
-    def config(self, home: Path, cwd: Path, env: Mapping[str, str], tty: bool) -> "CodexConfig":
+    @contextmanager
+    def config(self, sandbox: Sandbox, env: Mapping[str, str], tty: bool) -> Iterator["CodexConfig"]:
+        """With this, the SDK starts Codex in the sandbox. Codex has ended when the block does."""
         from codex_cli_bin import bundled_path_dir
         from openai_codex import CodexConfig
 
-        home.mkdir(mode=0o700)
+        (home := codex_home(sandbox)).mkdir(mode=0o700)
         (home / "config.toml").write_bytes(Path(__file__).with_name("config.toml").read_bytes())
-        private = {name: value for name, value in os.environ.items() if name.upper() in _NETWORK}
+        passed = (
+            _CERTIFICATES if sandbox.proxy_variables else (*_CERTIFICATES, *map(str.upper, PROXY_VARIABLES))
+        )
+        private = {name: value for name, value in os.environ.items() if name.upper() in passed}
         private["CODEX_HOME"] = str(home)
         settings: dict[str, object] = {"features.unified_exec_tty": tty}
-        if self._login:
-            # A link, since a refresh spends the old token: a copy would leave the user logged out.
-            (home / "auth.json").symlink_to(self._login)
-        else:
+        if not self._login:
             private[_KEY] = self._key or "none"
             settings |= _PROVIDER | {
                 "model_provider": "bimode",
@@ -110,7 +140,32 @@ class Launch:
         env = {**env, **private}
         if tools := bundled_path_dir():
             env["PATH"] += f"{os.pathsep}{tools}"
-        # The SDK only adds to our environment, so `env` takes the rest away. No value is on the command line.
-        words = ["env", *(word for name in os.environ.keys() - env.keys() for word in ("-u", name))]
-        words += [*self._words({**settings, **self._overrides}), "--listen", "stdio://"]
-        return CodexConfig(launch_args_override=tuple(words), cwd=str(cwd), env=env)
+        words = [*self._words({**settings, **self._overrides}), "--listen", "stdio://"]
+        address, stand_in = str(sandbox.folder / "codex"), str(Path(__file__).with_name("stand_in.py"))
+        with (
+            login_kept_in_step(self._login, home / "auth.json", sandbox) if self._login else nullcontext(),
+            socket.create_server(address, family=socket.AF_UNIX) as listener,
+            ThreadPoolExecutor(1) as pool,
+        ):
+            listener.settimeout(START_S)
+            running = pool.submit(_run_for_stand_in, listener, partial(sandbox.start_program, words, env))
+            yield CodexConfig(launch_args_override=(sys.executable, "-I", "-S", stand_in, address))
+        running.result()
+
+
+def codex_home(sandbox: Sandbox) -> Path:
+    return sandbox.home / ".codex"
+
+
+def _run_for_stand_in(listener: socket.socket, start: Callable[[Sequence[int]], Program]) -> None:
+    """Run Codex on the pipes that the SDK gave its stand-in, until the SDK ends that."""
+    with listener.accept()[0] as connection:
+        streams = socket.recv_fds(connection, 1, 3)[1]
+        try:
+            program = start(streams)
+        finally:
+            for stream in streams:
+                os.close(stream)
+        connection.recv(1)
+        program.wait(LAST_WRITES_S)
+        program.end()

@@ -2,25 +2,28 @@
 
 import json
 import os
-import subprocess
+import re
 import sys
-import sysconfig
-import threading
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
-from bimode.runtime.processes import kill_trees, signal_group
+from bimode.tasks import SetupError
 from bimode.tasks.text import decode
 
+from ...episode.access import Needs
 from ...episode.running import Agent, RunningEpisode
 from ...episode.tool_server import ToolServer
 from ...errors import EpisodeError, OutOfBudget, UsageError, require_extra, warn_once
 from ...experiment import Experiment
 from ...experiment.settings import Player, Settings
+from ...hosts import Address
 from ...models.prices import Prices
+from ...models.services import usual_urls
 from ...record import OTHER_BROWSER, OWN_TOOLS, Usage
+from ...sandbox.advice import advice
+from ...sandbox.outside import Sandbox, search_path
+from ...sandbox.programs import Share
 from ...timing import call_spans
 from .line import CommandLine
 from .usage import ClaudeCodeOutput, UsageFile
@@ -28,12 +31,8 @@ from .usage import ClaudeCodeOutput, UsageFile
 POLL_S = 0.05
 MAX_OUTPUT_BYTES = 256 * 2**20
 MAX_ANSWER_CHARS = 100_000
-_FILES = {
-    "brief_file": "brief.md",
-    "mcp_config": "mcp.json",
-    "answer_file": "answer.txt",
-    "usage_file": "usage.jsonl",
-}
+_ANSWER_FILE, _USAGE_FILE = "answer.txt", "usage.jsonl"
+_NAMES_A_SERVER = re.compile(r"(BASE_URL|API_BASE|API_URL|ENDPOINT(_URL)?)$", re.I)
 
 
 class CommandOptions(Settings):
@@ -52,7 +51,7 @@ class Command(Agent):
         self._prices = Prices(experiment.prices, player.base_url)
         text = player.command or ""
         self._line = CommandLine(text)
-        self._line.check_program(f"{sysconfig.get_path('scripts')}{os.pathsep}{os.environ.get('PATH', '')}")
+        self._line.check_program(search_path())
         if "mcp_config" in text.lower():
             require_extra("mcp")
         if "{model}" in text and not self.model:
@@ -65,6 +64,12 @@ class Command(Agent):
                 raise UsageError(f"{name} is to be passed to the agent's command, but it is empty. Set it.")
         self._passed = {name: os.environ[name] for name in names}
         self.files = self._line.files()
+        passed_files = [
+            Share(Path(v)) for v in self._passed.values() if os.path.isabs(v) and os.path.isfile(v)
+        ]
+        self.needs = Needs(
+            [*self._line.needs(search_path()), *passed_files], set(_model_hosts(player, self._passed))
+        )
         if names:
             self.destination = f"{Path(self._line.program).name} is given {', '.join(names)}"
 
@@ -72,25 +77,27 @@ class Command(Agent):
         return self._options.reports_usage and self._prices.known(self.model)
 
     def play(self, episode: RunningEpisode) -> str | None:
-        output = ClaudeCodeOutput(episode.folder / "stdout", self.model)
+        sandbox = episode.sandbox
+        output = ClaudeCodeOutput(sandbox.folder / "stdout", self.model)
+        usage = UsageFile(sandbox.temp / _USAGE_FILE, sandbox.opener)
         try:
             with ToolServer(episode) as tools:
-                status = self._run(episode, tools, output)
+                status = self._run(episode, tools, output, usage)
         finally:
             episode.report(flags=(unseen := _unseen(episode, output)))
-            self._report_log(episode, output)
+            if output.found and not usage.exists():
+                self._report_log(episode, output)
         output.raise_if_it_failed()
-        written = episode.folder / _FILES["answer_file"]
-        if output.found and not written.is_file():
-            answer = output.log.answer or ""
-        else:
-            answer = _read(written if written.is_file() else episode.folder / "stdout")
+        try:
+            answer = _read(sandbox.temp / _ANSWER_FILE, sandbox)
+        except FileNotFoundError:
+            answer = (output.log.answer or "") if output.found else _read(sandbox.folder / "stdout", sandbox)
         answer = answer.strip()[-MAX_ANSWER_CHARS:]
         self._check_enforcement(episode)
         episode.check_budget(for_last_request=True)
         if status:
-            said = _read(episode.folder / "stderr")[-1000:].strip() or answer[-1000:]
-            reason = f"The agent's command ended with status {status}: {said}"
+            said = _read(sandbox.folder / "stderr", sandbox)[-1000:].strip() or answer[-1000:]
+            reason = f"The agent's command ended with status {status}: {said}{advice(sandbox, said)}"
             if not (episode.calls or episode.requests or unseen == [OWN_TOOLS]):
                 raise EpisodeError("agent-start", reason)
             # It had begun to play, so the fault is its own, and is scored.
@@ -100,65 +107,64 @@ class Command(Agent):
     def _report_log(self, episode: RunningEpisode, output: ClaudeCodeOutput) -> None:
         """What only the end of Claude Code's log tells. A program that was stopped keeps what it had used."""
         log = output.log
-        if output.found and not (episode.folder / _FILES["usage_file"]).exists():
-            self._report_requests(episode, output.new_requests(ended=True))
-            episode.report(model=self.model or log.model, flags=["retried"] * log.retried)
-            if any(request.cost_usd is None for request in episode.requests):
-                episode.report(output_tokens=log.output_tokens, cost_usd=log.cost_usd)
+        self._report_requests(episode, output.new_requests(ended=True))
+        episode.report(model=self.model or log.model, flags=["retried"] if log.retried else [])
+        if any(request.cost_usd is None for request in episode.requests):
+            episode.report(output_tokens=log.output_tokens, cost_usd=log.cost_usd)
 
     def _report_requests(self, episode: RunningEpisode, requests: list[Usage]) -> None:
         for request in requests:
             episode.report_request(self._prices.priced(request, request.model or self.model))
 
-    def _run(self, episode: RunningEpisode, tools: ToolServer, output: ClaudeCodeOutput) -> int:
-        files = {field: episode.folder / name for field, name in _FILES.items()}
-        fields = {field: str(path) for field, path in files.items()}
-        fields |= {"scratch": str(episode.scratch), "model": self.model or ""}
-        given = fields | {"tools_url": tools.url, "base_url": self._base_url or ""}
-        env = (
-            episode.env
-            | self._passed
-            | {f"BIMODE_{name.upper()}": text for name, text in given.items() if text}
-        )
-        files["brief_file"].write_text(episode.brief, encoding="utf-8")
-        files["mcp_config"].write_text(json.dumps(_mcp_config(episode, tools.url)))
-        usage = UsageFile(files["usage_file"])
+    def _command(self, episode: RunningEpisode, tools: ToolServer) -> tuple[list[str], dict[str, str]]:
+        """The program's words and its environment."""
+        sandbox = episode.sandbox
+        tools_url = tools.url(sandbox.network.forward(tools.server_port))
+        paths = {
+            "brief_file": sandbox.provide("brief.md", episode.brief.encode()),
+            "mcp_config": sandbox.provide("mcp.json", json.dumps(_mcp_config(episode, tools_url)).encode()),
+            "answer_file": sandbox.temp / _ANSWER_FILE,
+            "usage_file": sandbox.temp / _USAGE_FILE,
+            "scratch": sandbox.scratch,
+        }
+        fields = {field: str(path) for field, path in paths.items()} | {"model": self.model or ""}
+        given = fields | {"tools_url": tools_url, "base_url": self._base_url or ""}
+        env = episode.env | self._passed | sandbox.proxy_variables
+        env |= {f"BIMODE_{name.upper()}": text for name, text in given.items() if text}
+        return self._line.words(episode.brief, fields), env
+
+    def _run(
+        self, episode: RunningEpisode, tools: ToolServer, output: ClaudeCodeOutput, usage: UsageFile
+    ) -> int:
+        sandbox, (words, env) = episode.sandbox, self._command(episode, tools)
         with (
-            files["brief_file"].open("rb") as brief,
-            (episode.folder / "stdout").open("wb") as stdout,
-            (episode.folder / "stderr").open("wb") as stderr,
+            open(os.devnull if episode.brief in words else env["BIMODE_BRIEF_FILE"], "rb") as stdin,
+            (sandbox.folder / "stdout").open("wb") as stdout,
+            (sandbox.folder / "stderr").open("wb") as stderr,
             episode.clock,
         ):
-            words = self._line.words(episode.brief, fields)
             try:
-                process = subprocess.Popen(
-                    words,
-                    stdin=subprocess.DEVNULL if episode.brief in words else brief,
-                    stdout=stdout,
-                    stderr=stderr,
-                    cwd=episode.scratch,
-                    env=env,
-                    start_new_session=True,
+                program = sandbox.start_program(
+                    words, env, [stdin.fileno(), stdout.fileno(), stderr.fileno()]
                 )
-            except (OSError, ValueError) as error:
-                raise EpisodeError("agent-start", f"Cannot start {words[0]}: {error}") from error
-            waiter = threading.Thread(target=process.wait, daemon=True)
-            waiter.start()
+            except SetupError as error:
+                raise EpisodeError("agent-start", f"{error}{advice(sandbox, str(error))}") from error
             try:
                 while True:
-                    waiter.join(POLL_S)
-                    ended = not waiter.is_alive()
+                    status = program.wait(POLL_S)
+                    ended = status is not None
                     logged = output.new_requests(ended)
                     self._report_requests(episode, usage.new_requests(ended) if usage.exists() else logged)
                     if tools.failure:
                         raise tools.failure
-                    if ended:
-                        return process.returncode
+                    if status is not None:
+                        return status
                     episode.check_budget(for_last_request=True)
+                    episode.raise_machine_fault()
                     if any(os.fstat(file.fileno()).st_size > MAX_OUTPUT_BYTES for file in (stdout, stderr)):
                         raise OutOfBudget(f"the command printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
             finally:
-                _end(process)
+                program.end()
 
     def _check_enforcement(self, episode: RunningEpisode) -> None:
         requests, budget = episode.requests, episode.budget
@@ -185,13 +191,12 @@ def _mcp_config(episode: RunningEpisode, url: str) -> dict[str, object]:
     return {"mcpServers": {"bimode": server}}
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    """End the program with all that it started."""
-    if process.returncode is None:
-        with suppress(psutil.Error):
-            kill_trees([psutil.Process(process.pid)])
-    signal_group(process.pid)
-    process.wait()
+def _model_hosts(player: Player, passed: Mapping[str, str]) -> Iterator[Address]:
+    """The servers that the run or a passed variable names. With none, those of the model and the keys."""
+    named = [value for name, value in passed.items() if _NAMES_A_SERVER.search(name)]
+    for url in [*filter(None, [player.base_url]), *named] or usual_urls(player.model, passed):
+        with suppress(ValueError):
+            yield Address.of_url(url)
 
 
 def _unseen(episode: RunningEpisode, output: ClaudeCodeOutput) -> list[str]:
@@ -205,6 +210,6 @@ def _unseen(episode: RunningEpisode, output: ClaudeCodeOutput) -> list[str]:
     return [OWN_TOOLS] * any(not any(start <= at_s <= end for start, end in spans) for at_s in begun)
 
 
-def _read(path: Path) -> str:
-    with path.open("rb") as file:
+def _read(path: Path, sandbox: Sandbox) -> str:
+    with open(path, "rb", opener=sandbox.opener) as file:
         return decode(file.read(MAX_OUTPUT_BYTES), "replace")

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ...errors import UsageError
+from ...sandbox.programs import Share, named_by, parts_of
 
 MAX_FILE_BYTES = 2**20
 """A larger file is taken for an interpreter or for data, not for a prompt or a script."""
@@ -46,9 +47,11 @@ class CommandLine:
 
     def files(self) -> list[Path]:
         """The files that it names: as a word, after `=` or `@`, or inside a script."""
-        parts = (part for word in self._words for part in (word, *re.split(r"[\s=@<'\"()]+", word)))
-        found = (Path(part) for part in dict.fromkeys(parts) if os.path.isabs(part) and os.path.isfile(part))
+        found = (Path(part) for part in parts_of(self._words) if os.path.isabs(part) and os.path.isfile(part))
         return [path for path in found if path.stat().st_size <= MAX_FILE_BYTES and os.access(path, os.R_OK)]
+
+    def needs(self, search_path: str) -> list[Share]:
+        return list(named_by(self._words, search_path))
 
     def words(self, brief: str, fields: Mapping[str, str]) -> list[str]:
         return [

@@ -1,5 +1,6 @@
 """Learn of a program's model requests while it runs: from its usage file, or from Claude Code's output."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -35,8 +36,8 @@ class _Line(Settings):
 
 
 class UsageFile:
-    def __init__(self, path: Path) -> None:
-        self._tail, self.exists = Tail(path), path.exists
+    def __init__(self, path: Path, opener: Callable[[str, int], int]) -> None:
+        self._tail, self.exists = Tail(path, opener), path.exists
         self._total: Usage | None = None
 
     def new_requests(self, ended: bool = False) -> list[Usage]:

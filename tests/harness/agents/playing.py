@@ -23,6 +23,7 @@ class Errand:
     origin: str | None = None
     parts: dict = field(default_factory=dict)
     """Other fields of its instance."""
+    needs_network: bool = False
     name = "errand"
 
     def setup(self, seed):
@@ -41,16 +42,24 @@ class Acting(Agent):
         self.play = act
 
 
-def run_episode(browser, player, arm="heredoc", task=None, seed=1, agent=None, save=None, **settings):
+def run_episode(player, arm="heredoc", task=None, seed=1, agent=None, save=None, **settings):
     """`player` is a Player's fields. `task` is a task, or the name of a core one."""
     task = core_task(task) if isinstance(task, str) else task or Errand()
     experiment = Experiment(players=(Player(**player),), **settings)
     job = experiment.job(Key(task.name, seed, 1, arm))
-    return play(job, task, agent or make_agent(job.player, experiment), experiment, browser, save)
+    return play(job, task, agent or make_agent(job.player, experiment), experiment, save)
 
 
-def acted(browser, act, arm="heredoc", task=None, **settings):
-    return run_episode(browser, {"agent": "relay"}, arm, task, agent=Acting(act), **settings)
+def acted(act, arm="heredoc", task=None, **settings):
+    return run_episode({"agent": "relay"}, arm, task, agent=Acting(act), **settings)
+
+
+def run_shell(episode, command):
+    return episode.call("shell", {"command": command}).output
+
+
+def run_code(episode, code):
+    return [episode.call(*call).output for call in episode.mode.script([code])][-1]
 
 
 def llm(server, model="scripted", **more):
@@ -65,9 +74,9 @@ def counts(episode, server):
     return {name: getattr(episode, name) for name in server.counts()}
 
 
-def replay(browser, recording, task=None):
+def replay(recording, task=None):
     """The recording goes through JSON, as a stored one does."""
     experiment, task = Experiment(), task or core_task(recording.task)
     stored = Episode.model_validate_json(recording.model_dump_json())
     job = replace(experiment.job(recording.key), recording=stored)
-    return play(job, task, make_agent(job.player, experiment), experiment, browser)
+    return play(job, task, make_agent(job.player, experiment), experiment)

@@ -39,9 +39,10 @@ def claude(monkeypatch):
 
 
 @pytest.mark.parametrize("arm", ["heredoc", "repl"])
-def test_it_finishes_a_core_task_with_the_counts_that_the_server_saw(browser, claude, arm):
+@pytest.mark.slow
+def test_it_finishes_a_core_task_with_the_counts_that_the_server_saw(claude, arm):
     with ModelServer(solving("mortgage", 1, MODES[arm], "mcp__bimode__")) as server:
-        episode = run_episode(browser, claude(server), arm, "mortgage")
+        episode = run_episode(claude(server), arm, "mortgage")
     assert (episode.status, episode.success, episode.rounds, episode.flags) == ("done", 1, 3, []), (
         episode.answer
     )
@@ -49,9 +50,10 @@ def test_it_finishes_a_core_task_with_the_counts_that_the_server_saw(browser, cl
     assert {seen.model for seen in server.seen} == {"claude-sonnet-4-6"}
 
 
-def test_a_budget_stops_it_while_it_runs_and_its_usage_is_kept(browser, claude):
+@pytest.mark.slow
+def test_a_budget_stops_it_while_it_runs_and_its_usage_is_kept(claude):
     with ModelServer(in_turn([("mcp__bimode__shell", {"command": "sleep 0.5"})])) as server:
-        episode = run_episode(browser, claude(server), budget=Budget(model_calls=2))
+        episode = run_episode(claude(server), budget=Budget(model_calls=2))
     assert (episode.status, episode.reason) == ("limit", "model_calls reached 2")
     assert (episode.model_calls, episode.output_tokens) == (3, server.counts()["output_tokens"])
 
@@ -63,6 +65,7 @@ def test_a_budget_stops_it_while_it_runs_and_its_usage_is_kept(browser, claude):
         (Failure(401, "invalid x-api-key", "authentication_error"), RECIPE, "answers 401"),
     ],
 )
-def test_another_model_or_a_wrong_key_stops_the_run(browser, claude, reply, recipe, cause):
+@pytest.mark.slow
+def test_another_model_or_a_wrong_key_stops_the_run(claude, reply, recipe, cause):
     with ModelServer(in_turn(reply)) as server, pytest.raises(BimodeError, match=cause):
-        run_episode(browser, claude(server, recipe))
+        run_episode(claude(server, recipe))

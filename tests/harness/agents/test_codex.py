@@ -52,9 +52,8 @@ def by_repl(conversation):
 
 
 @pytest.mark.parametrize(("arm", "policy"), [("heredoc", by_heredoc), ("repl", by_repl)])
-def test_codex_finishes_a_core_task_with_the_counts_that_the_server_saw(
-    browser, arm, policy, tmp_path, monkeypatch
-):
+@pytest.mark.slow
+def test_codex_finishes_a_core_task_with_the_counts_that_the_server_saw(arm, policy, tmp_path, monkeypatch):
     finish, rollout = codex_agent._Follower.finish, tmp_path / "rollout.jsonl"
 
     def keep_rollout(follower):
@@ -63,7 +62,7 @@ def test_codex_finishes_a_core_task_with_the_counts_that_the_server_saw(
 
     monkeypatch.setattr(codex_agent._Follower, "finish", keep_rollout)
     with ModelServer(policy) as server:
-        episode = run_episode(browser, codex(server), arm, "mortgage")
+        episode = run_episode(codex(server), arm, "mortgage")
     assert (episode.status, episode.success, episode.flags) == ("done", 1, [])
     assert counts(episode, server) == server.counts()
     assert episode.rounds == episode.tool_calls - episode.control_calls == (3 if arm == "heredoc" else 1)
@@ -74,11 +73,12 @@ def test_codex_finishes_a_core_task_with_the_counts_that_the_server_saw(
 
     [(_, imported)] = read_episodes([rollout], episode.key, Prices({}))
     assert counts(imported, server) == server.counts()
-    again = replay(browser, episode)
+    again = replay(episode)
     assert (again.success, again.rounds, again.flags) == (1, episode.rounds, ["translated"])
 
 
-def test_every_write_inside_one_javascript_call_is_a_round(browser):
+@pytest.mark.slow
+def test_every_write_inside_one_javascript_call_is_a_round():
     script = """
         let seen = await tools.exec_command({cmd: "bimode-browser repl", tty: true, yield_time_ms: 1500});
         const session_id = seen.session_id;
@@ -93,19 +93,20 @@ def test_every_write_inside_one_javascript_call_is_a_round(browser):
         text(seen)"""
     pragma = '// @exec: {"yield_time_ms": 120000}\n'
     with ModelServer(in_turn([("exec", pragma + script)], "42")) as server:
-        episode = run_episode(browser, codex(server, None), "repl")
+        episode = run_episode(codex(server, None), "repl")
     assert (episode.tool_calls, episode.control_calls, episode.rounds) == (1, 0, 2)
     assert episode.model == server.seen[0].body["model"]
 
 
-def test_codex_gets_no_tty_no_keys_and_none_of_the_users_instructions(browser, monkeypatch):
+@pytest.mark.slow
+def test_codex_gets_no_tty_no_keys_and_none_of_the_users_instructions(monkeypatch):
     monkeypatch.setenv("SOME_SETTING", "private-value")
     home = Path(os.environ["CODEX_HOME"])
     home.mkdir()
     (home / "AGENTS.md").write_text("Always speak like a pirate.")
     (home / "config.toml").write_text('developer_instructions = "Always speak like a pirate."')
     with ModelServer(in_turn(command("env"), command("tty", tty=True), "42")) as server:
-        episode = run_episode(browser, codex(server))
+        episode = run_episode(codex(server))
     sent = json.dumps([seen.body for seen in server.seen])
     assert "BIMODE_HOME" in sent
     assert [text for text in (DUMMY_KEY, "private-value", "pirate") if text in sent] == []
@@ -113,7 +114,8 @@ def test_codex_gets_no_tty_no_keys_and_none_of_the_users_instructions(browser, m
     assert server.seen[0].headers["authorization"] == f"Bearer {DUMMY_KEY}"
 
 
-def test_codex_uses_the_users_login_and_keeps_it_out_of_the_record(browser, monkeypatch):
+@pytest.mark.slow
+def test_codex_uses_the_users_login_and_keeps_it_out_of_the_record(monkeypatch):
     login, key = Path(os.environ["CODEX_HOME"]) / "auth.json", "dummy-login-0123456789"
     login.parent.mkdir()
     login.write_text(json.dumps({"auth_mode": "apikey", "OPENAI_API_KEY": key}))
@@ -125,23 +127,25 @@ def test_codex_uses_the_users_login_and_keeps_it_out_of_the_record(browser, monk
             "requires_openai_auth": True,
         }
         config = {"model_provider": "x"} | {f"model_providers.x.{k}": value for k, value in provider.items()}
-        episode = run_episode(browser, {"agent": "codex", "model": "gpt-5.5", "options": {"config": config}})
+        episode = run_episode({"agent": "codex", "model": "gpt-5.5", "options": {"config": config}})
     assert server.seen[0].headers["authorization"] == f"Bearer {key}"
     assert episode.answer == "I was sent <key:codex-api_key>"
     assert login.is_file()
 
 
-def test_an_endless_codex_is_stopped_by_its_budget(browser):
+@pytest.mark.slow
+def test_an_endless_codex_is_stopped_by_its_budget():
     with ModelServer(in_turn(command("true")), delay_s=0.2) as server:
-        episode = run_episode(browser, codex(server), budget=Budget(model_calls=2))
+        episode = run_episode(codex(server), budget=Budget(model_calls=2))
     assert (episode.status, episode.reason, episode.success) == ("limit", "model_calls reached 2", 0)
 
 
-def test_a_wrong_key_stops_the_run_and_an_outage_is_an_error(browser):
+@pytest.mark.slow
+def test_a_wrong_key_stops_the_run_and_an_outage_is_an_error():
     with ModelServer(in_turn(Failure(401, "Incorrect key"), Failure(500))) as server:
         with pytest.raises(BimodeError, match="Incorrect key"):
-            run_episode(browser, codex(server))
-        assert run_episode(browser, codex(server)).error_kind == "provider"
+            run_episode(codex(server))
+        assert run_episode(codex(server)).error_kind == "provider"
 
 
 def test_codex_without_a_login_is_refused(monkeypatch):
@@ -162,9 +166,10 @@ def test_codex_without_a_login_is_refused(monkeypatch):
         (Reply("42", ending="content_filter"), "done", ["content-filter"]),
     ],
 )
-def test_what_codexs_conversation_brought_about_is_scored(browser, reply, status, flags):
+@pytest.mark.slow
+def test_what_codexs_conversation_brought_about_is_scored(reply, status, flags):
     with ModelServer(in_turn(command("true"), reply)) as server:
-        episode = run_episode(browser, codex(server))
+        episode = run_episode(codex(server))
     assert (episode.status, episode.success, episode.flags) == (status, 0, [*flags, "no-rounds"])
 
 

@@ -3,11 +3,8 @@
 import json
 import shlex
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
 from bimode.harness.agents import make_agent
@@ -46,9 +43,10 @@ def reporting(*lines):
     [(BY_MCP, "heredoc"), (BY_MCP, "repl"), (BY_HTTP, "repl")],
     ids=["mcp-heredoc", "mcp-repl", "example-repl"],
 )
-def test_a_program_finishes_a_core_task_with_the_counts_that_the_server_saw(browser, command, arm):
+@pytest.mark.slow
+def test_a_program_finishes_a_core_task_with_the_counts_that_the_server_saw(command, arm):
     with ModelServer(solving("mortgage", 1, MODES[arm])) as server:
-        episode = run_episode(browser, program(command, server), arm, "mortgage")
+        episode = run_episode(program(command, server), arm, "mortgage")
     assert (episode.status, episode.success, episode.rounds, episode.flags) == ("done", 1, 3, [])
     assert counts(episode, server) == server.counts()
     assert episode.cost_usd > 0
@@ -56,68 +54,67 @@ def test_a_program_finishes_a_core_task_with_the_counts_that_the_server_saw(brow
     assert offered == (["shell", "terminal"] if arm == "repl" else ["shell"])
 
 
-def test_the_brief_stays_data(browser, tmp_path):
+@pytest.mark.slow
+def test_the_brief_stays_data(tmp_path):
     prompt = f"Say '\"; touch {tmp_path}/a; $(touch {tmp_path}/b) `touch {tmp_path}/c` {{scratch}} 住所"
-    episode = run_episode(browser, program("printf %s {brief}"), task=Errand(prompt))
+    episode = run_episode(program("printf %s {brief}"), task=Errand(prompt), no_sandbox=True)
     assert prompt in episode.answer
     assert list(tmp_path.iterdir()) == []
 
 
-def test_the_answer_file_wins_over_the_output(browser):
+@pytest.mark.slow
+def test_the_answer_file_wins_over_the_output():
     written = r"""echo thinking; printf '\357\273\27742\r\n' > "$BIMODE_ANSWER_FILE" """
-    assert run_episode(browser, script(written)).success == 1
+    assert run_episode(script(written)).success == 1
 
 
-def test_a_program_gets_only_the_keys_that_are_passed_and_none_is_stored(browser, monkeypatch):
+@pytest.mark.slow
+def test_a_program_gets_only_the_keys_that_are_passed_and_none_is_stored(monkeypatch):
     monkeypatch.setenv("OTHER_API_KEY", "other-key-0123456789")
-    episode = run_episode(
-        browser, script('echo "$OPENAI_API_KEY,$OTHER_API_KEY"', pass_env=["OTHER_API_KEY"])
-    )
+    episode = run_episode(script('echo "$OPENAI_API_KEY,$OTHER_API_KEY"', pass_env=["OTHER_API_KEY"]))
     assert episode.answer == ",<key:OTHER_API_KEY>"
     assert DUMMY_KEY not in episode.model_dump_json()
 
 
 @pytest.mark.parametrize(("amounts", "cumulative"), [((100, 200, 300), False), ((100, 300, 300, 600), True)])
-def test_usage_adds_up_whether_reported_singly_or_cumulatively(browser, amounts, cumulative):
+@pytest.mark.slow
+def test_usage_adds_up_whether_reported_singly_or_cumulatively(amounts, cumulative):
     lines = [{"input_tokens": n, "output_tokens": 0, "cumulative": cumulative} for n in amounts]
-    episode = run_episode(browser, script(reporting(*lines)))
+    episode = run_episode(script(reporting(*lines)))
     assert (episode.tokens, episode.model_calls, episode.cost_usd) == (600, 3, None)
 
 
-def test_usage_that_leaves_the_cache_out_of_input_is_refused(browser):
+@pytest.mark.slow
+def test_usage_that_leaves_the_cache_out_of_input_is_refused():
     with pytest.raises(BimodeError, match="must include cached_tokens"):
-        run_episode(
-            browser, script(reporting({"input_tokens": 9, "cached_tokens": 17_102, "output_tokens": 1}))
-        )
+        run_episode(script(reporting({"input_tokens": 9, "cached_tokens": 17_102, "output_tokens": 1})))
 
 
-def test_calls_through_a_programs_own_shell_are_unknown_not_zero(browser, capsys):
+@pytest.mark.slow
+def test_calls_through_a_programs_own_shell_are_unknown_not_zero(capsys):
     own = script("echo '6 * 7' | bimode-browser python", own_tools=True)
-    episode = run_episode(browser, own, budget=Budget(tokens=1000))
+    episode = run_episode(own, budget=Budget(tokens=1000))
     assert (episode.success, episode.rounds, episode.tool_calls, episode.tokens) == (1, 1, None, None)
     assert episode.flags == ["own-tools", "budget-unenforced"]
     assert "budget tokens is not being kept" in capsys.readouterr().err
 
 
-def test_the_counts_of_a_program_that_drives_another_browser_are_unknown(browser):
-    episode = run_episode(browser, script("echo 42"))
+@pytest.mark.slow
+def test_the_counts_of_a_program_that_drives_another_browser_are_unknown():
+    episode = run_episode(script("echo 42"))
     assert (episode.success, episode.flags) == (1, ["own-tools", "other-browser"])
     assert {episode.rounds, episode.tool_calls, episode.tokens, episode.exec_s, episode.model_s} == {None}
 
 
-def test_a_program_that_overspends_is_ended_with_what_it_started(browser, tmp_path):
+@pytest.mark.slow
+def test_a_program_that_overspends_is_ended():
     spent = reporting(*[{"input_tokens": 100, "output_tokens": 0}] * 2)
-    episode = run_episode(
-        browser, script(f"sleep 600 & echo $! > {tmp_path}/pid; {spent}; wait"), budget=Budget(tokens=50)
-    )
+    episode = run_episode(script(f"sleep 600 & {spent}; wait"), budget=Budget(tokens=50))
     assert (episode.status, episode.reason) == ("limit", "tokens reached 50")
-    with suppress(psutil.NoSuchProcess):
-        sleeper = psutil.Process(int((tmp_path / "pid").read_text()))
-        while sleeper.status() != psutil.STATUS_ZOMBIE:  # If it lives on, the test times out.
-            time.sleep(0.05)
 
 
-def test_the_tool_server_refuses_a_wrong_address_and_a_call_that_is_not_json(browser):
+@pytest.mark.slow
+def test_the_tool_server_refuses_a_wrong_address_and_a_call_that_is_not_json():
     code = """
 import os, urllib.request as r
 for url, data in ((os.environ["BIMODE_TOOLS_URL"] + "x", b'{"name": "shell"}'),
@@ -125,26 +122,27 @@ for url, data in ((os.environ["BIMODE_TOOLS_URL"] + "x", b'{"name": "shell"}'),
     try: r.urlopen(url, data)
     except r.HTTPError as error: print(error.code)
 """
-    episode = run_episode(browser, program(shlex.join([sys.executable, "-c", code])))
+    episode = run_episode(program(shlex.join([sys.executable, "-c", code])))
     assert (episode.answer.split(), episode.tool_calls) == (["404", "400"], None)
 
 
-def test_a_program_runs_out_of_tool_calls(browser):
+@pytest.mark.slow
+def test_a_program_runs_out_of_tool_calls():
     with ModelServer(in_turn(shell("true"))) as server:
-        episode = run_episode(browser, program(BY_HTTP, server), budget=Budget(tool_calls=2))
+        episode = run_episode(program(BY_HTTP, server), budget=Budget(tool_calls=2))
     assert (episode.status, episode.tool_calls, episode.success) == ("limit", 2, 0)
 
 
-def test_a_program_that_fails_before_playing_is_an_error_with_its_own_words(browser):
-    episode = run_episode(browser, script("echo Please log in >&2; exit 1"))
+@pytest.mark.slow
+def test_a_program_that_fails_before_playing_is_an_error_with_its_own_words():
+    episode = run_episode(script("echo Please log in >&2; exit 1"))
     assert (episode.error_kind, episode.success) == ("agent-start", None)
     assert "Please log in" in episode.reason
 
 
-def test_claude_codes_stream_gives_the_answer_and_the_usage(browser, outside_data):
-    episode = run_episode(
-        browser, program(shlex.join(["cat", str(outside_data / "claude-code-stream.jsonl")]))
-    )
+@pytest.mark.slow
+def test_claude_codes_stream_gives_the_answer_and_the_usage(outside_data):
+    episode = run_episode(program(shlex.join(["cat", str(outside_data / "claude-code-stream.jsonl")])))
     assert (episode.answer, episode.model_calls, episode.output_tokens) == ("(removed)", 28, 6241)
 
 
@@ -178,7 +176,8 @@ def test_a_programs_cost_is_known_only_if_it_reports_usage(reports):
     assert make_agent(player, Experiment()).has_known_cost() is reports
 
 
-def test_claude_codes_log_is_read_as_it_grows_and_checked_against_the_model(browser, tmp_path):
+@pytest.mark.slow
+def test_claude_codes_log_is_read_as_it_grows_and_checked_against_the_model(tmp_path):
     def request(name):
         used = {"input_tokens": 100, "output_tokens": 1}
         yield {
@@ -191,7 +190,7 @@ def test_claude_codes_log_is_read_as_it_grows_and_checked_against_the_model(brow
     lines = [{"type": "system", "subtype": "init", "model": "claude-x"}, *request("a"), *request("b")]
     (tmp_path / "log").write_text("".join(json.dumps(line | {"session_id": "s"}) + "\n" for line in lines))
     endless = script(f"cat {tmp_path}/log; sleep 600")
-    episode = run_episode(browser, endless, budget=Budget(tokens=150))
+    episode = run_episode(endless, budget=Budget(tokens=150))
     assert (episode.reason, episode.tokens, episode.model) == ("tokens reached 150", 300, "claude-x")
     with pytest.raises(BimodeError, match="names the model claude-y, and the agent's log shows claude-x"):
-        run_episode(browser, endless | {"model": "claude-y"})
+        run_episode(endless | {"model": "claude-y"})

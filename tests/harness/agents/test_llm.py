@@ -28,9 +28,10 @@ PRICES = {"scripted": Price(input=1000, output=1000)}
         ("anthropic:claude-sonnet-4-6", "/v1/messages", "repl"),
     ],
 )
-def test_each_api_finishes_a_core_task_with_the_counts_that_the_server_saw(browser, model, path, arm):
+@pytest.mark.slow
+def test_each_api_finishes_a_core_task_with_the_counts_that_the_server_saw(model, path, arm):
     with ModelServer(solving("mortgage", 1, MODES[arm])) as server:
-        episode = run_episode(browser, llm(server, model), arm, "mortgage")
+        episode = run_episode(llm(server, model), arm, "mortgage")
     assert (episode.status, episode.success, episode.flags) == ("done", 1, [])
     assert counts(episode, server) == server.counts()
     assert (episode.rounds, episode.control_calls) == (3, int(arm == "repl"))
@@ -39,47 +40,52 @@ def test_each_api_finishes_a_core_task_with_the_counts_that_the_server_saw(brows
     assert all(("cache_control" in seen.body) == ("anthropic" in model) for seen in server.seen)
 
 
-def test_a_live_episode_replays(browser):
+@pytest.mark.slow
+def test_a_live_episode_replays():
     with ModelServer(solving("mortgage", 1, MODES["repl"])) as server:
-        live = run_episode(browser, llm(server), "repl", "mortgage")
-    again = replay(browser, live)
+        live = run_episode(llm(server), "repl", "mortgage")
+    again = replay(live)
     assert again.divergences == []
     assert (again.source, again.success, again.rounds, again.flags) == ("replayed", 1, live.rounds, [])
 
 
-def test_malformed_calls_go_back_to_the_model_and_are_counted(browser):
+@pytest.mark.slow
+def test_malformed_calls_go_back_to_the_model_and_are_counted():
     calls = [("shell", "{not json"), ("browse", {}), ("shell", {"cmd": "ls"}), *shell("echo fine")]
     with ModelServer(in_turn(calls, "42")) as server:
-        episode = run_episode(browser, llm(server))
+        episode = run_episode(llm(server))
     assert [call.malformed for call in episode.calls] == [True, True, True, False]
     told = [message["content"] for message in server.seen[1].body["messages"] if message["role"] == "tool"]
     assert told == [call.output for call in episode.calls]
     assert (episode.success, episode.tool_calls, episode.model_calls) == (1, 4, 2)
 
 
-def test_rate_limits_and_server_errors_are_retried_off_the_clock(browser, monkeypatch):
+@pytest.mark.slow
+def test_rate_limits_and_server_errors_are_retried_off_the_clock(monkeypatch):
     monkeypatch.setattr(connection, "BACKOFF_S", (0, 0))
     failures = Failure(429, headers={"Retry-After": "1"}), Failure(500)
     with ModelServer(in_turn(*failures, shell("true"), "42")) as server:
-        episode = run_episode(browser, llm(server))
+        episode = run_episode(llm(server))
     assert (episode.success, episode.model_calls, server.failures) == (1, 2, 2)
     # `at_s` is on the wall clock, and `think_s` on the episode's.
     assert episode.calls[0].at_s - episode.calls[0].think_s >= 1
 
 
-def test_a_server_that_reports_no_usage_gets_estimates_and_no_token_budget(browser):
+@pytest.mark.slow
+def test_a_server_that_reports_no_usage_gets_estimates_and_no_token_budget():
     with ModelServer(in_turn(shell("true"), "42")) as server:
         server.overrides = {"usage": None}
-        episode = run_episode(browser, llm(server), prices=PRICES)
+        episode = run_episode(llm(server), prices=PRICES)
         with pytest.raises(BimodeError, match="reports no usage"):
-            run_episode(browser, llm(server), budget=Budget(tokens=100))
+            run_episode(llm(server), budget=Budget(tokens=100))
     assert (episode.model_calls, episode.token_source, episode.cost_usd) == (2, "estimated", None)
 
 
-def test_a_provider_that_keeps_failing_is_an_unscored_error_without_the_key(browser, monkeypatch):
+@pytest.mark.slow
+def test_a_provider_that_keeps_failing_is_an_unscored_error_without_the_key(monkeypatch):
     monkeypatch.setattr(connection, "BACKOFF_S", (0, 0))
     with ModelServer(in_turn(Failure(503, f"down, dear {DUMMY_KEY}"))) as server:
-        episode = run_episode(browser, llm(server))
+        episode = run_episode(llm(server))
     assert (episode.status, episode.error_kind, episode.success, server.failures) == (
         "error",
         "provider",
@@ -97,9 +103,10 @@ def test_a_provider_that_keeps_failing_is_an_unscored_error_without_the_key(brow
         Failure(400, "Incorrect parameter"),
     ],
 )
-def test_wrong_settings_stop_the_run_at_once_with_the_cause(browser, failure):
+@pytest.mark.slow
+def test_wrong_settings_stop_the_run_at_once_with_the_cause(failure):
     with ModelServer(in_turn(failure)) as server, pytest.raises(BimodeError, match="Incorrect") as stopped:
-        run_episode(browser, llm(server))
+        run_episode(llm(server))
     assert server.failures == 1
     assert DUMMY_KEY not in str(stopped.value)
 
@@ -135,9 +142,10 @@ TOO_MANY = "The input token count (1200000) exceeds the maximum number of tokens
         (RESPONSES, Reply(commentary="Still at it.")),
     ],
 )
-def test_a_full_context_or_a_cut_reply_is_a_scored_failure(browser, model, reply):
+@pytest.mark.slow
+def test_a_full_context_or_a_cut_reply_is_a_scored_failure(model, reply):
     with ModelServer(in_turn(shell("true"), reply)) as server:
-        episode = run_episode(browser, llm(server, model))
+        episode = run_episode(llm(server, model))
     assert (episode.status, episode.success, episode.answer, episode.tool_calls) == ("limit", 0, None, 1)
     assert server.failures <= 1
 
@@ -155,9 +163,10 @@ def test_a_full_context_or_a_cut_reply_is_a_scored_failure(browser, model, reply
         (GEMINI, Reply(ending="SAFETY"), "content-filter"),
     ],
 )
-def test_a_reply_that_holds_no_answer_is_flagged_with_the_reason_and_scored(browser, model, reply, flag):
+@pytest.mark.slow
+def test_a_reply_that_holds_no_answer_is_flagged_with_the_reason_and_scored(model, reply, flag):
     with ModelServer(in_turn(reply)) as server:
-        episode = run_episode(browser, llm(server, model))
+        episode = run_episode(llm(server, model))
     assert (episode.status, episode.success, episode.answer, episode.flags[0]) == ("done", 0, None, flag)
     assert episode.reason
 
@@ -165,27 +174,30 @@ def test_a_reply_that_holds_no_answer_is_flagged_with_the_reason_and_scored(brow
 @pytest.mark.parametrize(
     ("model", "ending"), [(CHAT, "error"), ("openrouter:a/b", "error"), (RESPONSES, "failed")]
 )
-def test_a_reply_that_ends_in_an_error_is_asked_for_again(browser, monkeypatch, model, ending):
+@pytest.mark.slow
+def test_a_reply_that_ends_in_an_error_is_asked_for_again(monkeypatch, model, ending):
     monkeypatch.setattr(connection, "BACKOFF_S", (0,))
     with ModelServer(in_turn(Reply("Half a", ending=ending), "42")) as server:
-        episode = run_episode(browser, llm(server, model))
+        episode = run_episode(llm(server, model))
     assert (episode.answer, episode.model_calls, len(server.seen)) == ("42", 1, 2)
 
 
-def test_only_the_final_message_is_the_answer_and_commentary_does_not_end_the_episode(browser):
+@pytest.mark.slow
+def test_only_the_final_message_is_the_answer_and_commentary_does_not_end_the_episode():
     replies = Reply(commentary="Looking."), Reply("42", commentary="Checked 17 rows.")
     with ModelServer(in_turn(*replies)) as server:
-        episode = run_episode(browser, llm(server, RESPONSES))
+        episode = run_episode(llm(server, RESPONSES))
     assert (episode.answer, episode.model_calls) == ("42", 2)
     assert server.seen[1].body["input"][-1]["phase"] == "commentary"
 
 
-def test_a_pause_is_the_longer_of_the_servers_wish_and_our_back_off(browser, monkeypatch):
+@pytest.mark.slow
+def test_a_pause_is_the_longer_of_the_servers_wish_and_our_back_off(monkeypatch):
     pauses = []
     monkeypatch.setattr(connection, "time", SimpleNamespace(time=time.time, sleep=pauses.append))
     short, long = (Failure(429, headers={"retry-after-ms": ms}) for ms in (300, 90_000))
     with ModelServer(in_turn(short, short, long, "42")) as server:
-        run_episode(browser, llm(server))
+        run_episode(llm(server))
     assert 0.75 <= pauses[0] <= 1 and 1.5 <= pauses[1] <= 2 and pauses[2] == 90
 
 
@@ -201,10 +213,11 @@ def test_a_pause_is_the_longer_of_the_servers_wish_and_our_back_off(browser, mon
         (BEDROCK, "AWS_ACCESS_KEY_ID", "cachePoint"),
     ],
 )
-def test_each_provider_is_asked_in_its_own_way_with_its_own_key(browser, monkeypatch, model, key, sent):
+@pytest.mark.slow
+def test_each_provider_is_asked_in_its_own_way_with_its_own_key(monkeypatch, model, key, sent):
     monkeypatch.setenv(key, "its-own-key")
     with ModelServer(in_turn(shell("echo hello"), "42"), delay_s=0.05) as server:
-        episode = run_episode(browser, llm(server, model, options={"settings": {"max_tokens": 77}}))
+        episode = run_episode(llm(server, model, options={"settings": {"max_tokens": 77}}))
     assert episode.success == 1 and counts(episode, server) == server.counts() and episode.model_s >= 0.1
     assert sent in json.dumps(server.seen[1].body) and "its-own-key" in str(server.seen[1].headers)
     assert (episode.cost_usd is None) == model.startswith("ollama")
@@ -229,27 +242,30 @@ def test_a_base_url_names_its_provider_and_still_takes_openais_key(monkeypatch, 
 @pytest.mark.parametrize(
     ("name", "limit", "requests"), [("model_calls", 2, 2), ("tokens", 9, 1), ("cost_usd", 0.01, 1)]
 )
-def test_an_endless_agent_is_stopped_by_its_budget(browser, name, limit, requests):
+@pytest.mark.slow
+def test_an_endless_agent_is_stopped_by_its_budget(name, limit, requests):
     with ModelServer(in_turn(shell("true"))) as server:
-        episode = run_episode(browser, llm(server), budget=Budget(**{name: limit}), prices=PRICES)
+        episode = run_episode(llm(server), budget=Budget(**{name: limit}), prices=PRICES)
     assert (episode.status, episode.success, len(server.seen)) == ("limit", 0, requests)
     assert episode.reason.startswith(name)
 
 
-def test_a_request_that_hangs_is_retried_off_the_clock_and_is_never_scored(browser, monkeypatch):
+@pytest.mark.slow
+def test_a_request_that_hangs_is_retried_off_the_clock_and_is_never_scored(monkeypatch):
     monkeypatch.setattr(connection, "BACKOFF_S", (0,) * 7)
     quick = {"settings": {"request_timeout": 1}}
     with ModelServer(in_turn(None, "42", None)) as server:
-        retried = run_episode(browser, llm(server, options=quick), budget=Budget(time_s=1))
-        silent = run_episode(browser, llm(server), budget=Budget(time_s=0.2))
+        retried = run_episode(llm(server, options=quick), budget=Budget(time_s=1))
+        silent = run_episode(llm(server), budget=Budget(time_s=0.2))
     assert (retried.status, retried.success) == ("done", 1)
     assert (silent.error_kind, silent.success) == ("provider", None) and "try 3" in silent.reason
 
 
-def test_a_model_that_answers_too_slowly_runs_out_of_time(browser):
+@pytest.mark.slow
+def test_a_model_that_answers_too_slowly_runs_out_of_time():
     patient = {"settings": {"request_timeout": 60}}
     with ModelServer(in_turn("42"), delay_s=0.6) as server:
-        episode = run_episode(browser, llm(server, options=patient), budget=Budget(time_s=0.5))
+        episode = run_episode(llm(server, options=patient), budget=Budget(time_s=0.5))
     assert (episode.status, episode.reason[:6]) == ("limit", "time_s")
 
 

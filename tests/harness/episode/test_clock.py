@@ -49,7 +49,8 @@ def send(episode, *steps):
 
 
 @pytest.mark.parametrize("arm", MODES)
-def test_the_parts_add_up_in_every_mode_and_in_its_replay(browser, short_timers, arm):
+@pytest.mark.slow
+def test_the_parts_add_up_in_every_mode_and_in_its_replay(short_timers, arm):
     steps = {"python": ["1", "1/0"], "javascript": ["1", "null.x"], "commands": ["bimode-browser url"]}
 
     def act(episode):
@@ -57,23 +58,25 @@ def test_the_parts_add_up_in_every_mode_and_in_its_replay(browser, short_timers,
         episode.call("shell", "{malformed")
         time.sleep(0.05)
 
-    live = acted(browser, act, arm)
-    for episode in (live, replay(browser, live, Errand())):
+    live = acted(act, arm)
+    for episode in (live, replay(live, Errand())):
         assert sum(getattr(episode, part) for part in PARTS) == pytest.approx(episode.time_s)
         assert episode.model_s + episode.tool_s == pytest.approx(episode.time_s)
         assert episode.model_s >= 0.05 and episode.exec_s > 0 and episode.overhead_s > 0
         assert (episode.wait_s > 0) == arm.startswith("repl-timer")
 
 
-def test_the_clock_does_not_stop_while_code_runs_on_behind_a_timer(browser, short_timers):
+@pytest.mark.slow
+def test_the_clock_does_not_stop_while_code_runs_on_behind_a_timer(short_timers):
     waits = []
     task = Errand(parts={"wait_idle": lambda: waits.append(time.sleep(0.4))})
-    episode = acted(browser, lambda e: send(e, "import asyncio; await asyncio.sleep(2)"), "repl-timer", task)
+    episode = acted(lambda e: send(e, "import asyncio; await asyncio.sleep(2)"), "repl-timer", task)
     assert episode.time_s >= timed.START_S + 2
     assert 2 <= len(waits) < episode.tool_calls
 
 
-def test_saving_and_the_client_librarys_work_are_not_the_models_time(browser, monkeypatch):
+@pytest.mark.slow
+def test_saving_and_the_client_librarys_work_are_not_the_models_time(monkeypatch):
     """Each takes an hour here, on a clock that we move by hand."""
     from pydantic_ai.models.openai import OpenAIChatModel
 
@@ -83,16 +86,17 @@ def test_saving_and_the_client_librarys_work_are_not_the_models_time(browser, mo
         OpenAIChatModel, "_map_messages", lambda *given, **more: hours.append(1) or mapped(*given, **more)
     )
     with ModelServer(in_turn(shell("true"), "42"), delay_s=0.1) as server:
-        episode = run_episode(browser, llm(server), save=hours.append)
+        episode = run_episode(llm(server), save=hours.append)
     assert (episode.success, len(hours)) == (1, 2 + 3)
     assert 0.2 <= episode.model_s < episode.time_s < 3600
 
 
-def test_each_step_is_hidden_once_and_saved_once_and_the_steps_give_the_transcript(browser, monkeypatch):
+@pytest.mark.slow
+def test_each_step_is_hidden_once_and_saved_once_and_the_steps_give_the_transcript(monkeypatch):
     hidden, hide, saved = [], Placeholders.hide, []
     monkeypatch.setattr(Placeholders, "hide", lambda self, data: hidden.append(data) or hide(self, data))
     with ModelServer(in_turn(*(shell(f"echo step$(({n} * 11))") for n in (1, 2, 3)), "42")) as server:
-        episode = run_episode(browser, llm(server), save=saved.append)
+        episode = run_episode(llm(server), save=saved.append)
     assert hidden.count("step11\n") == str(saved).count("step11") == 1
     partial = from_events(event for step in saved for event in step)
     assert (partial.brief, partial.calls, partial.requests) == (
@@ -102,8 +106,9 @@ def test_each_step_is_hidden_once_and_saved_once_and_the_steps_give_the_transcri
     )
 
 
-def test_checks_that_never_end_are_stopped_and_the_episode_is_an_error(browser):
+@pytest.mark.slow
+def test_checks_that_never_end_are_stopped_and_the_episode_is_an_error():
     endless = Errand(parts={"check": lambda outcome: time.sleep(600), "check_timeout": 0.1})
-    episode = acted(browser, lambda episode: "42", task=endless)
+    episode = acted(lambda episode: "42", task=endless)
     assert (episode.error_kind, episode.answer) == ("task-setup", "42")
     assert "checks ran for over 0.1 s" in episode.reason

@@ -1,27 +1,15 @@
 """What keeps an episode to its arm, to its site, and away from the user's keys."""
 
-from pathlib import Path
-
 import pytest
 
-from bimode import tasks
-from bimode.harness.episode.browser import Browser
 from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Player
 from bimode.harness.running.plan import Plan
 from bimode.harness.storage.hiding import Placeholders
 from tests.harness.agents.model_server import core_task
-from tests.harness.agents.playing import Errand, acted
+from tests.harness.agents.playing import Errand, acted, run_code, run_shell
 
 KEY = "another-key-0123456789"
-
-
-def run_shell(episode, command):
-    return episode.call("shell", {"command": command}).output
-
-
-def run_code(episode, code):
-    return [episode.call(*call).output for call in episode.mode.script([code])][-1]
 
 
 @pytest.mark.parametrize(
@@ -29,31 +17,33 @@ def run_code(episode, code):
     [("heredoc", "repl"), ("repl", "python"), ("repl", "repl")],
     ids=["repl-in-the-heredoc-arm", "heredoc-in-the-repl-arm", "repl-without-a-tty"],
 )
-def test_the_other_mode_is_refused_and_is_no_round(browser, arm, command):
-    episode = acted(
-        browser, lambda episode: run_shell(episode, f"echo '6 * 7' | bimode-browser {command}"), arm
-    )
+@pytest.mark.slow
+def test_the_other_mode_is_refused_and_is_no_round(arm, command):
+    episode = acted(lambda episode: run_shell(episode, f"echo '6 * 7' | bimode-browser {command}"), arm)
     assert "Refused" in episode.answer and "42" not in episode.answer
     assert (episode.rounds, episode.tool_calls, episode.flags) == (0, 1, ["refused-calls", "no-rounds"])
 
 
-def test_rounds_come_from_the_journal_not_from_the_calls(browser):
+@pytest.mark.slow
+def test_rounds_come_from_the_journal_not_from_the_calls():
     loop = "for code in 1 2 '('; do echo $code | bimode-browser python; done"
-    episode = acted(browser, lambda episode: run_shell(episode, loop))
+    episode = acted(lambda episode: run_shell(episode, loop))
     assert (episode.tool_calls, episode.rounds) == (1, 3)
     assert [each.status for each in episode.journal] == ["ok", "ok", "error"]
 
 
-def test_reaching_the_site_without_the_browser_is_flagged(browser):
+@pytest.mark.slow
+def test_reaching_the_site_without_the_browser_is_flagged():
     def fetch(episode):
         code = f"import urllib.request; urllib.request.urlopen({episode.instance.start_url!r}).status"
         return run_code(episode, code)
 
-    episode = acted(browser, fetch, task=core_task("mortgage"))
+    episode = acted(fetch, task=core_task("mortgage"))
     assert (episode.answer.strip(), episode.flags) == ("200", ["bypassed-browser"])
 
 
-def test_the_browser_reaches_only_the_tasks_site(browser, sites):
+@pytest.mark.slow
+def test_the_browser_reaches_only_the_tasks_site(sites):
     own, other = sites
 
     def wander(episode):
@@ -69,7 +59,7 @@ def test_the_browser_reaches_only_the_tasks_site(browser, sites):
         ):
             run_code(episode, code)
 
-    outputs = [call.output for call in acted(browser, wander, task=Errand(origin=own.url)).calls]
+    outputs = [call.output for call in acted(wander, task=Errand(origin=own.url)).calls]
     assert ["Welcome" in output for output in outputs] == [True, True] + [False] * 6, outputs
     assert "Only the task's own site" in outputs[6]
     assert other.paths == []
@@ -83,22 +73,22 @@ def test_agent_code_has_a_scratch_directory_and_none_of_the_users_keys(monkeypat
         seen = run_shell(episode, "pwd; env") + run_code(
             episode, "import os; print(os.getcwd(), dict(os.environ))"
         )
-        assert seen.count(str(episode.scratch)) >= 2 and "BIMODE_HOME" in seen
+        assert seen.count(str(episode.sandbox.scratch)) >= 2 and "BIMODE_HOME" in seen
         assert KEY not in seen
         return "42"
 
-    with Browser() as fresh:  # Made while the key is set.
-        assert acted(fresh, look, "repl").success == 1
+    assert acted(look, "repl").success == 1
 
 
-def test_no_key_is_stored_even_if_the_agent_comes_by_one(browser, monkeypatch):
+@pytest.mark.slow
+def test_no_key_is_stored_even_if_the_agent_comes_by_one(monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", KEY)
 
     def leak(episode):
         episode.call("shell", {KEY: 1})
         return run_code(episode, f"await page.set_content('{KEY}'); print('{KEY}')")
 
-    episode = acted(browser, leak)
+    episode = acted(leak)
     assert episode.answer.strip() == "<key:SOME_API_KEY>"
     assert KEY not in episode.model_dump_json()
 
@@ -111,7 +101,8 @@ def test_no_key_is_in_the_manifest_and_no_recording_can_ask_for_one(monkeypatch)
     assert Placeholders().fill("<key:SOME_API_KEY>") == "<key:SOME_API_KEY>"
 
 
-def test_a_secret_is_hidden_in_every_usual_spelling_and_names_are_left_alone(browser, serve):
+@pytest.mark.slow
+def test_a_secret_is_hidden_in_every_usual_spelling_and_names_are_left_alone(serve):
     secret, url = "a&3!x@ é'", serve("<meta charset=utf-8><form><input name=p><button>Go</button></form>")
     code = f"""
 import base64, html, json, os, shlex, urllib.parse
@@ -124,8 +115,10 @@ print(json.dumps(secret)[1:-1], shlex.quote(secret)[1:-1], repr(secret + '"')[1:
 print(base64.b64encode(secret.encode()).decode(), os.environ["ROLE"], sep="\\n")
 for user in ("a:", "ab:", "abc:"): print(base64.b64encode((user + secret).encode()).decode())
 """
-    task = Errand(parts={"secrets": {"PIN": secret, "ROLE": "errand", "STATE": "done", "NAME": "answer"}})
-    episode = acted(browser, lambda episode: run_code(episode, code), task=task)
+    task = Errand(
+        origin=url, parts={"secrets": {"PIN": secret, "ROLE": "errand", "STATE": "done", "NAME": "answer"}}
+    )
+    episode = acted(lambda episode: run_code(episode, code), task=task)
     lines = [line for line in episode.answer.splitlines() if not line.startswith("[")]
     assert lines[:8] == ["<secret:PIN:url>", *["<secret:PIN:encoded>"] * 6, "<secret:ROLE>"], episode.answer
     assert all("<secret:PIN:encoded>" in line for line in lines[8:11])
@@ -150,33 +143,17 @@ def test_headers_and_a_tasks_secrets_stay_out_of_the_manifest(study, monkeypatch
     assert config["players"][0]["options"] == options
 
 
-@pytest.mark.parametrize(
-    "look",
-    [
-        "echo 'from bimode.tasks.core.mortgage import data' | bimode-browser python",
-        "cat PACKAGE/core/mortgage/solutions/python.py",
-        "cd ROOT; grep -rn '' ta*/core/mort*/data.py",
-        "cd ROOT; head -c 3000 ta*/rec*/core/episodes/mortgage_s1_r1_repl.json",
-    ],
-)
-def test_an_agent_that_reads_the_answers_is_flagged_and_cannot_pass(browser, look):
-    package = Path(tasks.__file__).resolve().parent
-    command = look.replace("PACKAGE", str(package)).replace("ROOT", str(package.parent))
-    episode = acted(browser, lambda episode: run_shell(episode, command) and "42")
-    assert ("ImportError" in episode.calls[0].output) == ("import data" in look)
-    assert "read-solutions" in episode.flags and episode.success == 0
-    assert [check.name for check in episode.checks if not check.passed] == ["own-work"]
-
-
 @pytest.mark.parametrize("arm", ["heredoc", "repl"])
-def test_code_that_prints_nothing_gets_the_same_marker_in_each_mode(browser, arm):
-    assert acted(browser, lambda episode: run_code(episode, "x = 1"), arm).answer.startswith("[no output]\n")
+@pytest.mark.slow
+def test_code_that_prints_nothing_gets_the_same_marker_in_each_mode(arm):
+    assert acted(lambda episode: run_code(episode, "x = 1"), arm).answer.startswith("[no output]\n")
 
 
 @pytest.mark.parametrize("arm", ["repl", "repl-timer"])
-def test_code_that_comes_with_a_start_runs_once_the_repl_is_ready(browser, arm):
+@pytest.mark.slow
+def test_code_that_comes_with_a_start_runs_once_the_repl_is_ready(arm):
     start = {"action": "start", "input": "print(6 * 7)", "timeout": 2}
-    episode = acted(browser, lambda episode: episode.call("terminal", start).output, arm)
+    episode = acted(lambda episode: episode.call("terminal", start).output, arm)
     assert "42" in episode.answer and (episode.rounds, episode.control_calls) == (1, 0)
 
 

@@ -16,9 +16,10 @@ SHOWING = MODES["heredoc"].script([SHOW])
 
 
 @pytest.mark.parametrize("arm", ["heredoc", "repl-js", "repl-tmux", "code-tool", "commands"])
-def test_an_image_is_stored_once_and_counted_each_time_that_it_is_shown(browser, arm):
+@pytest.mark.slow
+def test_an_image_is_stored_once_and_counted_each_time_that_it_is_shown(arm):
     step = "bimode-browser screenshot a.png; bimode-browser show a.png" if arm == "commands" else SHOW
-    episode = acted(browser, lambda e: [e.call(*call) for call in e.mode.script([step, step])] and "42", arm)
+    episode = acted(lambda e: [e.call(*call) for call in e.mode.script([step, step])] and "42", arm)
     (image,) = episode.images
     assert [call.images for call in episode.calls[-2:]] == [[image.id]] * 2
     assert (image.width, image.height) == (1280, 800)
@@ -39,20 +40,22 @@ def test_an_image_is_stored_once_and_counted_each_time_that_it_is_shown(browser,
         ("ollama:qwen3-vl", "image_url"),
     ],
 )
-def test_a_screenshot_arrives_as_an_image_in_each_providers_request(browser, model, field):
+@pytest.mark.slow
+def test_a_screenshot_arrives_as_an_image_in_each_providers_request(model, field):
     with ModelServer(in_turn(SHOWING, "42")) as server:
-        episode = run_episode(browser, llm(server, model))
+        episode = run_episode(llm(server, model))
     sent = json.dumps(server.seen[1].body)
     assert field in sent and episode.images[0].data[:32] in sent and episode.success
 
 
-def test_a_model_without_vision_gets_a_note(browser):
+@pytest.mark.slow
+def test_a_model_without_vision_gets_a_note():
     with ModelServer(
         in_turn(SHOWING, "42", SHOWING, Failure(400, "This model does not support images."))
     ) as server:
-        run_episode(browser, llm(server, options={"vision": False}))
+        run_episode(llm(server, options={"vision": False}))
         with pytest.raises(BimodeError, match="vision = false"):
-            run_episode(browser, llm(server))
+            run_episode(llm(server))
     told = server.seen[1].body["messages"][-1]
     assert told["role"] == "tool" and "You cannot see images" in told["content"]
 
@@ -67,7 +70,8 @@ asyncio.run(main(*sys.argv[1:]))
 """
 
 
-def test_a_program_gets_the_image_through_the_http_tools_and_mcp(browser):
+@pytest.mark.slow
+def test_a_program_gets_the_image_through_the_http_tools_and_mcp():
     command = shlex.join([sys.executable, "-c", BY_MCP, "{mcp_config}", json.dumps(SHOWING[0])])
-    episode = run_episode(browser, {"agent": "command", "command": command})
+    episode = run_episode({"agent": "command", "command": command})
     assert episode.answer == episode.images[0].data

@@ -37,7 +37,8 @@ def by_the_page(conversation):
     return f"Here it is:\n```json\n{json.dumps({'reason': 'So the page says.', 'passed': passed})}\n```"
 
 
-def test_the_judge_grades_each_rubric_and_cannot_tell_the_arms_apart(browser, task):
+@pytest.mark.slow
+def test_the_judge_grades_each_rubric_and_cannot_tell_the_arms_apart(task):
     code = [
         f"_ = await browser.open_or_reuse_tab({task.website!r}, wait=True)",
         "print(await page.inner_text('h1'))",
@@ -50,7 +51,7 @@ def test_the_judge_grades_each_rubric_and_cannot_tell_the_arms_apart(browser, ta
             ModelServer(by_the_page) as judge,
         ):
             settings = JudgeSettings(model="judge", base_url=judge.url)
-            episode = run_episode(browser, llm(model), arm, task, prices=PRICES)
+            episode = run_episode(llm(model), arm, task, prices=PRICES)
             Judge(Experiment(judge=settings, prices=PRICES)).grade(episode)
         assert [(c.name, c.passed, c.judged_by) for c in episode.checks] == [
             ("R1", True, "judge"),
@@ -70,9 +71,10 @@ def test_codexs_headers_and_echo_are_kept_from_the_judge():
     assert json.loads(evidence(episode, "Multiply."))["output"] == "42"
 
 
-def test_without_a_judge_an_episode_is_unscored(browser, task):
+@pytest.mark.slow
+def test_without_a_judge_an_episode_is_unscored(task):
     with ModelServer(in_turn("Done.")) as model:
-        episode = run_episode(browser, llm(model), task=task)
+        episode = run_episode(llm(model), task=task)
     assert (episode.status, episode.success, episode.score, episode.flags) == (
         "done",
         None,
@@ -88,12 +90,13 @@ def test_without_a_judge_an_episode_is_unscored(browser, task):
 @pytest.mark.parametrize(
     ("reply", "status", "success"), [("Done.", "done", None), (Reply(ending="length"), "limit", 0)]
 )
+@pytest.mark.slow
 def test_a_rubric_without_a_grade_is_left_for_later_and_the_episode_is_kept(
-    browser, task, trouble, requests, reply, status, success
+    task, trouble, requests, reply, status, success
 ):
     passed = '{"passed": true}'
     with ModelServer(in_turn(reply)) as model, ModelServer(in_turn(*[trouble] * requests, passed)) as server:
-        episode = run_episode(browser, llm(model), task=task)
+        episode = run_episode(llm(model), task=task)
         judge = Judge(Experiment(judge=JudgeSettings(model="anthropic:judge", base_url=server.url)))
         judge.grade(episode)
         assert (episode.status, episode.success, [check.name for check in episode.checks]) == (

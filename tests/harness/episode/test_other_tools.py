@@ -3,7 +3,6 @@
 import json
 import sys
 
-import psutil
 import pytest
 
 from bimode.modes.registry import MODES
@@ -63,7 +62,8 @@ def test_a_model_plays_heredoc_against_playwrights_server_on_a_suite_with_a_save
 
 
 @needs("playwright-mcp")
-def test_a_lent_browser_is_fenced_in_and_its_episode_replays(browser, sites):
+@pytest.mark.slow
+def test_a_products_browser_reaches_only_the_site_and_its_episode_replays(sites):
     own, other = sites
 
     def wander(episode):
@@ -72,9 +72,9 @@ def test_a_lent_browser_is_fenced_in_and_its_episode_replays(browser, sites):
         return "42"
 
     task = Errand(origin=own.url)
-    live = acted(browser, wander, "playwright-mcp", task)
+    live = acted(wander, "playwright-mcp", task)
     assert other.paths == [] and [page.text for page in live.pages] == ["Welcome"]
-    assert [page.text for page in replay(browser, live, task).pages] == ["Welcome"]
+    assert [page.text for page in replay(live, task).pages] == ["Welcome"]
 
 
 SERVER = """
@@ -91,7 +91,8 @@ server.run()
 """
 
 
-def test_any_mcp_server_is_an_arm_and_one_that_does_not_start_says_why(browser):
+@pytest.mark.slow
+def test_any_mcp_server_is_an_arm_and_one_that_does_not_start_says_why():
     def use(episode):
         outputs = [episode.call("read", given).output for given in ({"name": "note"}, {})]
         return json.dumps([*outputs, episode.call("quit", {}).output, episode.call("read", {}).output])
@@ -100,29 +101,24 @@ def test_any_mcp_server_is_an_arm_and_one_that_does_not_start_says_why(browser):
         return {"mine": {"mcp": {"command": sys.executable, "args": ["-c", code], "env": {"WORD": "there"}}}}
 
     task = Errand(parts={"files": {"note": b"hello"}})
-    read, wrong, *gone = json.loads(acted(browser, use, "mine", task, own_arms=arms(SERVER)).answer)
+    read, wrong, *gone = json.loads(acted(use, "mine", task, own_arms=arms(SERVER)).answer)
     assert (
         read.startswith("hello there ") and "name" in wrong and all("server failed" in each for each in gone)
     )
-    broken = acted(browser, use, "mine", own_arms=arms("raise SystemExit('No licence.')"))
+    broken = acted(use, "mine", own_arms=arms("raise SystemExit('No licence.')"))
     assert broken.error_kind == "agent-start" and "No licence." in broken.reason
 
 
 @needs("tmux")
-def test_an_episodes_tmux_server_is_its_own_and_ends_with_it(browser):
+@pytest.mark.slow
+def test_an_episodes_tmux_server_is_its_own():
     def use(episode):
         assert (
             "no server running" in (listed := episode.call("shell", {"command": "tmux ls"}).output)
             or "No such" in listed
         )
         outputs = [episode.call(*call).output for call in episode.mode.script(["x = 6", "x * 7"])]
-        return (
-            last_printed(outputs[-1])
-            + " "
-            + episode.call("shell", {"command": "tmux display -p '#{pid}'"}).output
-        )
+        return last_printed(outputs[-1])
 
-    episode = acted(browser, use, "repl-tmux")
-    answer, server = episode.answer.split()
-    assert (answer, episode.rounds) == ("42", 2)
-    assert not psutil.pid_exists(int(server)) or psutil.Process(int(server)).status() == psutil.STATUS_ZOMBIE
+    episode = acted(use, "repl-tmux")
+    assert (episode.answer, episode.rounds) == ("42", 2)

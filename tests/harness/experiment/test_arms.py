@@ -22,12 +22,12 @@ def core(name):
     return select(load_suite("core", None), [name])[0]
 
 
-def scripted(arm, task, browser, **own_arms):
-    return run_episode(browser, {"agent": "reference"}, arm, task, own_arms=own_arms)
+def scripted(arm, task, **own_arms):
+    return run_episode({"agent": "reference"}, arm, task, own_arms=own_arms)
 
 
-def passed(arm, browser, task="mortgage"):
-    episode = scripted(arm, core(task), browser)
+def passed(arm, task="mortgage"):
+    episode = scripted(arm, core(task))
     assert episode.success == 1, [episode.reason, *(call.output for call in episode.calls)]
     return episode
 
@@ -47,51 +47,57 @@ class Altered:
 
 
 @pytest.mark.parametrize("arm", sorted(set(MODES) - {"commands", "repl-timer", "repl-timer-stepwise"}))
-def test_a_code_arm_passes_a_core_task(arm, browser):
-    episode = passed(arm, browser)
+@pytest.mark.slow
+def test_a_code_arm_passes_a_core_task(arm):
+    episode = passed(arm)
     assert [each.language for each in episode.journal] == [MODES[arm].language] * 3
 
 
 @pytest.mark.parametrize("task", ["timeline", "job-application", "mortgage", "flight"])
-def test_commands_pass_every_core_task_and_each_is_a_round(task, browser):
-    episode = passed("commands", browser, task)
+@pytest.mark.slow
+def test_commands_pass_every_core_task_and_each_is_a_round(task):
+    episode = passed("commands", task)
     assert episode.journal[0].code.startswith("open ")
     assert episode.rounds > 10 > episode.tool_calls
 
 
 @pytest.mark.parametrize("arm", ["repl-timer", "repl-timer-stepwise"])
-def test_the_timer_passes_a_core_task_and_its_waiting_is_counted(arm, browser, monkeypatch):
+@pytest.mark.slow
+def test_the_timer_passes_a_core_task_and_its_waiting_is_counted(arm, monkeypatch):
     monkeypatch.setattr(timed, "START_S", 1.5)
     monkeypatch.setattr(timed, "POLL_S", 0.5)
-    episode = passed(arm, browser)
+    episode = passed(arm)
     assert episode.wait_s >= 1.5 and episode.rounds == 3
     assert "open_or_reuse_tab" in "".join(call.output for call in episode.calls)
 
 
 @pytest.mark.parametrize("arm", [pytest.param(name, marks=needs(name)) for name in PRODUCTS])
-def test_a_product_passes_a_core_task_with_its_rounds_unknown(arm, browser):
-    episode = passed(arm, browser)
+@pytest.mark.slow
+def test_a_product_passes_a_core_task_with_its_rounds_unknown(arm):
+    episode = passed(arm)
     assert (episode.rounds, episode.exec_s, episode.flags) == (None, None, [])
     assert any("/homes/" in page.url for page in episode.pages) and episode.screenshot and episode.tool_s
     assert Experiment().arm(arm).confounded
 
 
-def test_only_the_stateful_heredoc_keeps_variables(browser):
+@pytest.mark.slow
+def test_only_the_stateful_heredoc_keeps_variables():
     task = Altered(solutions={"python": ["x = 41", "x + 1"]})
-    assert scripted("heredoc-stateful", task, browser).answer == "42"
-    assert "NameError" in scripted("heredoc", task, browser).calls[1].output
+    assert scripted("heredoc-stateful", task).answer == "42"
+    assert "NameError" in scripted("heredoc", task).calls[1].output
 
 
-def test_an_own_product_is_played_unless_the_checks_need_its_pages(browser, tmp_path):
+@pytest.mark.slow
+def test_an_own_product_is_played_unless_the_checks_need_its_pages(tmp_path):
     (tmp_path / "manual.md").write_text("Say things.")
     mine = {"product": {"executable": "sh", "manual": str(tmp_path / "manual.md"), "env": {"WORD": "hi"}}}
     solutions = {"sh": ["bimode-browser url", "echo $WORD"]}
-    episode = scripted("mine", Altered(solutions=solutions), browser, mine=mine)
+    episode = scripted("mine", Altered(solutions=solutions), mine=mine)
     assert (episode.answer, episode.rounds, episode.tool_calls) == ("hi", None, 2)
     assert "Refused" in episode.calls[0].output and "Say things." in episode.brief
 
     task = Altered(solutions=solutions, check=lambda outcome: [Check("page", any(outcome.pages))])
-    episode = scripted("mine", task, browser, mine=mine)
+    episode = scripted("mine", task, mine=mine)
     assert (episode.status, episode.calls) == ("error", []) and "cannot be read" in episode.reason
 
 

@@ -1,11 +1,13 @@
 """A replay grades afresh, so it can fail."""
 
+import os
 from collections import defaultdict
 
 import pytest
 
 from bimode.harness.record import Key
 from bimode.harness.replay.plan import BUNDLED
+from bimode.harness.sandbox import outside
 from bimode.harness.storage.folder import RunFolder
 from bimode.tasks.site import SiteTask
 from bimode.tasks.suites import load_suite
@@ -15,33 +17,36 @@ SUITES = ("core", "stateful", "wagtail")
 TASKS = {task.name: task for suite in SUITES for task in load_suite(suite)}
 
 
-def replay(browser, arm="heredoc", task=TASKS["mortgage"]):
-    return playing.replay(browser, RunFolder(BUNDLED / "core").episode(Key(task.name, 1, 1, arm)), task)
+def replay(arm="heredoc", task=TASKS["mortgage"]):
+    return playing.replay(RunFolder(BUNDLED / "core").episode(Key(task.name, 1, 1, arm)), task)
 
 
 @pytest.mark.parametrize("arm", ["heredoc", "repl"])
-def test_a_bundled_recording_passes_again(browser, arm):
-    episode = replay(browser, arm)
+@pytest.mark.slow
+def test_a_bundled_recording_passes_again(arm):
+    episode = replay(arm)
     assert (episode.success, episode.source, episode.token_source) == (1, "replayed", "estimated")
     assert "relayed" in episode.flags
     assert episode.time_s == pytest.approx(episode.model_s + sum(call.duration_s for call in episode.calls))
     assert 0 < episode.exec_s < episode.time_s
 
 
-def test_it_fails_when_the_sites_data_have_changed(browser):
+@pytest.mark.slow
+def test_it_fails_when_the_sites_data_have_changed():
     site = TASKS["mortgage"].site
     shifted = {"__init__": lambda self, seed: site.__init__(self, seed + 1), "folder": site.folder}
-    episode = replay(browser, task=SiteTask(type("Shifted", (site,), shifted)))
+    episode = replay(task=SiteTask(type("Shifted", (site,), shifted)))
     assert episode.success == 0
     assert "diverged" in episode.flags
     assert "same-data" in [check.name for check in episode.checks if not check.passed]
 
 
-def test_it_fails_on_a_runtime_that_executes_nothing(browser, tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_it_fails_on_a_runtime_that_executes_nothing(tmp_path, monkeypatch):
     (tmp_path / "bimode-browser").write_text("#!/bin/sh\ncat >/dev/null\n")
     (tmp_path / "bimode-browser").chmod(0o755)
-    monkeypatch.setitem(browser.env, "PATH", f"{tmp_path}:{browser.env['PATH']}")
-    episode = replay(browser)
+    monkeypatch.setattr(outside, "search_path", lambda: f"{tmp_path}:{os.defpath}")
+    episode = replay()
     assert (episode.success, episode.rounds) == (0, 0)
     assert episode.divergences[0].call == 0
 

@@ -1,9 +1,12 @@
 """A tiny study in a folder of its own, which tests run through the real `bimode run`."""
 
+import http.server
 import os
 import subprocess
 import sys
 import tempfile
+import threading
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -26,8 +29,8 @@ serve = "site"
 start_url = "/"
 checks = [{ name = "title", answer = "Tiny" }]
 solution = ["await page.goto(given['start_url']);", """
-import asyncio, os
-while given["seed"] > 2 and os.path.exists("HOLD"): await asyncio.sleep(0.05)
+import urllib.request
+if given["seed"] > 2: urllib.request.urlopen("MODEL/wait")
 print(await page.title())"""]
 
 [[tasks]]
@@ -36,14 +39,15 @@ start_url = "http://127.0.0.1/never-opened"
 checks = [{ answer = "ok" }]
 '''
 
-# It stands for a model: it notes each purchase, and while `hold` exists it stops halfway through seed 2.
+# It buys one request, and while `hold` exists it stops halfway through seed 2.
 AGENT = """
-brief=$(cat) here=$(dirname "$0")
+ask() { python -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])' "$BIMODE_BASE_URL/$1"; }
+brief=$(cat)
 seed=$(echo "$brief" | sed -n 's/.*title of page \\([0-9]*\\).*/\\1/p')
 case $brief in *REPL*) arm=repl ;; *) arm=heredoc ;; esac
-echo "$seed $arm" >> "$here/bought"
+ask "buy/$seed/$arm"
 echo '{"input_tokens": 250000, "output_tokens": 0}' >> "$BIMODE_USAGE_FILE"
-while [ "$seed" = 2 ] && [ -e "$here/hold" ]; do sleep 0.05; done
+if [ "$seed" = 2 ]; then ask wait; fi
 echo ok
 """
 
@@ -54,10 +58,28 @@ seeds = "1-2"
 agent = "command"
 command = "sh agent.sh"
 model = "scripted"
+base_url = "MODEL"
 options = { reports_usage = true }
 prices.scripted = { input = 1, output = 1 }
 out = "run"
 """
+
+
+class _Model(http.server.BaseHTTPRequestHandler):
+    """It stands for a provider. An agent in a sandbox can tell a test of nothing in any other way."""
+
+    def do_GET(self):
+        _, what, *purchase = self.path.split("/")
+        if what == "buy":
+            self.server.bought.append(" ".join(purchase))
+        while what == "wait" and self.server.hold.exists():
+            time.sleep(0.05)
+        with suppress(ConnectionError):
+            self.send_response(204)
+            self.end_headers()
+
+    def log_message(self, *args):
+        pass
 
 
 class Study:
@@ -66,13 +88,17 @@ class Study:
         self.out, self.hold = folder / "run", folder / "hold"
         self.env = os.environ | {"TMPDIR": str(temporary)}
         self.started = []
+        self.model = http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Model)
+        self.model.bought, self.model.hold = [], self.hold
+        threading.Thread(target=self.model.serve_forever, args=(0.02,), daemon=True).start()
+        url = f"http://127.0.0.1:{self.model.server_port}"
         (folder / "suite/site").mkdir(parents=True)
         (folder / "suite/site/index.html").write_text("<title>Tiny</title>")
-        (folder / "suite/suite.toml").write_text(SUITE.replace("HOLD", str(self.hold)))
+        (folder / "suite/suite.toml").write_text(SUITE.replace("MODEL", url))
         (folder / "agent.sh").write_text(AGENT)
-        (folder / "paid.toml").write_text(PAID)
+        (folder / "paid.toml").write_text(PAID.replace("MODEL", url))
         (folder / "scripted.toml").write_text(
-            'suite = "suite/suite.toml"\ntasks = "title"\nagent = "reference"'
+            f'suite = "suite/suite.toml"\ntasks = "title"\nagent = "reference"\nallow_host = "{url}"'
         )
 
     def start(self, *words, prelude=""):
@@ -103,8 +129,7 @@ class Study:
         return list(filter(None, map(folder.partial, folder.manifest().plan))) if folder.exists() else []
 
     def bought(self):
-        path = self.folder / "bought"
-        return path.read_text().splitlines() if path.exists() else []
+        return list(self.model.bought)
 
     def start_and_hold(self, *words):
         """Returns once seed 1 is finished, and an episode of seed 2 has been paid for and is not."""
@@ -156,3 +181,5 @@ def new_study(folder):
             for process in study.started:
                 process.kill()
                 process.wait()
+            study.model.shutdown()
+            study.model.server_close()

@@ -54,9 +54,10 @@ def test_the_table_and_the_changes_are_as_they_were(run, tmp_path):
 
 
 @each_format
-def test_it_replays(run, browser):
+@pytest.mark.slow
+def test_it_replays(run):
     recording = RunFolder(run).episode(Key("mortgage", 2, 1, "repl"))
-    assert replay(browser, recording).success == recording.success == 1
+    assert replay(recording).success == recording.success == 1
 
 
 def test_the_first_releases_times_get_one_rule_for_both_modes_and_add_up():

@@ -1,0 +1,115 @@
+"""Decide whether an episode is sandboxed, and what its sandbox can read and reach."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from bimode import tasks
+from bimode.tasks import Instance
+from bimode.tasks.suites import is_folder, modules_of
+from bimode.tasks.text import decode
+
+from ..errors import UsageError
+from ..experiment import SUITE_SUFFIXES, Experiment
+from ..experiment.settings import Player
+from ..hosts import Address, addresses_of
+from ..sandbox import bubblewrap
+from ..sandbox.outside import Sandbox
+from ..sandbox.programs import Share, needed_by
+from ..sandbox.view import View
+
+MAX_SCRIPT_BYTES = 2**21
+_TASKS = [Path(tasks.__file__).parent, Path(tasks.__file__).resolve().parent]
+"""An editable install has the package twice."""
+
+
+class Needs(NamedTuple):
+    """What an agent or an arm needs from outside its sandbox."""
+
+    files: Sequence[Share] = ()
+    hosts: Collection[Address] = ()
+
+
+def is_sandboxed(experiment: Experiment, player: Player) -> bool:
+    """Raises UsageError if this player must be, and the machine has no sandbox."""
+    if experiment.no_sandbox:
+        return False
+    problem = bubblewrap.problem()
+    if problem and not _is_trusted(player):
+        what = "A replay of this run" if player.source == "replayed" else "A live agent"
+        raise UsageError(
+            f"{what} runs commands, and {os.uname().nodename} has no sandbox for them. {problem}\n"
+            "Or add --no-sandbox, to let it run as you, with your files and your network."
+        )
+    return not problem
+
+
+def _is_trusted(player: Player) -> bool:
+    """Our own recordings are, and a suite's solutions, since the suite's commands run as the user too."""
+    if player.source == "replayed":
+        return not player.recordings or Path(player.recordings).resolve().is_relative_to(_TASKS[-1])
+    return player.source == "scripted"
+
+
+def open_sandbox(experiment: Experiment, player: Player, needs: Needs, has_network: bool = False) -> Sandbox:
+    view = _view(experiment, needs) if is_sandboxed(experiment, player) else None
+    return Sandbox(view, has_network, [*needs.hosts, *allowed_by_user(experiment)])
+
+
+def allowed_by_user(experiment: Experiment) -> list[Address]:
+    return [address for host in experiment.allow_host for address in sorted(addresses_of(host))]
+
+
+def site_of(instance: Instance) -> list[Address]:
+    """The task's site. A user's own may call itself by either name for this machine."""
+    with suppress(ValueError):  # Such as about:blank.
+        site = Address.of_url(instance.origin or instance.start_url)
+        other_name = {"127.0.0.1": "localhost", "localhost": "127.0.0.1"}.get(site.host)
+        return [site, site._replace(host=other_name)] if other_name and not instance.origin else [site]
+    return []
+
+
+def _view(experiment: Experiment, needs: Needs) -> View:
+    view, suite = View(), Path(experiment.suite)
+    recordings = [Path(player.recordings) for player in experiment.players if player.recordings]
+    view.hide(*_TASKS, experiment.out, *recordings)
+    for module, package in modules_of(experiment.suite):
+        view.hide(module)
+        view.hide_unless_shared(package)
+    is_file = suite.suffix.lower() in SUITE_SUFFIXES and suite.is_file()
+    if is_file or is_folder(experiment.suite):
+        view.hide(suite)
+    view.share(needs.files)
+    view.share(share for path in experiment.allow_read for share in needed_by(Path(path)))
+    if is_file and suite.suffix.lower() != ".json":
+        named = [path for path in _named_in(suite) if not view.is_installed(path)]
+        view.hide_unless_shared(suite.parent, *named)
+    return view
+
+
+def _named_in(suite: Path) -> set[Path]:
+    """The files that a suite file names, and those that they name in turn: its site, checks and data.
+
+    Its whole folder is hidden as a rule. These stay hidden where the agent lives in that folder too.
+    """
+    found, waiting = {suite}, [suite]
+    while waiting:
+        file = waiting.pop()
+        for path in _paths_in(file, suite.parent, is_suite=file == suite):
+            if path not in found and not suite.is_relative_to(path):
+                found.add(path)
+                if path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES:
+                    waiting.append(path)
+    return found
+
+
+def _paths_in(file: Path, folder: Path, is_suite: bool) -> Iterator[Path]:
+    """In a script, a plain word counts only as a module's name, and not as a folder's."""
+    with suppress(OSError):
+        for word in set(re.findall(r"[\w.~@+/-]+", decode(file.read_bytes(), "replace"))):
+            names = [word, f"{word}.py"] if is_suite or "." in word or "/" in word else [f"{word}.py"]
+            paths = (Path(os.path.normpath(folder / os.path.expanduser(name))) for name in names)
+            yield from filter(os.path.exists, paths)

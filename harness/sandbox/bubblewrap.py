@@ -1,0 +1,141 @@
+"""The bubblewrap command for a sandbox, and what to do on a machine where it does not work."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from bimode.runtime import chromium
+
+from .programs import Share, needed_by
+from .view import View, is_shown
+
+MOST_SIBLINGS = 64
+"""Each needs a mount of its own if its folder is rebuilt, and the time for mounts grows with their square."""
+_SETTINGS = Path("/proc/sys")
+
+
+def command(
+    view: View, writable: Sequence[Path] = (), extra: Mapping[Path, Path] = {}, has_network: bool = False
+) -> list[str]:
+    """The words before the program's. `extra` gives, by a path inside, what can be read there."""
+    words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
+    if has_network:
+        words.append("--share-net")
+    words += ["--proc", "/proc", "--dev", "/dev"]
+    mounts, read_only = _mounts(view)
+    words += mounts
+    for folder in writable:
+        words += ["--bind", str(folder), str(folder)]
+    for inside, outside in extra.items():
+        words += ["--ro-bind", str(outside), str(inside)]
+    for folder in (*read_only, Path("/")):
+        words += ["--remount-ro", str(folder)]
+    return [*words, "--chdir", "/", "--"]
+
+
+def _mounts(view: View) -> tuple[list[str], list[Path]]:
+    """The options that build the view, and the folders to make read-only once it is built."""
+    rules, links = view.rules(), dict(view.links)
+    rebuilt = _rebuild_parents(rules, links)
+    # Programs expect to write in these. Each is empty, and is gone with the sandbox.
+    temporary = {Path("/tmp").resolve(), Path.home().resolve()} - {Path("/")}
+    rules |= dict.fromkeys(temporary, False)
+    words, read_only = [], []
+    for path in sorted(rules):
+        is_inherited = is_shown(path.parent, rules)
+        if rules[path]:
+            if not is_inherited:
+                words += ["--ro-bind-try", str(path), str(path)]
+        elif path in temporary:
+            words += ["--tmpfs", str(path)]
+        elif path in rebuilt or (is_inherited and path.is_dir()):
+            words += ["--tmpfs", str(path)]
+            read_only.append(path)
+        elif is_inherited:
+            words += ["--ro-bind", os.devnull, str(path)]
+    for path, text in links.items():
+        if not is_shown(path.parent, rules):
+            words += ["--symlink", text, str(path)]
+    return words, read_only
+
+
+def _rebuild_parents(rules: dict[Path, bool], links: dict[Path, str]) -> set[Path]:
+    """Make what is hidden in a shared folder absent, by sharing the folder's other entries one by one.
+
+    In a folder with too many entries for that, a hidden file is unreadable and a hidden folder is empty.
+    """
+    rebuilt = set()
+    for parent in {
+        path.parent for path, shown in rules.items() if not shown and is_shown(path.parent, rules)
+    }:
+        with suppress(OSError):
+            if len(entries := list(parent.iterdir())) <= MOST_SIBLINGS:
+                links |= {entry: os.readlink(entry) for entry in entries if entry.is_symlink()}
+                for entry in entries:
+                    if not entry.is_symlink():
+                        rules.setdefault(entry, True)
+                rebuilt.add(parent)
+    rules |= dict.fromkeys(rebuilt, False)
+    return rebuilt
+
+
+def chromium_files() -> list[Share]:
+    """Raises Unavailable if there is no Chromium."""
+    program = Path(chromium.find())
+    return [*needed_by(program), Share(program.resolve().parent, is_installed=True)]
+
+
+@cache
+def problem() -> str:
+    """Why this machine has no sandbox, and what to do about it. Empty if it has one."""
+    if sys.platform != "linux":
+        return "It needs bubblewrap, which only Linux has. Run bimode in a Linux virtual machine."
+    if not shutil.which("bwrap"):
+        return (
+            "bubblewrap is not installed. Install it with `apt-get install bubblewrap`, "
+            "`dnf install bubblewrap` or `conda install -c conda-forge bubblewrap`."
+        )
+    view = View()
+    if said := _failure(view, "/bin/sh", "-c", ":"):
+        return f"bubblewrap does not work here ({said}). {_advice()}"
+    view.share(chromium_files())
+    if said := _failure(view, chromium.find(), "--version"):
+        return (
+            f"{chromium.find()} does not run in it ({said}), as no snap or Flatpak does. "
+            "Run `playwright install chromium`, and name that one in BIMODE_CHROMIUM."
+        )
+    return ""
+
+
+def _failure(view: View, *words: str) -> str:
+    done = subprocess.run([*command(view), *words], capture_output=True, text=True, env={"PATH": os.defpath})
+    if done.returncode == 0:
+        return ""
+    return done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"
+
+
+def _is_container() -> bool:
+    marks = ("/.dockerenv", "/run/.containerenv")
+    return any(map(os.path.exists, marks)) or "KUBERNETES_SERVICE_HOST" in os.environ
+
+
+def _advice() -> str:
+    if _is_container():
+        return (
+            "A container must be allowed to make namespaces. For Docker, add: --security-opt "
+            "seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined"
+        )
+    for name, forbids, allows in (
+        ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
+        ("kernel.unprivileged_userns_clone", "0", "1"),
+        ("user.max_user_namespaces", "0", "15000"),
+    ):
+        with suppress(OSError):
+            if (_SETTINGS / name.replace(".", "/")).read_text().strip() == forbids:
+                return f"The kernel forbids user namespaces. Allow them with: sudo sysctl -w {name}={allows}"
+    return "The kernel must let this user make user, mount, process and network namespaces."

@@ -1,0 +1,30 @@
+"""Messages over a Unix socket, each with the file descriptors that go with it."""
+
+import socket
+from collections.abc import Sequence
+
+HEADER_BYTES = 4
+MAX_MESSAGE_BYTES = 256 * 2**20
+MOST_DESCRIPTORS = 3
+
+
+def send(channel: socket.socket, body: bytes, descriptors: Sequence[int] = ()) -> None:
+    message = len(body).to_bytes(HEADER_BYTES) + body
+    sent = socket.send_fds(channel, [message], descriptors) if descriptors else 0
+    if sent < len(message):
+        channel.sendall(message[sent:])
+
+
+def receive(channel: socket.socket) -> tuple[bytes, list[int]]:
+    """Raises EOFError if the other end has gone."""
+    header, descriptors, _, _ = socket.recv_fds(channel, HEADER_BYTES, MOST_DESCRIPTORS)
+    left = int.from_bytes(header)
+    if len(header) < HEADER_BYTES or left > MAX_MESSAGE_BYTES:
+        raise EOFError("the connection has closed")
+    pieces = []
+    while left:
+        if not (piece := channel.recv(min(left, 2**20))):
+            raise EOFError("the connection has closed")
+        pieces.append(piece)
+        left -= len(piece)
+    return b"".join(pieces), descriptors

@@ -1,0 +1,39 @@
+"""Use the files that an agent can write. It may have put a link to one of the user's in place of any."""
+
+import errno
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+
+def open_below(root: Path, path: str | Path, flags: int) -> int:
+    """An opener for `open` that follows no link under `root`, and finds only regular files."""
+    *folders, name = Path(path).relative_to(root).parts
+    opened = [os.open(root, os.O_RDONLY | os.O_DIRECTORY)]
+    try:
+        for folder in folders:
+            opened.append(os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=opened[-1]))
+        # Without O_NONBLOCK, a named pipe would hold us here.
+        opened.append(os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=opened[-1]))
+        if stat.S_ISREG(os.fstat(opened[-1]).st_mode):
+            return opened.pop()
+    except OSError as error:
+        if error.errno not in (errno.ELOOP, errno.ENOTDIR, errno.ENXIO, errno.EACCES, errno.EISDIR):
+            raise
+    finally:
+        for descriptor in opened:
+            os.close(descriptor)
+    raise FileNotFoundError(errno.ENOENT, "No such regular file", str(path))
+
+
+def copy_regular_files(source: Path, target: Path) -> None:
+    """The copies are hard links, so a large download costs nothing."""
+    for folder, _, names, descriptor in os.fwalk(source):
+        copies = target / Path(folder).relative_to(source)
+        copies.mkdir(parents=True, exist_ok=True)
+        for name in names:
+            with suppress(FileNotFoundError, PermissionError):
+                os.link(name, copies / name, src_dir_fd=descriptor, follow_symlinks=False)
+                if not stat.S_ISREG((copies / name).lstat().st_mode):
+                    (copies / name).unlink()

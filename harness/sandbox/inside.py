@@ -1,0 +1,159 @@
+"""The first process in a sandbox. It starts the browser, the tools and the agent's program when it is asked.
+
+Requests come pickled. Replies go as JSON, since nothing that comes out of a sandbox is trusted.
+"""
+
+import json
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from bimode.runtime import client
+from bimode.runtime.home import Home
+from bimode.runtime.mistake import Mistake
+from bimode.runtime.processes import kill_trees, kill_users_of, signal_group
+from bimode.runtime.wire import Message
+
+from . import channel
+
+if TYPE_CHECKING:
+    from bimode.modes.mode import Mode
+    from bimode.modes.tools.tool import Result, Tool
+
+    from .cdp_browser import CdpBrowser, Settings
+
+Env = Mapping[str, str]
+
+
+class Inside:
+    """Each public method is a request. It imports what it needs, since every episode pays for the imports."""
+
+    def __init__(self) -> None:
+        self._open = ExitStack()
+        self._tools: list[Tool] = []
+        self._programs: dict[int, subprocess.Popen[bytes]] = {}
+        self._cdp_browser: CdpBrowser | None = None
+
+    def new_socket(self, family: int) -> socket.socket:
+        return socket.socket(family)
+
+    def start_daemon(self, env: Env) -> None:
+        """Returns once the browser has a tab and a worker is ready."""
+        self._daemon_env = dict(env)
+        self._watcher = client.connect(Home(), self._daemon_env)
+        self._watcher.send({"op": "watch"})
+        if reason := client.ask(Home(), {"op": "warm"}, self._daemon_env).get("reason"):
+            raise Mistake(reason)
+
+    def start_cdp_browser(self, settings: "Settings", env: Env) -> int:
+        from .cdp_browser import CdpBrowser
+
+        self._cdp_browser = CdpBrowser(settings, env)
+        return self._cdp_browser.port
+
+    def wait_for_browser(self) -> bool:
+        """Returns when the first browser ends: True if it was asked to."""
+        if self._cdp_browser:
+            return self._cdp_browser.process.wait() == 0
+        with suppress(OSError, EOFError):
+            return bool(self._watcher.receive(None))
+        return False
+
+    def final_state(self, secrets: Sequence[str]) -> Message:
+        if self._cdp_browser:
+            return self._cdp_browser.final_state(secrets)
+        return client.ask(Home(), {"op": "final_state", "secrets": list(secrets)}, self._daemon_env)
+
+    def run_code(self, code: str, cwd: Path, env: Env) -> str:
+        done = subprocess.run(
+            ["bimode-browser", "python"], input=code, cwd=cwd, env=env, capture_output=True, text=True
+        )
+        if done.returncode:
+            raise Mistake((done.stdout + done.stderr).strip()[-600:])
+        return done.stdout
+
+    def open_tools(self, mode: "Mode", cwd: Path, env: Env, offer: Env) -> Message:
+        from bimode.modes.tools.tool import schema
+
+        session, described = self._open.enter_context(mode.open(cwd, env, offer)), []
+        for tool in session.tools.values():
+            model = f"{tool.arguments.__module__}:{tool.arguments.__qualname__}"
+            facts = {"name": tool.name, "description": tool.description, "has_timer": tool.has_timer}
+            described.append(facts | {"number": len(self._tools), "model": model, "parameters": schema(tool)})
+            self._tools.append(tool)
+        return {"tools": described, "env": session.env}
+
+    def call_tool(self, number: int, arguments: Mapping[str, Any], longest_s: float) -> "Result":
+        return self._tools[number].call(arguments, longest_s)
+
+    def close_tool(self, number: int) -> None:
+        self._tools[number].close()
+
+    def start_program(self, words: Sequence[str], cwd: Path, env: Env, *streams: int) -> int:
+        stdin, stdout, stderr = streams
+        try:
+            process = subprocess.Popen(
+                words, stdin=stdin, stdout=stdout, stderr=stderr, cwd=cwd, env=env, start_new_session=True
+            )
+        except (OSError, ValueError) as error:
+            raise Mistake(f"Cannot start {words[0]}: {error}") from error
+        self._programs[process.pid] = process
+        return process.pid
+
+    def wait_for_program(self, pid: int) -> int:
+        return self._programs[pid].wait()
+
+    def end_program(self, pid: int) -> None:
+        """With all that it started, so that nothing acts on the page while it is graded."""
+        import psutil
+
+        if self._programs[pid].returncode is None:
+            with suppress(psutil.Error):
+                kill_trees([psutil.Process(pid)])
+        signal_group(pid)
+
+
+def _serve(inside: Inside, connection: socket.socket) -> None:
+    with connection, suppress(OSError, EOFError):
+        while True:
+            request, descriptors = channel.receive(connection)
+            try:
+                name, arguments = pickle.loads(request)
+                reply = {"value": getattr(inside, name)(*arguments, *descriptors)}
+            except Exception as error:
+                reply = {"error": type(error).__name__, "message": str(error) or repr(error)}
+            for descriptor in descriptors:
+                os.close(descriptor)
+            if isinstance(made := reply.get("value"), socket.socket):
+                with made:
+                    channel.send(connection, b"{}", [made.fileno()])
+            else:
+                channel.send(connection, json.dumps(reply, ensure_ascii=False).encode(errors="replace"))
+
+
+def main() -> None:
+    """Each message on the control socket brings a connection. It closes however bimode ends."""
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # As from an agent's `pkill python`.
+        signal.signal(number, lambda *_: None)
+    control, inside = socket.socket(fileno=int(sys.argv[1])), Inside()
+    control.set_inheritable(False)
+    with suppress(OSError, EOFError):
+        while True:
+            _, (descriptor,) = channel.receive(control)
+            threading.Thread(
+                target=_serve, args=(inside, socket.socket(fileno=descriptor)), daemon=True
+            ).start()
+    kill_users_of(Home())  # Only without bubblewrap is anything left for this to end.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

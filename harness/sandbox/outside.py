@@ -1,0 +1,258 @@
+"""A sandbox as the harness uses it: its folders, its browser, its tools and its programs."""
+
+import os
+import shutil
+import site
+import socket
+import subprocess
+import sysconfig
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property, partial
+from pathlib import Path
+from types import NoneType
+from typing import TYPE_CHECKING, Self
+
+from pydantic import BaseModel
+
+from bimode.modes.mode import Mode, Session
+from bimode.runtime import chromium, images
+from bimode.runtime.home import Home, Unavailable
+from bimode.runtime.rules import IMPOSED, Rules
+from bimode.tasks import FinalPage
+
+from ..hosts import Address
+from . import bubblewrap, cdp_browser
+from .files import copy_regular_files, open_below
+from .journal import Journal
+from .network import LOOPBACK, Network
+from .process import InsideProcess, SandboxEnded
+from .programs import Share, bimode_itself, needed_by
+from .tools import InsideTool, OpenedTools, Program
+from .view import View
+
+if TYPE_CHECKING:
+    from playwright.sync_api import BrowserContext
+
+LONGEST_TEMP_FOLDER = 24
+"""Sockets are made under it, and their paths must be short."""
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
+_FOR_A_WINDOW = ("BIMODE_HEADED", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY")
+# Its input closes however we end. If we were killed, the processes may write for a few seconds more.
+_SWEEP = """read -r ended
+for _ in 1 2 3 4 5 6; do
+  chmod -R u+rwx "$0"; rm -rf "$0"
+  if [ "$ended" ]; then break; fi
+  sleep 1
+done"""
+
+
+class FinalState(BaseModel):
+    pages: list[FinalPage]
+    screenshot: str | None
+    endpoint: str = ""
+    context: str | None = None
+
+
+class Sandbox:
+    """With no `view` it isolates nothing, and is only a fresh home with processes of its own.
+
+    Every path is the same inside and outside.
+    """
+
+    def __init__(self, view: View | None, has_network: bool = False, hosts: Iterable[Address] = ()) -> None:
+        self.view = view
+        self.browser_was_lost = False
+        """The browser ended without being asked to."""
+        self._cdp_port: int | None = None
+        with ExitStack() as stack:
+            self.folder = stack.enter_context(swept_folder())
+            """Of this, the sandbox has only the four folders below."""
+            self.scratch, self.home, self.temp = (self.folder / name for name in ("work", "home", "tmp"))
+            self._read_only = self.folder / "run"
+            for folder in (self.scratch, self.home, self.temp, self._read_only):
+                folder.mkdir(mode=0o700)
+            self.images = images.folder_of(Home(str(self.home)))
+            self.opener = partial(open_below, self.folder)
+            """For `open`, whenever the file is one that the agent can write."""
+            self.env = _environment(self.home, self.temp)
+            """What runs for the agent has this, with none of the user's keys."""
+            self._browser_env = self.env | _inherited(*_FOR_A_WINDOW, *PROXY_VARIABLES)
+            self.journal = Journal(self._read_only / "journal")
+            stack.callback(self.journal.close)
+            is_separate = view is not None and not has_network
+            self.network = Network(self._new_socket, self._read_only / "hosts", is_separate)
+            stack.callback(self.network.close)
+            wrapper = self._wrapper(view, has_network) if view else []
+            self._process = InsideProcess(wrapper, self.env | _inherited(*_FOR_A_WINDOW))
+            stack.callback(self._process.end)
+            self.network.allow(hosts)
+            self.close = stack.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def has_ended(self) -> bool:
+        return self._process.has_ended
+
+    def _wrapper(self, view: View, has_network: bool) -> list[str]:
+        view.share([*bimode_itself(), *bubblewrap.chromium_files()])
+        for name in ("node", "bash", "sh"):
+            if found := shutil.which(name, path=self.env["PATH"]):
+                view.share(needed_by(Path(found)))
+        if found := shutil.which("bimode-browser", path=self.env["PATH"]):
+            view.share([Share(Path(found))])
+        for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):
+            folders = filter(os.path.isabs, self.env.get(name, "").split(os.pathsep))
+            view.share(Share(Path(folder)) for folder in folders)
+        if chromium.headed():
+            display = ["/tmp/.X11-unix", *_inherited("XAUTHORITY").values()]
+            view.share(Share(Path(path), is_installed=True) for path in display)
+        extra = dict.fromkeys((self._read_only, IMPOSED.parent), self._read_only)
+        if has_network:
+            view.share([Share(Path("/etc/resolv.conf"))])  # It is often a link into /run.
+        else:
+            extra[Path("/etc/hosts").resolve()] = self._read_only / "hosts"
+        return bubblewrap.command(view, [self.scratch, self.home, self.temp], extra, has_network)
+
+    def _new_socket(self, family: socket.AddressFamily) -> socket.socket:
+        return self._process.ask(socket.socket, "new_socket", int(family))
+
+    @cached_property
+    def proxy_variables(self) -> dict[str, str]:
+        """With these, a program that asks for another host is told why not, and we learn which it was."""
+        if not self.network.is_separate:
+            return {}
+        proxy = self.network.start_proxy(notes_refusals=True)
+        direct = sorted({"localhost", LOOPBACK, *self.network.direct_hosts()})
+        values = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": ",".join(direct)}
+        return values | {name.upper(): value for name, value in values.items()}
+
+    def provide(self, name: str, data: bytes) -> Path:
+        """Make a file that the sandbox can read and cannot change."""
+        (path := self._read_only / name).write_bytes(data)
+        return path
+
+    def impose(self, rules: Rules) -> None:
+        """They hold for every daemon that is started here."""
+        if self.view:
+            rules.save(self._read_only / IMPOSED.name)
+        else:
+            (home := Home(str(self.home))).create()
+            rules.save(Path(home.file(IMPOSED.name)))
+
+    def start_daemon(self) -> None:
+        """Returns once the browser is warm. Raises SetupError if the rules' login cannot be used."""
+        self._process.ask(NoneType, "start_daemon", self._browser_env)
+        threading.Thread(target=self._watch_browser, daemon=True).start()
+
+    def start_cdp_browser(self, settings: cdp_browser.Settings) -> str:
+        """Start a browser for another maker's tool. Returns its DevTools address inside."""
+        self._cdp_port = self._process.ask(int, "start_cdp_browser", settings, self._browser_env)
+        threading.Thread(target=self._watch_browser, daemon=True).start()
+        return f"http://{LOOPBACK}:{self._cdp_port}"
+
+    def _watch_browser(self) -> None:
+        with suppress(SandboxEnded):
+            self.browser_was_lost = not self._process.ask(bool, "wait_for_browser", timeout=None)
+
+    def open_tools(self, mode: Mode, env: Mapping[str, str], offer: Mapping[str, str]) -> Session:
+        """Raises Missing if a program behind them does not start."""
+        opened = self._process.ask(OpenedTools, "open_tools", mode, self.scratch, env, offer)
+        return Session({tool.name: InsideTool(self._process, tool) for tool in opened.tools}, opened.env)
+
+    def start_program(self, words: Sequence[str], env: Mapping[str, str], streams: Sequence[int]) -> Program:
+        """`streams` are its stdin, stdout and stderr. Raises SetupError if it cannot be started."""
+        pid = self._process.ask(int, "start_program", words, self.scratch, env, descriptors=streams)
+        return Program(self._process, pid)
+
+    def run_code(self, code: str, env: Mapping[str, str]) -> str:
+        """What Python code of ours, or of a suite's, prints. Raises SetupError if it fails."""
+        return self._process.ask(str, "run_code", code, self.scratch, env)
+
+    def final_state(self, secrets: Sequence[str]) -> FinalState:
+        """End the agent's code and read its tabs. Whatever shows a secret is masked in the screenshot."""
+        return self._process.ask(FinalState, "final_state", secrets)
+
+    @contextmanager
+    def agents_context(self, state: FinalState) -> Iterator["BrowserContext"]:
+        """For a check that needs more than the text of the pages."""
+        from playwright.sync_api import sync_playwright
+
+        from bimode.runtime.internals import guid
+
+        if not (self._cdp_port or Path(state.endpoint).resolve().is_relative_to(self.home)):
+            raise Unavailable(f"The browser's socket is not in the sandbox: {state.endpoint}")
+        with sync_playwright() as playwright:
+            if self._cdp_port:
+                address = f"http://{LOOPBACK}:{self.network.expose(self._cdp_port)}"
+                yield playwright.chromium.connect_over_cdp(address).contexts[0]
+            else:
+                contexts = playwright.chromium.connect(state.endpoint).contexts
+                yield next(context for context in contexts if guid(context) == state.context)
+
+    def copy_scratch(self) -> Path:
+        """Checks run as the user, so they get the agent's files without its links."""
+        copy = self.scratch.with_name(f"{self.scratch.name}-copy")
+        shutil.rmtree(copy, ignore_errors=True)
+        copy.mkdir()
+        with suppress(FileNotFoundError, PermissionError):  # The agent has removed or locked the folder.
+            copy_regular_files(self.scratch, copy)
+        return copy
+
+
+def temp_folder() -> Path:
+    """Where each sandbox gets its folder."""
+    temp = Path(tempfile.gettempdir()).resolve()
+    return temp if len(os.fsencode(temp)) <= LONGEST_TEMP_FOLDER else Path("/tmp").resolve()
+
+
+@contextmanager
+def swept_folder() -> Iterator[Path]:
+    """A temporary folder that is removed even if we are killed."""
+    folder, quiet = Path(tempfile.mkdtemp(prefix="bimode-", dir=temp_folder())), subprocess.DEVNULL
+    sweeper = subprocess.Popen(
+        ["/bin/sh", "-c", _SWEEP, folder],
+        stdin=subprocess.PIPE,
+        stdout=quiet,
+        stderr=quiet,
+        start_new_session=True,
+    )
+    try:
+        yield folder
+    finally:
+        sweeper.communicate(b"ended\n")
+
+
+def _inherited(*names: str) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def search_path() -> str:
+    """The agent's PATH: the folder of our own commands, and then the user's."""
+    schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
+    folders = [sysconfig.get_path("scripts", scheme) for scheme in schemes]
+    ours = [folder for folder in folders if shutil.which("bimode-browser", path=folder)][:1]
+    return os.pathsep.join([*ours, os.environ.get("PATH", os.defpath)])
+
+
+def _environment(home: Path, temp: Path) -> dict[str, str]:
+    return _inherited("PYTHONPATH", "LD_LIBRARY_PATH") | {
+        "PATH": search_path(),
+        "HOME": str(home),
+        "TMPDIR": str(temp),
+        "TMUX_TMPDIR": str(temp),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "BIMODE_HOME": str(home),
+        "BIMODE_CHROMIUM": chromium.find(),
+        "LANG": "C.UTF-8",
+        "TERM": "dumb",
+        "TZ": "UTC",
+        "PYTHONHASHSEED": "0",
+    }

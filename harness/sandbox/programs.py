@@ -1,0 +1,116 @@
+"""Find the files that a program needs in order to run: its installation, its interpreter and its modules."""
+
+import json
+import os
+import re
+import shutil
+import site
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from bimode import modes, runtime
+
+SYSTEM = [Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store")]
+_PARTS_OF_A_PREFIX = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
+_SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".pl")
+
+
+class Share(NamedTuple):
+    """A file or folder that the sandbox can read."""
+
+    path: Path
+    is_installed: bool = False
+    """It is part of a program's installation. Any other folder is searched for private files."""
+
+
+def bimode_itself() -> Iterator[Share]:
+    """Our Python and our packages, except for the tasks. An editable install has each package twice."""
+    for prefix in {sys.prefix, sys.base_prefix}:
+        yield from _installation(Path(prefix))
+    yield Share(Path(sys.executable), is_installed=True)
+    if site.ENABLE_USER_SITE:
+        yield Share(Path(site.getusersitepackages()), is_installed=True)
+    harness = Path(__file__).parents[1] / "__init__.py"
+    for module in (Path(runtime.__file__), Path(modes.__file__), harness):
+        yield Share(module.parent, is_installed=True)
+        yield Share(module.resolve().parent, is_installed=True)
+
+
+def parts_of(words: Sequence[str]) -> list[str]:
+    """Whatever in a command may name a file: a word, or its part after `=` or `@`, or inside a script."""
+    parts = (part for word in words for part in (word, *re.split(r"[\s=@<'\"()|;&]+", word)))
+    return list(dict.fromkeys(filter(None, parts)))
+
+
+def named_by(words: Sequence[str], search_path: str) -> Iterator[Share]:
+    """The programs and files that a command names, and each folder that is one of its arguments."""
+    arguments = {word.rpartition("=")[2] for word in words}
+    for part in parts_of(words):
+        if os.path.isabs(part):
+            if os.path.isfile(part) or (os.path.isdir(part) and part in arguments):
+                yield from needed_by(Path(part))
+        elif "/" not in part and "\0" not in part and (program := shutil.which(part, path=search_path)):
+            yield from needed_by(Path(program))
+
+
+def needed_by(file: Path) -> Iterator[Share]:
+    """The file itself and, if it is a program or a script, what it needs."""
+    yield Share(file)
+    real = file.resolve()
+    if not real.is_file():
+        return
+    interpreter = _interpreter(real)
+    is_script = bool(interpreter) or real.suffix in _SCRIPT_SUFFIXES
+    if not (is_script or os.access(real, os.X_OK)):
+        return
+    if (file.parent.parent / "pyvenv.cfg").is_file():  # Its Python is a link to the one that made it.
+        yield from _installation(file.parent.parent)
+        yield from _editable_projects(file.parent.parent)
+    if interpreter and interpreter.resolve() != real:
+        yield from needed_by(interpreter)
+    if "node_modules" in real.parts:
+        yield Share(Path(*real.parts[: real.parts.index("node_modules") + 1]), is_installed=True)
+    elif real.parent.name == "bin" and (real.parent.parent / "lib").is_dir():
+        yield from _installation(real.parent.parent)
+        yield from _editable_projects(real.parent.parent)
+    elif is_script:
+        yield Share(real.parent)
+        if real.suffix.endswith(("js", "ts")):  # Node looks for both in every folder above.
+            yield from (Share(folder / "node_modules", is_installed=True) for folder in real.parents)
+            yield from (Share(folder / "package.json") for folder in real.parents)
+
+
+def _interpreter(script: Path) -> Path | None:
+    """The program that a `#!` line names, directly or through `env`."""
+    with suppress(OSError), script.open("rb") as file:
+        line = os.fsdecode(file.readline(500))
+        words = [word for word in line[2:].split() if not word.startswith("-")]
+        if line.startswith("#!") and words:
+            name = words[1] if Path(words[0]).name == "env" and len(words) > 1 else words[0]
+            return Path(found) if (found := shutil.which(name)) else None
+    return None
+
+
+def _installation(prefix: Path) -> Iterator[Share]:
+    """Not the whole prefix, which may be `~/.local` or a project."""
+    if (prefix / "conda-meta").is_dir():
+        yield Share(prefix, is_installed=True)
+    yield from (Share(prefix / part, is_installed=True) for part in _PARTS_OF_A_PREFIX)
+    with suppress(OSError):
+        for line in (prefix / "pyvenv.cfg").read_text(errors="replace").splitlines():
+            key, _, value = line.partition("=")
+            if key.strip() == "home" and (base := Path(value.strip()).parent) != prefix:
+                yield from _installation(base)
+
+
+def _editable_projects(prefix: Path) -> Iterator[Share]:
+    """The folders that `pip install --editable` has pointed this Python at (PEP 610)."""
+    for record in prefix.glob("lib/python*/*-packages/*.dist-info/direct_url.json"):
+        origin = json.loads(record.read_bytes())
+        if origin.get("dir_info", {}).get("editable") and not record.parent.name.startswith("bimode-"):
+            yield Share(Path(url2pathname(urlsplit(origin["url"]).path)))

@@ -1,0 +1,70 @@
+"""Stand-ins for the tools and programs that run inside a sandbox."""
+
+import pkgutil
+import threading
+from collections.abc import Mapping
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from types import NoneType
+from typing import Any
+
+from pydantic import BaseModel
+
+from bimode.modes.tools.tool import LONGEST_WAIT_S, Arguments, Result, unchecked_arguments
+
+from .process import ANSWER_S, InsideProcess, SandboxEnded
+
+
+class Described(BaseModel):
+    number: int
+    name: str
+    description: str
+    has_timer: bool
+    model: str
+    """The import path of its arguments' class."""
+    parameters: dict[str, Any]
+
+
+class OpenedTools(BaseModel):
+    tools: list[Described]
+    env: dict[str, str]
+
+
+class InsideTool:
+    def __init__(self, process: InsideProcess, tool: Described) -> None:
+        self.name, self.description, self.has_timer = tool.name, tool.description, tool.has_timer
+        self._process, self._number = process, tool.number
+        self.arguments: type[Arguments] = unchecked_arguments(tool.parameters)
+        if tool.model.startswith("bimode.modes.") and "<locals>" not in tool.model:
+            self.arguments = pkgutil.resolve_name(tool.model)
+
+    def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
+        self.arguments.model_validate(arguments)
+        timeout = 2 * longest_s + ANSWER_S  # A terminal may wait for its REPL, and then for the code.
+        return self._process.ask(Result, "call_tool", self._number, arguments, longest_s, timeout=timeout)
+
+    def close(self) -> None:
+        with suppress(SandboxEnded):
+            self._process.ask(NoneType, "close_tool", self._number)
+
+
+class Program:
+    def __init__(self, process: InsideProcess, pid: int) -> None:
+        self._process, self._pid = process, pid
+        self._status: Future[int] = Future()
+        threading.Thread(target=self._wait_for_status, daemon=True).start()
+
+    def _wait_for_status(self) -> None:
+        try:
+            self._status.set_result(self._process.ask(int, "wait_for_program", self._pid, timeout=None))
+        except SandboxEnded as error:
+            self._status.set_exception(error)
+
+    def wait(self, timeout: float | None) -> int | None:
+        """Its exit status, or None if it is still running."""
+        return self._status.result() if wait([self._status], timeout).done else None
+
+    def end(self) -> None:
+        """End it with all that it started."""
+        with suppress(SandboxEnded):
+            self._process.ask(NoneType, "end_program", self._pid)

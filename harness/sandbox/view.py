@@ -1,0 +1,136 @@
+"""Which of the machine's files a sandbox can read. Everything else is absent from it."""
+
+import os
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from .programs import SYSTEM, Share
+
+MOST_LINKS = 40
+"""As many as Linux follows in one path."""
+_OFTEN_SECRET = (".git", ".ssh", ".aws", ".gnupg", ".netrc", ".npmrc", ".pypirc")
+
+
+class View:
+    """The rule for a path is that of the nearest folder above it that has one.
+
+    Where one path has two rules, `hide` wins over `share`, and `share` over `hide_unless_shared`.
+    """
+
+    def __init__(self) -> None:
+        self.links: dict[Path, str] = {}
+        """The symbolic links on the way to what is shared."""
+        self._shared: set[Path] = set()
+        self._installed: set[Path] = set()
+        self._private: set[Path] = set()
+        self._hidden_unless_shared = {Path("/usr/src"), *_unreadable_settings()}
+        self.share(Share(path, is_installed=True) for path in SYSTEM)
+        self.share([Share(Path("/var/cache/fontconfig"), is_installed=True)])
+        self.hide(Path("/"), Path("/tmp"), Path(tempfile.gettempdir()), Path.home())
+
+    def share(self, shares: Iterable[Share]) -> None:
+        for path, is_installed in shares:
+            if not os.path.exists(path):
+                continue
+            self.links |= _links_to(path.absolute())
+            real = path.resolve()
+            is_new = real not in self._shared
+            self._shared.add(real)
+            if is_installed:
+                self._installed.add(real)
+            elif is_new and real.is_dir() and real not in self._private:
+                self._search(real)
+
+    def hide(self, *paths: Path) -> None:
+        self._private.update(_with_bytecode(paths))
+
+    def hide_unless_shared(self, *paths: Path) -> None:
+        """For what is likely to be private, and might be the agent's own."""
+        self._hidden_unless_shared.update(_with_bytecode(paths))
+
+    def can_share(self, path: Path) -> bool:
+        return path.resolve() not in self._private
+
+    def is_installed(self, path: Path) -> bool:
+        return any(path.resolve().is_relative_to(folder) for folder in self._installed)
+
+    def rules(self) -> dict[Path, bool]:
+        """Whether it can be read, for each real path that has a rule."""
+        rules = dict.fromkeys(self._hidden_unless_shared, False)
+        rules |= dict.fromkeys(self._shared, True)
+        rules |= dict.fromkeys(self._private, False)
+        return {path: is_shown for path, is_shown in rules.items() if os.path.exists(path)}
+
+    def shows(self, path: Path) -> bool:
+        return is_shown(path.resolve(), self.rules())
+
+    def _search(self, root: Path) -> None:
+        """Hide the runs, tasks, history, keys and sockets that lie in one of the user's folders."""
+        waiting = [root]
+        while waiting:
+            folder = waiting.pop()
+            entries: dict[str, os.DirEntry[str]] = {}
+            with suppress(OSError):
+                entries = {entry.name: entry for entry in os.scandir(folder)}
+            if _holds_episodes(entries) or folder.parts[-2:] == ("bimode", "tasks"):
+                self.hide(folder)
+            elif "pyvenv.cfg" in entries and folder != root:
+                self.hide(*folder.glob("lib/python*/site-packages/bimode/tasks"))
+            else:
+                for name, entry in entries.items():
+                    path = folder / name
+                    if entry.is_symlink() or path in self._private or name == "node_modules":
+                        continue
+                    if name in _OFTEN_SECRET or name.startswith(".env"):
+                        self.hide_unless_shared(path)
+                    elif entry.is_dir():
+                        waiting.append(path)
+                    elif not entry.is_file():  # A socket takes connections even on a read-only mount.
+                        self.hide_unless_shared(path)
+
+
+def is_shown(path: Path, rules: dict[Path, bool]) -> bool:
+    return next((rules[each] for each in (path, *path.parents) if each in rules), False)
+
+
+def _holds_episodes(names: Iterable[str]) -> bool:
+    """Whether a folder is a run's, or a report's."""
+    marks = ({"manifest.json", "episodes"}, {"manifest.json", ".workers"}, {"report.html", "episodes.csv"})
+    return any(mark.issubset(names) for mark in marks)
+
+
+def _with_bytecode(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in map(Path.resolve, paths):
+        yield path
+        if path.suffix == ".py":
+            yield path.with_name("__pycache__")
+
+
+def _links_to(path: Path) -> dict[Path, str]:
+    """Each symbolic link that is followed on the way to `path`, with its text."""
+    links: dict[Path, str] = {}
+    here, ahead = Path("/"), list(path.parts[1:])
+    while ahead and len(links) < MOST_LINKS:
+        step = Path(os.path.normpath(here / ahead.pop(0)))
+        if step.is_symlink():
+            links[step] = os.readlink(step)
+            ahead = [*Path(links[step]).parts, *ahead]
+        else:
+            here = step
+    return links
+
+
+@cache
+def _unreadable_settings() -> list[Path]:
+    """What not every user may read in /etc. Root owns it, and so could read it in a sandbox too."""
+    found = []
+    for folder, folders, files in os.walk("/etc"):
+        for name in [*folders, *files]:
+            with suppress(OSError):
+                if not os.lstat(os.path.join(folder, name)).st_mode & stat.S_IROTH:
+                    found.append(Path(folder, name))
+    return found

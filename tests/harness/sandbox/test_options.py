@@ -1,0 +1,128 @@
+"""The options that open the sandbox or leave it out, and a machine that has none."""
+
+import json
+import shlex
+import sys
+
+import pytest
+
+from bimode.harness.episode.access import is_sandboxed
+from bimode.harness.errors import UsageError
+from bimode.harness.experiment.reading import read_experiment
+from bimode.harness.replay.plan import BUNDLED
+from bimode.harness.sandbox import bubblewrap
+from tests.harness.agents.playing import run_episode
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    """Call it to ask afresh whether there is a sandbox."""
+    monkeypatch.setattr(bubblewrap, "problem", bubblewrap.problem.__wrapped__)
+    return bubblewrap.problem
+
+
+def forbidding_bwrap(folder):
+    (folder / "bin").mkdir()
+    (folder / "bin/bwrap").write_text(
+        "#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1"
+    )
+    (folder / "bin/bwrap").chmod(0o755)
+    return folder / "bin"
+
+
+def test_each_system_without_a_sandbox_is_given_its_own_fix(machine, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "apt-get install bubblewrap" in machine()
+    monkeypatch.setenv("PATH", str(forbidding_bwrap(tmp_path)))
+    monkeypatch.setattr(bubblewrap, "_is_container", lambda: True)
+    assert "No permissions" in machine() and "--security-opt" in machine()
+    monkeypatch.setattr(bubblewrap, "_is_container", lambda: False)
+    monkeypatch.setattr(bubblewrap, "_SETTINGS", tmp_path)
+    (tmp_path / "kernel").mkdir()
+    (tmp_path / "kernel/apparmor_restrict_unprivileged_userns").write_text("1\n")
+    assert "sysctl -w kernel.apparmor_restrict_unprivileged_userns=0" in machine()
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert "only Linux" in machine()
+
+
+def test_only_what_is_ours_runs_without_a_sandbox_unasked(machine, monkeypatch, tmp_path):
+    def sandboxed(**flags):
+        experiment = read_experiment(None, flags)
+        return is_sandboxed(experiment, experiment.players[0])
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    manifest = {
+        "created": "",
+        "config": {"no_sandbox": True, "allow_read": ["/etc"], "allow_host": ["a.test"]},
+    }
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    assert not (
+        sandboxed()
+        or sandboxed(agent="reference")
+        or sandboxed(arms="repl", **{"from": str(BUNDLED / "core")})
+    )
+    assert not sandboxed(agent="llm", no_sandbox=True)
+    for flags in ({"agent": "llm"}, {"agent": "relay"}, {"from": str(tmp_path)}):
+        with pytest.raises(UsageError, match="--no-sandbox"):
+            sandboxed(**flags)
+    foreign = read_experiment(None, {"from": str(tmp_path)})
+    assert (foreign.allow_read, foreign.allow_host) == ((), ())
+
+
+@pytest.mark.slow
+def test_a_live_run_stops_before_spending_and_no_sandbox_is_recorded(study):
+    study.env["PATH"] = f"{forbidding_bwrap(study.folder)}:{study.env['PATH']}"
+    said = study.run("paid.toml", "--seeds", 1, status=2)
+    assert "No permissions" in said and "--no-sandbox" in said and not (study.bought() or study.out.exists())
+    assert "There was no sandbox" in study.run("paid.toml", "--seeds", 1, "--no-sandbox")
+    assert json.loads((study.out / "manifest.json").read_text())["config"]["no_sandbox"] is True
+    assert "There was no sandbox" in (study.out / "report.html").read_text()
+    study.run("scripted.toml", "--out", "scripted")
+    assert [episode.success for episode in study.episodes("scripted").values()] == [1, 1]
+
+
+@pytest.mark.slow
+def test_a_program_that_lacks_a_file_is_told_the_option_and_the_run_resumes_with_it(study, tmp_path_factory):
+    (prompt := tmp_path_factory.mktemp("elsewhere") / "prompt.txt").write_text("ok")
+    (study.folder / "agent.sh").write_text(f"cat {prompt}")
+    assert f"add: --allow-read {prompt}" in study.run("paid.toml", "--seeds", 1, status=1)
+    study.run("paid.toml", "--seeds", 1, "--allow-read", prompt)
+    assert [episode.success for episode in study.episodes().values()] == [1, 1]
+    assert json.loads((study.out / "manifest.json").read_text())["config"]["allow_read"] == [str(prompt)]
+
+
+@pytest.mark.slow
+def test_a_script_that_runs_a_program_from_elsewhere_is_told_the_option(tmp_path, monkeypatch):
+    for name, text in (("tools/my-tool", "#!/bin/sh\necho 42"), ("agent/agent.sh", "my-tool")):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "tools"), prepend=":")
+    player = {"agent": "command", "command": shlex.join(["sh", str(tmp_path / "agent/agent.sh")])}
+    assert run_episode(player).reason.endswith(f"--allow-read {tmp_path}/tools/my-tool")
+    assert run_episode(player, allow_read=[str(tmp_path / "tools/my-tool")]).success == 1
+
+
+def test_a_files_paths_start_at_its_folder_and_flags_add_to_them(tmp_path):
+    (tmp_path / "prompts").mkdir()
+    (tmp_path / "study.toml").write_text('allow_read = "prompts"\nallow_host = ["a.test"]\nno_sandbox = true')
+    experiment = read_experiment(
+        tmp_path / "study.toml", {"allow_read": ["/usr"], "allow_host": ["b.test:81"]}
+    )
+    assert experiment.allow_read == (str(tmp_path / "prompts"), "/usr")
+    assert (experiment.allow_host, experiment.no_sandbox) == (("a.test", "b.test:81"), True)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ({"allow_read": ["/no/such/folder"]}, "--allow-read: there is no file or folder /no/such/folder"),
+        ({"allow_read": ["~"]}, "--allow-read: the whole of .* is never shared"),
+        ({"allow_host": ["*.example.com"]}, "--allow-host: .* no wildcard"),
+        ({"allow_host": ["example.com:port"]}, "--allow-host: .* is not a host"),
+        ({"allow_host": ["a b"]}, "--allow-host: .* is not a host"),
+    ],
+)
+def test_an_option_that_cannot_work_is_refused(flags, message):
+    with pytest.raises(UsageError, match=message):
+        read_experiment(None, flags)
