@@ -54,6 +54,11 @@ class EpisodeError(Exception):
         self.kind: ErrorKind = kind
 
 
+class CostCapReached(EpisodeError):
+    def __init__(self) -> None:
+        super().__init__("cost-cap", "The run reached its cost cap.")
+
+
 warning_sinks: list[Callable[[str], None]] = [lambda message: note(f"bimode: warning: {message}")]
 """The last gets each warning. A worker adds one, so that the run warns once and not once for each worker."""
 

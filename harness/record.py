@@ -11,7 +11,9 @@ LARGEST = 10**15
 
 Source = Literal["live", "replayed", "scripted", "imported"]
 Status = Literal["done", "limit", "error"]
-ErrorKind = Literal["provider", "task-setup", "runtime", "agent-start", "judge", "worker-lost", "interrupted"]
+ErrorKind = Literal[
+    "provider", "task-setup", "runtime", "agent-start", "judge", "worker-lost", "interrupted", "cost-cap"
+]
 """The closed list of failures that are not the agent's. Such episodes are rerun and counted, not scored."""
 
 RELAYED = "relayed"
@@ -325,6 +327,8 @@ class Manifest(BaseModel):
     """A hash of each file that an agent's command names, such as its prompt."""
     plan: list[Key] = Field(default_factory=list)
     """Every planned episode, in order. Empty for a folder that grows by import or relay."""
+    left_out: list[str] = Field(default_factory=list)
+    """Tasks that pass when their start page is only opened, and so are not in the plan."""
     confounded: list[str] = Field(default_factory=list)
     """Arms that differ from the others in more than the mode: another product, model or agent."""
     gate: dict[str, Any] | None = None

@@ -30,6 +30,7 @@ class OdysseysTask(BaseModel):
     seeded: ClassVar[bool] = False
     exclusive: ClassVar[bool] = False
     needs_network: ClassVar[bool] = True
+    can_pass_untouched: ClassVar[bool] = False
 
     @property
     def description(self) -> str:

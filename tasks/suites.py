@@ -111,6 +111,16 @@ def sample(tasks: Sequence[Task], size: int | None, seed: int | None = None) -> 
     return [task for task in tasks if task.name in drawn]
 
 
+def declared_secrets(tasks: Iterable[Task]) -> dict[str, str]:
+    """Those that are known before a task is set up, as a suite file's are."""
+    return {name: os.environ.get(name, "") for task in tasks for name in getattr(task, "secrets", ())}
+
+
+def can_pass_untouched(task: Task) -> bool:
+    """A task says that it cannot, with this attribute, to be spared a trial before a paid run."""
+    return getattr(task, "can_pass_untouched", True)
+
+
 def rehearse(task: Task, seed: int | None) -> AbstractContextManager[Instance]:
     """An instance to look at. A task whose set-up may change a real system has a `rehearse` that does not."""
     return getattr(task, "rehearse", task.setup)(seed)

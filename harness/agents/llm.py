@@ -49,11 +49,13 @@ class Llm(Agent):
         from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, UserPromptPart
 
         clock, budget, comments = episode.clock, episode.budget, 0
-        episode.placeholders.keys |= self._provider.keys
+        episode.placeholders.add_keys(self._provider.keys.items())
         messages: list[ModelMessage] = [ModelRequest([UserPromptPart(episode.brief)])]
         with self._provider.connect(episode.tool_definitions()) as model, clock:
             while comments < MOST_COMMENTS:
                 episode.check_budget()
+                with clock.stopped():
+                    episode.check_cost_cap()
                 reply = model.ask(messages, clock.leave_out)
                 with clock.stopped():
                     request = episode.report_request(reply.usage)

@@ -114,7 +114,10 @@ def _check(chosen: Sequence[Task], seed: int, as_json: bool, flags: dict[str, ob
         if not as_json:
             say(task.name)
             for each in findings:
-                say(f"  {'ok  ' if each.passed else 'FAIL'}  {each.name}: {each.detail}")
+                first, *rest = each.detail.splitlines() or [""]
+                say(f"  {'ok  ' if each.passed else 'FAIL'}  {each.name}: {first}")
+                for line in rest:
+                    print(printable(f"        {line}"))
     if as_json:
         print(json.dumps(reports, indent=2))
     if failed := [str(report["name"]) for report in reports if not report["ok"]]:

@@ -1,6 +1,7 @@
 """Grade a task's rubrics with a model, on evidence from which the arm has been taken out."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,7 +12,7 @@ import jinja2
 
 from bimode.modes.tools.tool import ESCAPES, NO_OUTPUT
 
-from ..errors import BimodeError, Declined, EpisodeError, OutOfBudget, require_extra
+from ..errors import BimodeError, CostCapReached, Declined, EpisodeError, OutOfBudget, require_extra
 from ..experiment import Experiment
 from ..record import UNJUDGED, CheckResult, Episode
 from .counting import score
@@ -49,17 +50,19 @@ class Judge:
     def has_known_cost(self) -> bool:
         return self._provider.prices.known(self.model)
 
-    def grade(self, episode: Episode) -> None:
+    def grade(self, episode: Episode, dollars_left: float = math.inf) -> None:
         """One request for each ungraded rubric. The cost goes to `judge_cost_usd`, never to the agent's."""
         left = episode.ungraded
         assert left
         shown = _prompt("evidence", evidence=evidence(episode, left.task))
         if not any(check.judged_by for check in episode.checks):
             episode.judge_cost_usd = episode.judge_cost_usd or 0.0
+        affordable = (episode.judge_cost_usd or 0) + dollars_left
         with self._provider.connect() as model:
             for rubric in list(left.rubrics):
                 try:
-                    passed, reason = self._ask(model, episode, shown, _prompt("question", rubric=rubric))
+                    question = _prompt("question", rubric=rubric)
+                    passed, reason = self._ask(model, episode, shown, question, affordable)
                 except (BimodeError, EpisodeError, OutOfBudget, Declined) as error:
                     left.reason = f"The judge gave no grade for {rubric['name']}: {error}"
                     continue
@@ -72,15 +75,19 @@ class Judge:
             episode.flags.remove(UNJUDGED)
         score(episode)
 
-    def _ask(self, model: "Connection", episode: Episode, shown: str, question: str) -> tuple[bool, str]:
+    def _ask(
+        self, model: "Connection", episode: Episode, shown: str, question: str, affordable: float
+    ) -> tuple[bool, str]:
         from pydantic_ai.messages import CachePoint, ModelRequest, UserPromptPart
 
         for _ in range(TRIES):
+            if (episode.judge_cost_usd or 0) >= affordable:
+                raise CostCapReached
             # The evidence comes first and is the same for every rubric, so a provider can cache it.
             reply = model.ask([ModelRequest([UserPromptPart([shown, CachePoint(), question])])])
             cost, spent = reply.usage.cost_usd if reply.usage else None, episode.judge_cost_usd
             episode.judge_cost_usd = None if cost is None or spent is None else spent + cost
-            if grade := _read_grade(said := self._provider.hide(reply.answer() or "")):
+            if grade := _read_grade(said := self._provider.redact(reply.answer() or "")):
                 return grade
         raise EpisodeError("judge", f"it replied {said!r:.300}")
 

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import cast
@@ -15,6 +15,7 @@ from bimode.modes.tools.tool import Missing
 from bimode.runtime.home import Unavailable
 from bimode.tasks import Check, Instance, Outcome, SetupError, Task
 from bimode.tasks.deadline import deadline
+from bimode.tasks.suites import declared_secrets
 
 from ..errors import Declined, EpisodeError, OutOfBudget, warn_once
 from ..experiment import Experiment, Job
@@ -23,7 +24,8 @@ from ..sandbox.advice import MOST_NAMED, advice
 from ..sandbox.outside import search_path, temp_folder
 from ..sandbox.process import SandboxEnded
 from ..sandbox.programs import named_by
-from ..storage.hiding import Placeholders
+from ..storage.redaction import Placeholders, keys_in_config
+from ..storage.secrets import secrets_in_login
 from .access import Needs, allowed_by_user, open_sandbox, site_of
 from .browser import refuse_unplayable, start_browser, with_login
 from .counting import count
@@ -33,9 +35,20 @@ from .running import Agent, Events, RunningEpisode, Save
 _REFUSAL = re.compile(r"^bimode-browser: Refused: ", re.M)
 
 
-def play(job: Job, task: Task, agent: Agent, experiment: Experiment, save: Save | None = None) -> Episode:
-    """`save` gets the new events after each step. A BimodeError means that the run must stop."""
-    events, definitions = Events(job.blank(), save), ""
+def play(
+    job: Job,
+    task: Task,
+    agent: Agent,
+    experiment: Experiment,
+    save: Save | None = None,
+    dollars_left: Callable[[], float] | None = None,
+    placeholders: Placeholders | None = None,
+) -> Episode:
+    """`save` gets the new events after each step. A BimodeError means that the run must stop.
+
+    `placeholders` learns the episode's secrets, so that the caller can redact whatever is raised.
+    """
+    events, definitions = Events(job.blank(), save, placeholders or Placeholders()), ""
     events.add(
         started=datetime.now(UTC).isoformat(timespec="seconds"),
         node=os.environ.get("BIMODE_NODE") or socket.gethostname(),
@@ -43,6 +56,7 @@ def play(job: Job, task: Task, agent: Agent, experiment: Experiment, save: Save 
     )
     try:
         with set_up(job, task, experiment, events, agent.needs) as episode:
+            episode.dollars_left = dollars_left or episode.dollars_left
             definitions = json.dumps(episode.tool_definitions())
             _perform_and_grade(episode, agent)
     except EpisodeError as error:
@@ -61,7 +75,9 @@ def set_up(
     job: Job, task: Task, experiment: Experiment, events: Events, needs: Needs
 ) -> Iterator[RunningEpisode]:
     """The task's site, and a fresh sandbox with a warm browser and the mode's tools."""
-    mode = job.arm.mode
+    mode, placeholders = job.arm.mode, events.placeholders
+    placeholders.add_keys(keys_in_config(experiment.model_dump(mode="json")))
+    placeholders.add_secrets(declared_secrets([task]).items())
     require_disk_space(temp_folder())
     with ExitStack() as stack:
         instance = stack.enter_context(task.setup(job.key.seed))
@@ -72,15 +88,17 @@ def set_up(
         paths = {"scratch": sandbox.scratch, "home": sandbox.home, "temp": sandbox.temp}
         login = cast(dict[str, str], instance.browser_options.get("http_credentials", {}))
         secrets = {"basic_auth": login.get("password", ""), **instance.secrets}
-        events.placeholders = Placeholders(instance.origin or instance.start_url, paths, secrets)
+        placeholders.add_places(instance.origin or instance.start_url, paths)
+        placeholders.add_secrets(secrets.items())
         brief = mode.brief(instance.prompt, job.player.own_tools)
         events.add(data_hash=instance.data_hash, brief=brief)
         for file, content in instance.files.items():
             (sandbox.scratch / file).write_bytes(content)
         refuse_unplayable(mode, instance, sandbox.scratch)
-        offer = start_browser(
-            sandbox, mode, with_login(instance, sandbox), site + allowed_by_user(experiment)
-        )
+        logged_in = with_login(instance, sandbox)
+        if logged_in.storage_state:
+            placeholders.add_secrets(secrets_in_login(logged_in.storage_state.read_bytes()))
+        offer = start_browser(sandbox, mode, logged_in, site + allowed_by_user(experiment))
         try:
             session = sandbox.open_tools(
                 mode, sandbox.env | sandbox.proxy_variables | dict(instance.secrets), offer

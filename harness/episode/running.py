@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import math
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,13 +20,13 @@ from bimode.tasks import Instance, Outcome
 from bimode.tasks.nesting import TOO_DEEP, is_too_deep
 from bimode.tasks.validation import first_fault
 
-from ..errors import OutOfBudget
+from ..errors import CostCapReached, OutOfBudget
 from ..experiment import Experiment, Job
 from ..experiment.settings import Budget, Player
 from ..record import Call, Episode, Event, Image, Usage, from_events
 from ..sandbox.outside import Sandbox
 from ..sandbox.process import SandboxEnded
-from ..storage.hiding import Placeholders
+from ..storage.redaction import Placeholders, pixelated
 from .access import Needs
 from .browser import read_outcome
 from .clock import Clock
@@ -35,15 +36,15 @@ Save = Callable[[list[Event]], None]
 
 
 class Events:
-    """Each is hidden once and saved once, and the record is built from them."""
+    """Each is redacted once and saved once, and the record is built from them."""
 
-    def __init__(self, blank: Episode, save: Save | None) -> None:
-        self.placeholders = Placeholders()
+    def __init__(self, blank: Episode, save: Save | None, placeholders: Placeholders) -> None:
+        self.placeholders = placeholders
         self._events, self._saved, self._save = [blank.model_dump(exclude_defaults=True)], 0, save
 
     def add(self, **fields: Any) -> None:
         """Fields of the record. A list is added to what is there."""
-        self._events.append(self.placeholders.hide_event({name: _plain(v) for name, v in fields.items()}))
+        self._events.append(self.placeholders.redact_event({name: _plain(v) for name, v in fields.items()}))
 
     def save(self) -> None:
         """Hand over what is new, so that it outlives a crash."""
@@ -77,6 +78,8 @@ class RunningEpisode:
         self.tools, self.env = session
         self.clock = Clock(sandbox.journal.entries)
         self.placeholders, self.report = events.placeholders, events.add
+        self.dollars_left: Callable[[], float] = lambda: math.inf
+        """Under the run's cost cap, counting every job."""
         self.calls: list[Call] = []
         self.requests: list[Usage] = []
         self.images: dict[str, Image] = {}
@@ -100,6 +103,12 @@ class RunningEpisode:
             tokens=sum(usage.input_tokens + (usage.output_tokens or 0) for usage in requests),
             cost_usd=sum(usage.cost_usd or 0 for usage in requests),
         )
+
+    def check_cost_cap(self, for_last_request: bool = False) -> None:
+        """Raises CostCapReached if the run may make no other request, or should not have made the last."""
+        last = self.requests[-1].cost_usd if for_last_request and self.requests else 0
+        if self.dollars_left() + (last or 0) <= 0:
+            raise CostCapReached
 
     def _refuse_past(self, **used: float) -> None:
         for name, amount in used.items():
@@ -128,7 +137,7 @@ class RunningEpisode:
                     self.images[name] = Image(id=name, media_type=shown.media_type, data=data, **size)
                     new.append(self.images[name])
         self.calls.append(call)
-        self._step(calls=[call], images=new)
+        self._step(calls=[call], images=list(map(pixelated, new)) if self.instance.secrets else new)
 
     def _step(self, **fields: object) -> None:
         with self._one_step:  # A program's calls and its requests are reported by different threads.

@@ -4,12 +4,13 @@ import json
 import secrets
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Self
 
-from ..errors import OutOfBudget
+from ..errors import CostCapReached, OutOfBudget
 from .running import RunningEpisode
 from .tool_client import MAX_REQUEST_BYTES
 
@@ -17,9 +18,10 @@ from .tool_client import MAX_REQUEST_BYTES
 class ToolServer(ThreadingHTTPServer):
     """GET lists the tools. POST `{"name": ..., "arguments": ...}` calls one, and gives `{"output": ...}`."""
 
-    def __init__(self, episode: RunningEpisode) -> None:
+    def __init__(self, episode: RunningEpisode, after_call: Callable[[], None] = lambda: None) -> None:
+        """The agent gets no output if `after_call` raises, and so has nothing to ask its model about."""
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.episode = episode
+        self.episode, self.after_call = episode, after_call
         # It runs shell commands, so another user of this machine, or a web page, must not guess the address.
         self.secret = secrets.token_hex(16)
         self.failure: Exception | None = None
@@ -70,9 +72,11 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             given = arguments if isinstance(arguments, dict | str) else json.dumps(arguments)
             call = self.server.episode.call(name, given, said=str(said))
+            self.server.after_call()
         except Exception as error:
             self.server.failure = error
-            status = HTTPStatus.GONE if isinstance(error, OutOfBudget) else HTTPStatus.INTERNAL_SERVER_ERROR
+            is_over = isinstance(error, OutOfBudget | CostCapReached)
+            status = HTTPStatus.GONE if is_over else HTTPStatus.INTERNAL_SERVER_ERROR
             return self._send(status, {"error": f"The episode is over: {error}."})
         self.server.idle_since = time.monotonic()
         shown = [self.server.episode.images[name].model_dump() for name in call.images]

@@ -4,20 +4,26 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from bimode.tasks import Check, Instance, Outcome, SetupError, Task
 from bimode.tasks.declared import TeardownWarning
+from bimode.tasks.declared.task import DeclaredTask
 
+from ..errors import warn_once
 from ..experiment import Experiment, Job
 from ..experiment.settings import Player
 from ..record import Key
+from ..storage.redaction import Placeholders
+from ..terminal import some
 from .access import Needs
 from .play import run_checks, set_up
 from .running import Events, RunningEpisode
 
+MOST_LINES = 60
 _VISIT = """
 import json
 response = await page.goto(url)
@@ -32,6 +38,7 @@ _LOGIN_PLACE = re.compile(r"log[_-]?[io]n|sign[_-]?[io]n|\b(sso|o?auth\w*|sessio
 def try_task(task: Task, seed: int | None, experiment: Experiment) -> list[Check]:
     """What was found, step by step."""
     findings: list[Check] = []
+    before = _shared_files(task)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", TeardownWarning)
         try:
@@ -40,8 +47,26 @@ def try_task(task: Task, seed: int | None, experiment: Experiment) -> list[Check
             findings.append(
                 Check(("set-up", "start-url", "checks", "solution")[len(findings)], False, str(error))
             )
+    if written := sorted(str(path) for path, time in _shared_files(task).items() if before.get(path) != time):
+        warn_once(
+            f"{task.name} wrote {some(written)} in the suite's folder, which every episode shares. "
+            "One episode's changes would reach the next. Keep the application's data in $BIMODE_APP_DIR."
+        )
     problems = dict.fromkeys(str(w.message) for w in caught if w.category is TeardownWarning)
     return [*findings, Check("tear-down", not problems, "; ".join(problems) or "done")]
+
+
+def _shared_files(task: Task) -> dict[Path, int]:
+    return task.shared_files() if isinstance(task, DeclaredTask) else {}
+
+
+def passes_untouched(task: Task, seed: int | None, experiment: Experiment) -> bool:
+    """Whether only opening the start page passes. A task that breaks here is left to its episodes."""
+    with suppress(SetupError), _set_up(task, seed, experiment) as episode:
+        _visit(episode)
+        checks = run_checks(episode.instance, episode.outcome("")[0])
+        return bool(checks) and all(check.passed for check in checks) and not episode.instance.rubrics
+    return False
 
 
 def login_problem(task: Task, seed: int | None, experiment: Experiment) -> str:
@@ -55,7 +80,7 @@ def login_problem(task: Task, seed: int | None, experiment: Experiment) -> str:
 
 def _set_up(task: Task, seed: int | None, experiment: Experiment) -> AbstractContextManager[RunningEpisode]:
     job = Job(Key(task.name, seed, 1, "heredoc"), experiment.arm("heredoc"), Player(agent="reference"))
-    return set_up(job, task, experiment, Events(job.blank(), None), Needs())
+    return set_up(job, task, experiment, Events(job.blank(), None, Placeholders()), Needs())
 
 
 def _visit(episode: RunningEpisode, first: str = "") -> dict[str, Any]:
@@ -76,7 +101,7 @@ def _login_problem(episode: RunningEpisode, landed: dict[str, Any]) -> str:
         landed["fields"],
     ):
         return ""
-    login, url = episode.instance.storage_state, episode.placeholders.hide(landed["url"].partition("?")[0])
+    login, url = episode.instance.storage_state, episode.placeholders.redact(landed["url"].partition("?")[0])
     page = f"a login page, {url} (HTTP {landed['status']})"
     if episode.instance.login_code:
         return f"after the login code, the start URL is still {page}. Check its password and its last step."
@@ -100,12 +125,30 @@ def _steps(task: Task, seed: int | None, experiment: Experiment) -> Iterator[Che
         yield untouched
     if "python" in instance.solutions:
         with _set_up(task, seed, experiment) as episode:
-            answer, hide = _run(episode, episode.instance.solutions["python"]), episode.placeholders.hide
-            checks = run_checks(episode.instance, episode.outcome(answer)[0])
-            wrong = [hide(f"{check.name} failed ({check.detail})") for check in checks if not check.passed]
-            yield Check(
-                "solution", not wrong, "; ".join([f"answered {json.dumps(hide(answer)[:200])}", *wrong])
-            )
+            yield _try_solution(episode)
+
+
+def _try_solution(episode: RunningEpisode) -> Check:
+    redact = episode.placeholders.redact
+    try:
+        answer = _run(episode, episode.instance.solutions["python"])
+        checks = run_checks(episode.instance, episode.outcome(answer)[0])
+    except SetupError as error:
+        return Check("solution", False, f"{redact(str(error))}\n{_page_shown(episode)}")
+    detail = f"answered {json.dumps(redact(answer)[:200])}"
+    if wrong := [redact(f"{check.name} failed ({check.detail})") for check in checks if not check.passed]:
+        return Check("solution", False, f"{'; '.join([detail, *wrong])}\n{_page_shown(episode)}")
+    return Check("solution", True, detail)
+
+
+def _page_shown(episode: RunningEpisode) -> str:
+    try:
+        page = episode.sandbox.run_code("print(page.url); print(await page.snapshot())", episode.env)
+    except SetupError as error:
+        page = f"a page that cannot be read: {error}"
+    lines = episode.placeholders.redact(page).splitlines()
+    cut = [f"({len(lines) - MOST_LINES} more lines)"] if len(lines) > MOST_LINES else []
+    return "It ended at " + "\n".join([*lines[:MOST_LINES], *cut])
 
 
 def _judge_untouched(instance: Instance, outcome: Outcome) -> Check:
@@ -128,6 +171,6 @@ def _run(episode: RunningEpisode, steps: Sequence[str]) -> str:
         try:
             printed = episode.sandbox.run_code(step, episode.env)
         except SetupError as error:
-            raise SetupError(episode.placeholders.hide(str(error))) from error
+            raise SetupError(episode.placeholders.redact(str(error))) from error
         episode.instance.wait_idle()
     return printed.strip().rpartition("\n")[2]

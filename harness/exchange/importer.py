@@ -14,7 +14,7 @@ from ..errors import UsageError, warn_once
 from ..models.prices import Prices
 from ..record import Episode, Key, Manifest
 from ..storage.folder import RunFolder
-from ..storage.hiding import Placeholders
+from ..storage.redaction import Placeholders
 from .atif import read_trajectory
 from .claude_code import ClaudeCodeSession, ClaudeCodeStream
 from .log import MAX_LOG_BYTES, Log, Misshapen, events, load_limited_json, parse
@@ -83,7 +83,7 @@ def _to_episode(path: Path, log: Log, key: Key, prices: Prices, passed: bool | N
     }
     if not (fields["task"] and fields["arm"]):
         raise UsageError(f"{path} does not say what it played. Give --task and --arm.")
-    episode = parse(Episode, Placeholders().hide_event(fields))
+    episode = parse(Episode, Placeholders().redact_event(fields))
     if passed is not None:
         _grade(path, episode, passed)
     elif not log.finished and episode.error_kind == "interrupted":

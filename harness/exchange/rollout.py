@@ -7,7 +7,6 @@ from datetime import datetime
 from pydantic import BaseModel
 
 from bimode.modes.repl.loop import LEAVING
-from bimode.tasks.nesting import is_too_deep
 
 from ..record import Call, Count, Usage
 from .log import Line, Log, Text, increase, load_json, parse
@@ -208,7 +207,7 @@ class Rollout:
         if asked.arguments is not None:
             call.arguments, call.malformed = {"unparsed": asked.arguments}, True
             with suppress(ValueError, RecursionError):
-                if isinstance(parsed := load_json(asked.arguments), dict) and not is_too_deep(parsed):
+                if isinstance(parsed := load_json(asked.arguments), dict):
                     call.arguments, call.malformed = parsed, False
         else:
             call.arguments = asked.action or {"input": asked.input}

@@ -160,7 +160,7 @@ class Connection:
 
     def _raise_unless_passing(self, error: Exception, tries: int) -> None:
         provider = self._provider
-        cause = provider.hide(str(error))[:1000]
+        cause = provider.redact(str(error))[:1000]
         if isinstance(error, failures.ModelContextWindowExceededError):
             raise OutOfBudget(f"the conversation is too long for the model: {cause}") from None
         if not isinstance(error, failures.ModelQuotaExceededError):

@@ -16,7 +16,7 @@ class Prices:
         self._base_url = base_url
 
     def known(self, model: str | None) -> bool:
-        return model is not None and self._cost(Usage(input_tokens=1, output_tokens=1), model) is not None
+        return model is not None and self.cost(Usage(input_tokens=1, output_tokens=1), model) is not None
 
     def require(self, model: str | None, budget: Budget) -> None:
         """Refuse a budget in dollars that could not be kept."""
@@ -31,7 +31,7 @@ class Prices:
         model = model or usage.model
         if usage.cost_usd is not None or usage.output_tokens is None:
             return usage
-        cost = self._cost(usage, model) if model else None
+        cost = self.cost(usage, model) if model else None
         if cost is None:
             warn_once(
                 f"No price is known for {model or 'an unnamed model'}, so its cost is left empty. "
@@ -39,7 +39,7 @@ class Prices:
             )
         return usage.model_copy(update={"cost_usd": cost})
 
-    def _cost(self, usage: Usage, model: str) -> float | None:
+    def cost(self, usage: Usage, model: str) -> float | None:
         provider, name = split_model(model)
         reads, writes = usage.cached_tokens or 0, usage.cache_write_tokens or 0
         if price := self._overrides.get(name):

@@ -18,7 +18,7 @@ from bimode.tasks.validation import suggest
 
 from ..errors import BimodeError, Declined, EpisodeError, OutOfBudget, UsageError, require_extra
 from ..experiment import Experiment
-from ..storage.hiding import Placeholders
+from ..storage.redaction import Placeholders
 from .connection import Connection, Wire
 from .prices import Prices
 from .services import SERVICES, destination, find_route
@@ -110,5 +110,5 @@ class Provider:
             raise BimodeError(f"{self.model} cannot be used: {error}") from None
         return usage.cost_usd if usage else None
 
-    def hide(self, text: str) -> str:
-        return Placeholders(keys=self.keys).hide(text)
+    def redact(self, text: str) -> str:
+        return Placeholders(keys=self.keys).redact(text)

@@ -5,11 +5,13 @@ from pathlib import Path
 from ..errors import UsageError
 from ..record import Episode, Key
 from ..running.plan import Plan, interleave
+from ..running.preflight import passing_untouched
 from ..storage.folder import RunFolder
 from ..storage.manifest import changed_hashes, record_access
 
 
 def plan_study(plan: Plan) -> list[Key]:
+    plan.leave_out(passing_untouched(plan))
     path, manifest = plan.experiment.out, plan.manifest()
     folder, config = RunFolder(path), manifest.config
     if folder.exists():
@@ -22,6 +24,7 @@ def plan_study(plan: Plan) -> list[Key]:
         manifest.plan = [key for block in blocks for key in block]
         config["own_arms"] = earlier.config.get("own_arms", {}) | config["own_arms"]
         manifest.briefs = earlier.briefs | manifest.briefs
+        manifest.left_out = sorted({*earlier.left_out, *manifest.left_out})
         manifest.confounded = sorted({*earlier.confounded, *manifest.confounded})
         config["arms"], config["seeds"] = (
             list(manifest.briefs),

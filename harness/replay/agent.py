@@ -41,7 +41,7 @@ class Replay(Agent):
             if translated:  # Another tool's output cannot be compared with ours.
                 continue
             refs.learn(recorded.output, call.output)
-            if difference := _first_difference(index, recorded.output, placeholders.hide(call.output)):
+            if difference := _first_difference(index, recorded.output, placeholders.redact(call.output)):
                 episode.report(divergences=[difference], flags=["diverged"])
         if recording.status == "limit":
             raise OutOfBudget(recording.reason)

@@ -119,6 +119,11 @@ def unnamed_task(run: Run) -> Iterator[str]:
         yield "The table has no task column, so it counts as one task. Name one with --column task=THEIRS."
 
 
+def left_out(run: Run) -> Iterator[str]:
+    if run.manifest and (names := run.manifest.left_out):
+        yield f"Left out, because they pass when the start page is only opened: {some(names)}."
+
+
 def flagged(run: Run, focus: Focus) -> Iterator[Caveat]:
     """Each flag that bears on the figures, with how many scored episodes of each arm have it."""
     table = run.table[run.table["status"] != "error"]
@@ -144,6 +149,7 @@ def warnings(run: Run, comparisons: list[Comparison], focus: Focus, has_choice: 
     yield from _blanks(run, focus)
     yield from flagged(run, focus)
     yield from map(Caveat, unnamed_task(run))
+    yield from map(Caveat, left_out(run))
     tasks = table["task"].nunique()
     for c in primary:
         if 0 < len(c.tasks) < tasks:

@@ -63,7 +63,7 @@ class RayWorker:
         self._actor: Any = actor.remote(terms)
         self._placed = False
 
-    def send(self, job: Job | Episode) -> None:
+    def send(self, job: Job | Episode | float) -> None:
         self._actor.send.remote(job)
 
     def receive(self) -> Message:

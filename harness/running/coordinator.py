@@ -1,5 +1,6 @@
 """Hand blocks to workers, and keep all that comes back. Only this thread writes the run folder."""
 
+import math
 import queue
 import signal
 import threading
@@ -14,7 +15,7 @@ from ..terminal import note
 from .plan import Block, Plan
 from .progress import Progress
 from .state import RunState
-from .worker import Crashed, Gone, Message, Ready, Stepped, Warned, Worker
+from .worker import AsksWhatIsLeft, Crashed, Gone, Message, Ready, Stepped, Warned, Worker
 
 MAX_LOSSES = 3
 """How often one episode may lose its worker before it is left as an error."""
@@ -118,6 +119,9 @@ class Coordinator:
         committed = [key for block in self._playing.values() for key in block]
         return self._cap is None or self._state.spending.allows(self._cap, self.waiting[0], committed)
 
+    def _dollars_left(self) -> float:
+        return math.inf if self._cap is None else self._cap - self._state.spending.total
+
     def _start_blocks(self) -> None:
         while self._idle and self.waiting and self._affordable():
             together = (self.waiting[0], *self._playing.values())
@@ -126,7 +130,10 @@ class Coordinator:
             self._play_next(self._idle.popleft(), self.waiting.popleft())
 
     def _play_next(self, worker: Worker, block: Block) -> None:
-        if block and not self.signals and not self._leaving:
+        if block and self._dollars_left() <= 0:
+            self.waiting.appendleft(block)
+            self._idle.append(worker)
+        elif block and not self.signals and not self._leaving:
             key, self._playing[worker] = block[0], block
             if key in self._state.ungraded:
                 self._graded.add(key)
@@ -150,11 +157,16 @@ class Coordinator:
             case Stepped(events):
                 self._state.step(self._playing[worker][0], events)
                 self._progress.refresh()
+            case AsksWhatIsLeft():
+                worker.send(self._dollars_left())
             case Episode() as episode:
                 block = self._playing.pop(worker)
                 self._state.finish(episode)
                 if episode.key in self._state.ungraded and self._is_open(episode.key):
                     self._play_next(worker, block)  # It is safely stored, and now goes to the judge.
+                elif self._is_cut_by_the_cap(episode):
+                    self._progress.ended(episode)
+                    self._play_next(worker, block)
                 else:
                     self._progress.ended(episode)
                     self._stop_if_never_browsing(episode)
@@ -171,6 +183,11 @@ class Coordinator:
                 self._workers.remove(worker)
                 if not self._leaving:
                     self._replace(worker, reason)
+
+    def _is_cut_by_the_cap(self, episode: Episode) -> bool:
+        """Its play, or its grading, then waits for a resume with a higher cap."""
+        is_unfinished = episode.error_kind == "cost-cap" or (episode.ungraded and self._plan.experiment.judge)
+        return bool(is_unfinished) and self._dollars_left() <= 0
 
     def _stop_if_never_browsing(self, episode: Episode) -> None:
         arm, unseen = (episode.player, episode.arm), OTHER_BROWSER in episode.flags

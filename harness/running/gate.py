@@ -39,9 +39,14 @@ class GatePlan(Plan):
             raise UsageError(
                 "A gate needs an agent that plays. Set `agent` at the top of the experiment file."
             )
+        self.rule = rule
+        self.gate: Gate | None = None
+        """The outcome, once there is one."""
         super().__init__(experiment)
+
+    def _arrange(self, blocks: list[Block]) -> None:
         self._pairs: dict[tuple[str, PairId], list[Block]] = defaultdict(list)
-        for block in self.blocks:
+        for block in blocks:
             self._pairs[block[0].task, pair_id(block[0].seed, block[0].repeat)].append(block)
         if len(self._pairs) < FEWEST_PAIRS:
             raise UsageError(
@@ -49,12 +54,9 @@ class GatePlan(Plan):
                 f"pass. {self._how_to_get_pairs()} `bimode plan --gate` says how many your agent needs."
             )
         # A stage takes whole pairs, so a seed's repeats are played together.
-        self.blocks = [block for blocks in self._pairs.values() for block in blocks]
-        self.keys = [key for block in self.blocks for key in block]
-        self.rule, self._looks = rule, looks(len(self._pairs), len(self.tasks))
+        super()._arrange([block for repeats in self._pairs.values() for block in repeats])
+        self._looks = looks(len(self._pairs), len(self.tasks))
         self._stage_end = min(self._looks)
-        self.gate: Gate | None = None
-        """The outcome, once there is one."""
 
     def _how_to_get_pairs(self) -> str:
         if seeded := sum(task.seeded for task in self.tasks.values()):

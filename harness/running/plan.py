@@ -14,14 +14,14 @@ from itertools import product, zip_longest
 from bimode.runtime import VERSION, chromium
 from bimode.runtime.home import Unavailable
 from bimode.tasks import SetupError
-from bimode.tasks.suites import load_suite, rehearse, sample, select
+from bimode.tasks.suites import declared_secrets, load_suite, rehearse, sample, select
 
 from ..errors import UsageError
 from ..experiment import Experiment, Job
 from ..record import Key, Manifest
 from ..storage.folder import RunFolder
-from ..storage.hiding import Placeholders
-from ..terminal import plural, some
+from ..storage.redaction import Placeholders
+from ..terminal import note, plural, some
 
 MAX_EPISODES = 200_000
 MAX_BLOCKS_SHOWN = 40
@@ -41,8 +41,25 @@ class Plan:
         self.experiment, self.notes = experiment, list[str]()
         suite = select(load_suite(experiment.suite, experiment.level), experiment.tasks)
         self.tasks = {task.name: task for task in sample(suite, experiment.sample, experiment.sample_seed)}
-        self.blocks = interleave(self._choose(), experiment.order_seed)
-        self.keys = [key for block in self.blocks for key in block]
+        self.left_out: list[str] = []
+        self._arrange(interleave(self._choose(), experiment.order_seed))
+
+    def _arrange(self, blocks: list[Block]) -> None:
+        self.blocks, self.keys = blocks, [key for block in blocks for key in block]
+
+    def leave_out(self, names: list[str]) -> None:
+        """These tasks pass when their start page is only opened, so they would measure nothing."""
+        if not names:
+            return
+        why = "when the start page is only opened"
+        self.left_out, self.tasks = (
+            names,
+            {name: task for name, task in self.tasks.items() if name not in names},
+        )
+        if not self.tasks:
+            raise UsageError(f"Every task passes {why}: {some(names)}. Add a check that needs the work.")
+        note(f"Left out, because they pass {why}: {', '.join(names)}.")
+        self._arrange([block for block in self.blocks if block[0].task in self.tasks])
 
     def _choose(self) -> Iterable[Key]:
         experiment, suite = self.experiment, self.tasks.values()
@@ -84,15 +101,15 @@ class Plan:
 
     def manifest(self) -> Manifest:
         arms = list(map(self.experiment.arm, self.experiment.arms))
-        names = {name for task in self.tasks.values() for name in getattr(task, "secrets", ())}
-        secrets = {name: os.environ.get(name, "") for name in names}
+        secrets = declared_secrets(self.tasks.values())
         return Manifest(
             created=datetime.now(UTC).isoformat(timespec="seconds"),
-            config=Placeholders(secrets=secrets).hide_config(self.experiment.model_dump(mode="json")),
+            config=Placeholders(secrets=secrets).redact_config(self.experiment.model_dump(mode="json")),
             versions=_versions(),
             briefs={arm.name: arm.brief_hash for arm in arms},
             tasks={name: task.fingerprint() for name, task in self.tasks.items()},
             plan=self.keys,
+            left_out=self.left_out,
             confounded=[arm.name for arm in arms if arm.confounded],
             commit=_commit(),
             cores=os.cpu_count(),

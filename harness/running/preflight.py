@@ -4,22 +4,22 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bimode.tasks import SetupError
-from bimode.tasks.suites import rehearse
+from bimode.tasks.suites import can_pass_untouched, rehearse
 
 from ..agents import make_agent
 from ..episode.access import is_sandboxed
 from ..episode.browser import refuse_unplayable
 from ..episode.judge import Judge
 from ..episode.running import Agent
-from ..episode.trial import login_problem
+from ..episode.trial import login_problem, passes_untouched
 from ..errors import UsageError
 from ..record import Key
-from ..terminal import note, some
+from ..terminal import note, plural, some
 from .plan import Plan
 
 
 class Preflight:
-    """Making one needs no request, and runs none of a suite's commands. `try_out` does both."""
+    """Making one needs no request, and runs none of a suite's commands. Its trials do."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan, experiment = plan, plan.experiment
@@ -81,16 +81,17 @@ class Preflight:
             except SetupError as error:
                 yield f"Task {name} cannot be set up. {error}"
 
-    def try_out(self) -> float:
-        """Open each saved login's start page, and ask each model for a word. Returns what that cost."""
-        if self._plan.is_paid():
-            problems = list(self.unplayable())
-            if self._logins and not problems:
-                for key in self._logins.values():
-                    if problem := login_problem(self._plan.tasks[key.task], key.seed, self._plan.experiment):
-                        problems.append(f"Task {key.task}: {problem}")
-            if problems:
-                raise UsageError("Nothing has been spent.\n  " + some(problems, "\n  "))
+    def try_tasks(self) -> None:
+        """Before a paid run: set each task up, and open each saved login's start page."""
+        problems = list(self.unplayable())
+        for key in () if problems else self._logins.values():
+            if problem := login_problem(self._plan.tasks[key.task], key.seed, self._plan.experiment):
+                problems.append(f"Task {key.task}: {problem}")
+        if problems:
+            raise UsageError("Nothing has been spent.\n  " + some(problems, "\n  "))
+
+    def try_models(self) -> float:
+        """Ask each model for a word. Returns what that cost."""
         # With one agent, its first episode's first request is as good a trial, and fails for nothing.
         agents = self._distinct.values() if len(self._distinct) > 1 else ()
         spent = (self._judge and self._judge.try_out()) or 0.0
@@ -98,6 +99,15 @@ class Preflight:
         if spent:
             note(f"Trying the models cost ${spent:.4f}, which is in no episode.")
         return spent
+
+
+def passing_untouched(plan: Plan) -> list[str]:
+    """The tasks that pass, at their first seed, when the start page is only opened."""
+    seeds = {key.task: key.seed for key in reversed(plan.keys)}
+    doubtful = [task for task in plan.tasks.values() if can_pass_untouched(task)]
+    if doubtful:
+        note(f"Opening {plural(len(doubtful), 'task')} once, to find any that passes with no work.")
+    return [task.name for task in doubtful if passes_untouched(task, seeds[task.name], plan.experiment)]
 
 
 def _uncapped(who: str) -> UsageError:

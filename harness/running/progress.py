@@ -14,9 +14,15 @@ from ..terminal import note
 from .state import RunState
 
 
+def in_one_line(reason: str) -> str:
+    """A long one keeps its end, where a traceback has its cause and a message its advice."""
+    line = " ".join(reason.split())
+    return line if len(line) <= 500 else f"{line[:150]} ... {line[-350:]}"
+
+
 def outcome(episode: Episode) -> str:
     if episode.status != "done":
-        return f"{episode.status} ({' '.join(episode.reason.split())[:300]})"
+        return f"{episode.status} ({in_one_line(episode.reason)})"
     if episode.success is None:
         return "not graded"
     failed = ", ".join(check.name for check in episode.checks if not check.passed)

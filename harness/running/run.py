@@ -1,6 +1,7 @@
 """A whole run, from its plan to its report and exit status."""
 
 import hashlib
+import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -12,8 +13,8 @@ from ..errors import BimodeError, UsageError, require_extra
 from ..terminal import note, plural, printable, some
 from .coordinator import Coordinator
 from .plan import Plan
-from .preflight import Preflight
-from .progress import Progress
+from .preflight import Preflight, passing_untouched
+from .progress import Progress, in_one_line
 from .state import RunState
 from .worker import LocalWorker, Terms, Worker
 
@@ -24,7 +25,9 @@ def run(plan: Plan, dry: bool = False, conclude: Callable[[RunState, bool, str],
     preflight = Preflight(plan)
     if preflight.problems and not dry:
         raise UsageError(preflight.problems[0])
-    manifest, state = plan.manifest(), RunState(out)
+    state = RunState(out)
+    plan.leave_out(state.tasks_left_out())
+    manifest = plan.manifest()
     files = (path for agent in preflight.agents.values() for path in agent.files)
     manifest.files = {str(path): hashlib.sha256(path.read_bytes()).hexdigest()[:16] for path in files}
     resuming = state.earlier(manifest) is not None
@@ -58,7 +61,14 @@ def run(plan: Plan, dry: bool = False, conclude: Callable[[RunState, bool, str],
         held = stack.enter_context(state.folder.locked(".workers"))
         state.open(manifest)
         if len(state.finished) < len(plan.keys) or (state.ungraded and experiment.judge):
-            state.spending.settled += preflight.try_out()
+            if plan.is_paid():
+                preflight.try_tasks()
+            if plan.is_paid() and not resuming:
+                plan.leave_out(passing_untouched(plan))
+                manifest.plan, manifest.left_out = plan.keys, plan.left_out
+                state.folder.write_manifest(manifest)
+            if state.spending.total < (experiment.max_cost or math.inf):
+                state.spending.settled += preflight.try_models()
         note(f"{plan.headline()}; {plural(manifest.jobs, 'job')}; folder: {out}")
         if resuming:
             note(f"Resuming: {len(state.finished)} finished, {len(state.errors)} in error to play again.")
@@ -84,7 +94,8 @@ def _conclude(plan: Plan, state: RunState, capped: bool, again: str) -> int:
 
     if state.finished or state.errors:
         publish(state.folder.path, plan.experiment.baseline)
-    fine = plan.verify(state.folder) and not state.errors
+    errors = {key: why for key, why in state.errors.items() if not (capped and key in state.cut_by_the_cap)}
+    fine = plan.verify(state.folder) and not errors
     if capped:
         done = f"{len(state.finished)} of {len(plan.keys)} episodes"
         spent = show_value("cost_usd", state.spending.total)
@@ -93,13 +104,12 @@ def _conclude(plan: Plan, state: RunState, capped: bool, again: str) -> int:
             fine = False
         else:
             note(f"The cost cap stopped the run at {done} and {spent}. {again} and a higher --max-cost.")
-    if state.errors:
-        note(f"{plural(len(state.errors), 'episode')} ended in an error. {again} to play them again.")
-        errors = [f"{key.label}: {' '.join(reason.split())[:300]}" for key, reason in state.errors.items()]
-        note("  " + some(errors, "\n  "))
+    if errors:
+        note(f"{plural(len(errors), 'episode')} ended in an error. {again} to play them again.")
+        note("  " + some([f"{key.label}: {in_one_line(why)}" for key, why in errors.items()], "\n  "))
     if state.ungraded and not plan.experiment.judge:
         note("Some tasks have rubrics and the config names no judge, so their episodes are unscored.")
-    elif state.ungraded:
+    elif state.ungraded and not capped:
         note(f"The judge left {plural(len(state.ungraded), 'episode')} ungraded. {again} to grade them.")
         note("  " + some([f"{key.label}: {why[:300]}" for key, why in state.ungraded.items()], "\n  "))
         fine = False

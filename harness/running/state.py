@@ -8,15 +8,17 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from ..episode.counting import count
 from ..errors import BimodeError, UsageError
 from ..experiment import SANDBOX_KEYS
 from ..record import Episode, ErrorKind, Event, Key, Manifest
 from ..storage.folder import RunFolder
-from ..storage.hiding import Placeholders
 from ..storage.manifest import changed_hashes, changed_settings, record_access
+from ..storage.redaction import Placeholders
 from ..terminal import note, some
+from .added_prices import AddedPrices
 
 
 class RunState:
@@ -29,7 +31,18 @@ class RunState:
         self.errors: dict[Key, str] = {}
         self.ungraded: dict[Key, str] = {}
         """Finished episodes that a judge has yet to grade, and why."""
+        self.cut_by_the_cap: set[Key] = set()
+        """Those of the errors that only wait for a higher cap."""
         self.failed = 0
+        self._added_prices = AddedPrices({}, {})
+
+    def _has_played(self) -> bool:
+        """Until then the experiment may change, as after a mistyped model's name."""
+        return self.folder.exists() and any(self.folder.path.glob("*/*.json*"))
+
+    def tasks_left_out(self) -> list[str]:
+        """By the run that this one resumes."""
+        return self.folder.manifest().left_out if self._has_played() else []
 
     def earlier(self, manifest: Manifest) -> Manifest | None:
         """The manifest of the run that this one resumes. Refuses a folder that holds anything else."""
@@ -38,13 +51,12 @@ class RunState:
             self.folder.refuse_to_overwrite()
             return None
         before = self.folder.manifest()
-        if not any(path.glob("*/*.json*")):  # Nothing was played, as after a mistyped model's name.
+        if not self._has_played():
             return None
         if not before.plan:
             raise UsageError(f"{path} holds imported or relayed episodes, not a plan. Choose another --out.")
-        before.config = Placeholders().hide_config(before.config)  # The first release hid less.
-        may_change = dict.fromkeys(SANDBOX_KEYS)
-        settings = changed_settings(before.config | may_change, manifest.config | may_change)
+        before.config = Placeholders().redact_config(before.config)  # The first release redacted less.
+        settings = changed_settings(_with_additions(before.config, manifest.config), manifest.config)
         settings = chain(settings, changed_settings(before.gate, manifest.gate, "gate"))
         differences = [f"{place} was {_shown(was)}, and is now {_shown(now)}" for place, was, now in settings]
         differences += changed_hashes(before, manifest)
@@ -71,7 +83,11 @@ class RunState:
             for name, now in manifest.versions.items():
                 if (was := before.versions.get(name, now)) != now:
                     note(f"The run was begun with {name} {was}, and goes on with {now}.")
+            self._added_prices = AddedPrices(before.config, manifest.config)
+            if self._added_prices:
+                self.folder.rewrite_episodes(self._added_prices.reprice)
             record_access(before, manifest)
+            before.config |= {key: manifest.config.get(key) for key in ("judge", "prices")}
             manifest = before.model_copy(update={"jobs": max(before.jobs, manifest.jobs)})
         for draft in self.folder.path.glob("*/.*.json.*.tmp"):
             draft.unlink()
@@ -94,6 +110,8 @@ class RunState:
         self.spending.add(episode)
         if episode.status == "error":
             self.errors[episode.key] = episode.reason
+            if episode.error_kind == "cost-cap":
+                self.cut_by_the_cap.add(episode.key)
         else:
             self.finished.add(episode.key)
             self.failed += episode.success == 0
@@ -109,6 +127,7 @@ class RunState:
                     f"Cannot write in {self.folder.path}: {error.strerror}. Earlier files are intact."
                 ) from error
             del self.errors[key]
+            self.cut_by_the_cap.discard(key)
 
     def step(self, key: Key, events: Sequence[Event]) -> None:
         self.folder.append_events(key, events)
@@ -135,9 +154,19 @@ class RunState:
             note(f"{error}\nWhat that attempt cost is not counted.")
         if episode:
             episode.status, episode.error_kind, episode.reason = "error", kind, reason
+            self._added_prices.reprice(episode)
             count(episode, journalled=False)
             self.finish(episode)
         return episode
+
+
+def _with_additions(before: dict[str, Any], now: dict[str, Any]) -> dict[str, Any]:
+    """The earlier settings, with what a resume may change or add: none of it alters a stored decision."""
+    return before | {
+        **{key: now.get(key) for key in SANDBOX_KEYS},
+        "judge": before.get("judge") or now.get("judge"),
+        "prices": now.get("prices", {}) | before.get("prices", {}),
+    }
 
 
 def _shown(value: object) -> str:

@@ -31,6 +31,10 @@ class Stepped(NamedTuple):
     events: list[Event]
 
 
+class AsksWhatIsLeft(NamedTuple):
+    """The worker waits to be sent the dollars that are left under the run's cost cap."""
+
+
 class Warned(NamedTuple):
     message: str
 
@@ -47,13 +51,13 @@ class Gone(NamedTuple):
     reason: str
 
 
-Message = Ready | Stepped | Episode | Warned | Crashed | Exception | Gone
+Message = Ready | Stepped | AsksWhatIsLeft | Episode | Warned | Crashed | Exception | Gone
 """An `Episode` has ended. An exception means that none can be played, as with a wrong key."""
 
 
 class Worker(Protocol):
-    def send(self, job: Job | Episode) -> None:
-        """A job is to be played, and an episode to be judged."""
+    def send(self, job: Job | Episode | float) -> None:
+        """A job is to be played, and an episode to be judged. A number answers `AsksWhatIsLeft`."""
 
     def receive(self) -> Message:
         """Wait for the next message. Called from a thread of its own."""
@@ -84,7 +88,7 @@ class LocalWorker:
         self._connection = Connection(ours.detach())
         self.send(terms)
 
-    def send(self, job: Job | Episode | Terms) -> None:
+    def send(self, job: Job | Episode | float | Terms) -> None:
         with suppress(OSError):  # `receive` reports a worker that has gone.
             self._connection.send(job)
 

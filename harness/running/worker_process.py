@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import math
 import os
 import signal
 import subprocess
@@ -23,11 +24,12 @@ from ..episode.running import Agent
 from ..errors import BimodeError, warning_sinks
 from ..experiment import Job
 from ..experiment.arms import brief_hash
-from ..record import Episode
+from ..record import Episode, Event
 from ..sandbox.outside import swept_folder
+from ..storage.redaction import Placeholders
 from ..terminal import note
 from .archive import unpack_suite
-from .worker import Crashed, Message, Ready, Stepped, Terms, Warned
+from .worker import AsksWhatIsLeft, Crashed, Message, Ready, Stepped, Terms, Warned
 
 CLEAN_UP_S = 30
 
@@ -36,6 +38,7 @@ class _Worker:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._sending = connection, threading.Lock()
         self._agents: dict[tuple[str, str], Agent] = {}
+        self._asking = threading.Lock()
         self.dismissed = False
 
     def serve(self) -> None:
@@ -67,21 +70,32 @@ class _Worker:
         with self._sending, suppress(OSError):  # The watch deals with a coordinator that has gone.
             self._connection.send(message)
 
+    def _dollars_left(self) -> float:
+        with self._asking:
+            self._tell(AsksWhatIsLeft())
+            return float(self._connection.recv())
+
     def _play(self, job: Job | Episode, task: Task, terms: Terms) -> Message:
+        experiment, placeholders = terms.experiment, Placeholders()
+        dollars_left = self._dollars_left if experiment.max_cost else lambda: math.inf
         try:
             if isinstance(job, Episode):
-                Judge(terms.experiment).grade(job)
+                Judge(experiment).grade(job, dollars_left())
                 return job
             if (who := (job.key.player, job.key.arm)) not in self._agents:
-                self._agents[who] = make_agent(job.player, terms.experiment)
+                self._agents[who] = make_agent(job.player, experiment)
             agent = self._agents[who]
-            return play(job, task, agent, terms.experiment, lambda new: self._tell(Stepped(new)))
+            return play(job, task, agent, experiment, self._save, dollars_left, placeholders)
+        except BimodeError as error:
+            raise type(error)(placeholders.redact(str(error))) from None
         except Exception as error:
-            full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-            if full or self.dismissed or isinstance(error, BimodeError):
+            if self.dismissed or (isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)):
                 raise
-            note(traceback.format_exc())
-            return Crashed(f"{type(error).__name__}: {error}")
+            note(placeholders.redact(traceback.format_exc()))
+            return Crashed(placeholders.redact(f"{type(error).__name__}: {error}"))
+
+    def _save(self, events: list[Event]) -> None:
+        self._tell(Stepped(events))
 
 
 def _unpacked(terms: Terms, stack: ExitStack) -> str:

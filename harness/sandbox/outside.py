@@ -74,7 +74,9 @@ class Sandbox:
             self._read_only = self.folder / "run"
             for folder in (self.scratch, self.home, self.temp, self._read_only):
                 folder.mkdir(mode=0o700)
-            self.images = images.folder_of(Home(str(self.home)))
+            self._daemon_home = Home(str(self.home))
+            self._daemon_home.create()
+            self.images = images.folder_of(self._daemon_home)
             self.opener = partial(open_below, self.folder)
             """For `open`, whenever the file is one that the agent can write."""
             self.env = _environment(self.home, self.temp)
@@ -141,11 +143,8 @@ class Sandbox:
 
     def impose(self, rules: Rules) -> None:
         """They hold for every daemon that is started here."""
-        if self.view:
-            rules.save(self._read_only / IMPOSED.name)
-        else:
-            (home := Home(str(self.home))).create()
-            rules.save(Path(home.file(IMPOSED.name)))
+        folder = self._read_only if self.view else Path(self._daemon_home.state)
+        rules.save(folder / IMPOSED.name)
 
     def start_daemon(self) -> None:
         """Returns once the browser is warm. Raises SetupError if the rules' login cannot be used."""

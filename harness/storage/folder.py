@@ -153,6 +153,13 @@ class RunFolder:
         """Attempts that ended in an error and were rerun. They are not scored, but their cost was paid."""
         return self._read_all("attempts", on_damage)
 
+    def rewrite_episodes(self, change: Callable[[Episode], bool]) -> None:
+        """Store again each episode and attempt that `change` says it has changed."""
+        for path in [*self.path.glob("episodes/[!.]*.json"), *self.path.glob("attempts/[!.]*.json")]:
+            with suppress(UsageError):  # A damaged file is named when the folder is read.
+                if change(episode := read_record(path, Episode)):
+                    write_atomically(path, episode.model_dump_json(indent=1))
+
     def _read_all(self, folder: str, on_damage: Callable[[str], None]) -> Iterator[Episode]:
         config = self.manifest().config if self.exists() else {}
         for path in sorted((self.path / folder).glob("[!.]*.json")):

@@ -99,6 +99,13 @@ class CheckSpec(_Table):
     def kind(self) -> str:
         return next(kind for kind in CHECK_KINDS if getattr(self, kind) is not None)
 
+    @property
+    def needs_an_answer(self) -> bool:
+        """Whether an agent that says nothing is sure not to pass it."""
+        if self.answer_matches is not None:
+            return not re.search(self.answer_matches, "")
+        return self.kind in ("answer", "answer_contains", "number", "rubric")
+
     @model_validator(mode="after")
     def _has_one_kind(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in CHECK_KINDS) != 1:

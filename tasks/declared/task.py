@@ -6,7 +6,7 @@ import json
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -21,6 +21,8 @@ from ..shell import Shell, TeardownWarning
 from ..task import Check, Instance, Outcome, Rubric, SetupError
 from .checks import grade
 from .schema import TaskSpec, read_specs
+
+_NO_DATA = ("__pycache__", "node_modules", ".git", ".venv")
 
 
 def load_file(path: Path) -> list["DeclaredTask"]:
@@ -37,6 +39,7 @@ class DeclaredTask:
         self.exclusive = spec.exclusive
         is_local = bool(spec.serve or spec.app) or _is_loopback(spec.start_url)
         self.needs_network = not is_local if spec.needs_network is None else spec.needs_network
+        self.can_pass_untouched = not any(check.needs_an_answer for check in spec.checks)
         self._spec = spec
         self._folder = folder
         self._login_comes_later = self._rehearsing = False
@@ -108,6 +111,16 @@ class DeclaredTask:
         quiet = DeclaredTask(self._spec.model_copy(update={"setup": [], "teardown": []}), self._folder)
         quiet._login_comes_later, quiet._rehearsing = bool(self._spec.setup), True
         return quiet.setup(seed)
+
+    def shared_files(self) -> dict[Path, int]:
+        """When each file that every copy of the application shares was last changed. Empty without one."""
+        changed = {}
+        for folder, folders, names in os.walk(self._folder) if self._spec.app else ():
+            folders[:] = [name for name in folders if name not in _NO_DATA]
+            for path in (Path(folder, name) for name in names):
+                with suppress(OSError):
+                    changed[path] = path.stat().st_mtime_ns
+        return {path: time for path, time in changed.items() if path != self._spec.login}
 
     def _prompt(self, start_url: str, seed: str) -> str:
         spec = self._spec

@@ -43,6 +43,7 @@ class MiniwobTask:
     seeded = True
     exclusive = False
     needs_network = False
+    can_pass_untouched = False
 
     @property
     def name(self) -> str:

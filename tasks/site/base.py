@@ -93,6 +93,7 @@ class SiteTask:
     seeded = True
     exclusive = False
     needs_network = False
+    can_pass_untouched = False
 
     def __init__(self, site: type[Site]) -> None:
         self.site = site

@@ -62,6 +62,7 @@ class WagtailTask:
     seeded = True
     exclusive = False
     needs_network = False
+    can_pass_untouched = False
 
     def __init__(self, job: type[Job]) -> None:
         self.job, self.name, self.description = job, job.name, job.description

@@ -12,7 +12,6 @@ import pytest
 from bimode.harness.episode.trial import login_problem, try_task
 from bimode.harness.experiment import Experiment
 from bimode.tasks import SetupError, SuiteError, application
-from bimode.tasks.declared import TeardownWarning
 from bimode.tasks.suites import load_suite, rehearse
 from tests.harness.agents.playing import run_episode
 from tests.runtime.processes import wait_until
@@ -86,13 +85,6 @@ def test_one_that_does_not_start_shows_its_log_and_a_rehearsal_starts_none(tmp_p
         assert instance.start_url in instance.prompt
     with pytest.raises(SetupError, match=f"(?s){cause}.*no 4th table"), task.setup(None):
         pass
-
-
-def test_one_that_ends_during_its_episode_is_warned_of(tmp_path):
-    with pytest.warns(TeardownWarning, match="ended before"), declare(tmp_path, SERVE).setup(None):
-        for process in (processes := family(tmp_path)):
-            process.kill()
-        wait_until(lambda: gone(processes))
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 from pydantic import Field
 
+from bimode.tasks.nesting import TOO_DEEP, is_too_deep
+
 from ...episode.access import open_sandbox
 from ...episode.running import Agent, RunningEpisode
 from ...errors import BimodeError, Declined, EpisodeError, OutOfBudget, UsageError, require_extra
@@ -22,7 +24,7 @@ from ...models.prices import Prices
 from ...models.services import split_model
 from ...sandbox.outside import Sandbox
 from ...storage.files import Tail
-from ...storage.hiding import Placeholders
+from ...storage.redaction import Placeholders
 from .launch import Launch, codex_home
 
 if TYPE_CHECKING:
@@ -82,13 +84,13 @@ class Codex(Agent):
                     ).error:
                         self._fail(error)
             except (CodexError, OSError, EpisodeError, OutOfBudget, Declined) as failure:
-                raise BimodeError(self._hide(f"Codex cannot be used: {failure}")) from None
+                raise BimodeError(self._redact(f"Codex cannot be used: {failure}")) from None
 
     def play(self, episode: RunningEpisode) -> str | None:
         from openai_codex import CodexError
 
         follower, tty = None, episode.mode.reached_by == "tty"
-        episode.placeholders.keys |= self.launch.keys()
+        episode.placeholders.add_keys(self.launch.keys().items())
         # Codex waits by itself, so the wait is inside `time_s`.
         on_retry = partial(episode.report, flags=["retried"])
         try:
@@ -106,7 +108,7 @@ class Codex(Agent):
                 error = turn.result().error
         except (CodexError, OSError) as failure:
             if follower is None:
-                raise BimodeError(self._hide(f"Codex did not start: {failure}")) from None
+                raise BimodeError(self._redact(f"Codex did not start: {failure}")) from None
             raise EpisodeError("agent-start", f"Codex ended in the middle of its turn: {failure}") from None
         finally:
             if follower:
@@ -121,7 +123,7 @@ class Codex(Agent):
 
     def _fail(self, error: "TurnError") -> NoReturn:
         kind = error.codex_error_info.model_dump_json(by_alias=True) if error.codex_error_info else ""
-        cause = self._hide(f"{error.message} ({kind})" if kind else error.message)
+        cause = self._redact(f"{error.message} ({kind})" if kind else error.message)
         if "usageLimitExceeded" not in kind:
             raise_if_the_agents(cause)
         if _FOR_THE_USER.search(kind) or not (self._reached or _PASSING.search(kind)):
@@ -131,8 +133,8 @@ class Codex(Agent):
             )
         raise EpisodeError("provider", cause)
 
-    def _hide(self, text: str) -> str:
-        return Placeholders(keys=self.launch.keys()).hide(text)
+    def _redact(self, text: str) -> str:
+        return Placeholders(keys=self.launch.keys()).redact(text)
 
 
 def _ending(turn: "TurnHandle", on_retry: Callable[[], None]) -> "Turn":
@@ -152,6 +154,7 @@ class _Follower:
     def __init__(self, episode: RunningEpisode, codex: Codex) -> None:
         self._episode, self._home, self._codex = episode, codex_home(episode.sandbox), codex
         self._tail: Tail | None = None
+        self._checked_requests = 0
         self.rollout = Rollout(episode.clock.began)
 
     def catch_up(self, ended: bool = False) -> None:
@@ -165,18 +168,23 @@ class _Follower:
             except Misshapen as error:
                 raise BimodeError(f"Codex's rollout cannot be counted. In one event, {error}") from error
         # Codex may have refreshed its login since we last looked.
-        episode.placeholders.keys |= {f"{name}-now": key for name, key in codex.launch.keys().items()}
+        episode.placeholders.add_keys(codex.launch.keys().items())
         for usage in log.requests[len(episode.requests) :]:
             episode.report(model=codex.model or log.model)
             episode.report_request(codex.prices.priced(usage, f"openai:{codex.model or log.model}"))
         for call in log.calls[len(episode.calls) :]:
             if call.duration_s is None and not ended:
                 break
+            if is_too_deep(call.arguments):
+                call.arguments, call.malformed = {"unparsed": f"({TOO_DEEP})"}, True
             episode.clock.confine(call)
             episode.report_call(call)
 
     def check_budget(self, ended: bool = False) -> None:
         episode = self._episode
+        if self._checked_requests < len(episode.requests) and not ended:
+            self._checked_requests = len(episode.requests)
+            episode.check_cost_cap(for_last_request=self.rollout.log.answer is not None)
         if len(self.rollout.log.calls) > episode.budget.tool_calls:
             raise OutOfBudget(f"tool_calls reached {episode.budget.tool_calls}")
         episode.check_budget(for_last_request=ended or not self.rollout.wants_another_request())

@@ -4,7 +4,8 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -80,9 +81,25 @@ class Command(Agent):
         sandbox = episode.sandbox
         output = ClaudeCodeOutput(sandbox.folder / "stdout", self.model)
         usage = UsageFile(sandbox.temp / _USAGE_FILE, sandbox.opener)
+        episode.placeholders.add_keys(self._passed.items())
+        reporting = threading.Lock()
+
+        def catch_up(ended: bool = False) -> bool:
+            """Report the requests that the program has made since. Returns whether there were any."""
+            with reporting:
+                logged = output.new_requests(ended)
+                new = usage.new_requests(ended) if usage.exists() else logged
+                self._report_requests(episode, new)
+                return bool(new)
+
+        def before_next_request() -> None:
+            with episode.clock.stopped():
+                catch_up()
+                episode.check_cost_cap()
+
         try:
-            with ToolServer(episode) as tools:
-                status = self._run(episode, tools, output, usage)
+            with ToolServer(episode, before_next_request) as tools:
+                status = self._run(episode, tools, catch_up)
         finally:
             episode.report(flags=(unseen := _unseen(episode, output)))
             if output.found and not usage.exists():
@@ -133,9 +150,7 @@ class Command(Agent):
         env |= {f"BIMODE_{name.upper()}": text for name, text in given.items() if text}
         return self._line.words(episode.brief, fields), env
 
-    def _run(
-        self, episode: RunningEpisode, tools: ToolServer, output: ClaudeCodeOutput, usage: UsageFile
-    ) -> int:
+    def _run(self, episode: RunningEpisode, tools: ToolServer, catch_up: Callable[[bool], bool]) -> int:
         sandbox, (words, env) = episode.sandbox, self._command(episode, tools)
         with (
             open(os.devnull if episode.brief in words else env["BIMODE_BRIEF_FILE"], "rb") as stdin,
@@ -152,13 +167,13 @@ class Command(Agent):
             try:
                 while True:
                     status = program.wait(POLL_S)
-                    ended = status is not None
-                    logged = output.new_requests(ended)
-                    self._report_requests(episode, usage.new_requests(ended) if usage.exists() else logged)
+                    has_asked = catch_up(status is not None)
                     if tools.failure:
                         raise tools.failure
                     if status is not None:
                         return status
+                    if has_asked:
+                        episode.check_cost_cap(for_last_request=True)
                     episode.check_budget(for_last_request=True)
                     episode.raise_machine_fault()
                     if any(os.fstat(file.fileno()).st_size > MAX_OUTPUT_BYTES for file in (stdout, stderr)):

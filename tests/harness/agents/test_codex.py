@@ -10,14 +10,17 @@ import pytest
 
 from bimode.harness.agents import codex as codex_agent
 from bimode.harness.agents import make_agent
+from bimode.harness.agents.codex.login import login_kept_in_step
 from bimode.harness.errors import BimodeError, UsageError
 from bimode.harness.exchange.importer import read_episodes
 from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Budget, Player
 from bimode.harness.models.prices import Prices
+from bimode.harness.sandbox.outside import Sandbox
 from bimode.modes.registry import MODES
 from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_turn, reference_steps
 from tests.harness.agents.playing import DUMMY_KEY, counts, replay, run_episode
+from tests.runtime.processes import wait_until
 
 ANSWER = re.compile(r'\{"monthly_payment": \d+\}')
 
@@ -131,6 +134,35 @@ def test_codex_uses_the_users_login_and_keeps_it_out_of_the_record(monkeypatch):
     assert server.seen[0].headers["authorization"] == f"Bearer {key}"
     assert episode.answer == "I was sent <key:codex-api_key>"
     assert login.is_file()
+
+
+@pytest.mark.slow
+def test_a_refreshed_login_goes_both_ways_and_no_other_change_leaves_the_sandbox(tmp_path):
+    def login(token, account="mine"):
+        return json.dumps({"tokens": {"access_token": token, "refresh_token": token, "account_id": account}})
+
+    (users := tmp_path / "auth.json").write_text(login("first"))
+    with (
+        Sandbox(view=None) as sandbox,
+        login_kept_in_step(users, copy := sandbox.home / "auth.json", sandbox),
+    ):
+        assert copy.read_text() == login("first")
+        copy.write_text(login("second"))
+        wait_until(lambda: users.read_text() == login("second"))
+        users.write_text(login("from-another-job"))
+        wait_until(lambda: copy.read_text() == login("from-another-job"))
+        copy.write_text(login("third", account="theirs"))
+    assert users.read_text() == login("from-another-job")
+
+
+@pytest.mark.slow
+def test_codexs_own_shell_is_in_the_sandbox_and_its_deep_arguments_are_a_malformed_call(tmp_path):
+    (tmp_path / "canary").write_text("sing")
+    deep = [("exec_command", '{"cmd": ' + "[" * 300 + "]" * 300 + "}")]
+    with ModelServer(in_turn(command(f"cat {tmp_path}/canary"), deep, "42")) as server:
+        episode = run_episode(codex(server))
+    assert "No such file" in episode.calls[0].output and episode.calls[1].malformed
+    assert '"success":1' in episode.model_dump_json()
 
 
 @pytest.mark.slow

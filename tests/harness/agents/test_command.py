@@ -46,7 +46,7 @@ def reporting(*lines):
 @pytest.mark.slow
 def test_a_program_finishes_a_core_task_with_the_counts_that_the_server_saw(command, arm):
     with ModelServer(solving("mortgage", 1, MODES[arm])) as server:
-        episode = run_episode(program(command, server), arm, "mortgage")
+        episode = run_episode(program(command, server), arm, "mortgage", allow_read=["examples/agent"])
     assert (episode.status, episode.success, episode.rounds, episode.flags) == ("done", 1, 3, [])
     assert counts(episode, server) == server.counts()
     assert episode.cost_usd > 0

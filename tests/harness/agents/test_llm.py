@@ -14,7 +14,7 @@ from bimode.harness.models import connection
 from bimode.harness.models.services import SERVICES, find_route
 from bimode.modes.registry import MODES
 from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_turn, solving
-from tests.harness.agents.playing import DUMMY_KEY, counts, llm, replay, run_episode, shell
+from tests.harness.agents.playing import DUMMY_KEY, Errand, counts, llm, replay, run_episode, shell
 
 PRICES = {"scripted": Price(input=1000, output=1000)}
 
@@ -288,3 +288,18 @@ def test_a_model_that_answers_too_slowly_runs_out_of_time():
 def test_settings_that_cannot_work_are_refused_before_anything_is_spent(player, problem):
     with pytest.raises(UsageError, match=problem):
         make_agent(Player(agent="llm", **player), Experiment(budget=Budget(cost_usd=1)))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "depth"), [("scripted", 300), ("scripted", 5000), ("anthropic:claude-x", 150)]
+)
+def test_arguments_that_are_nested_too_deeply_are_a_malformed_call(model, depth):
+    arguments = '{"command": ' + "[" * depth + "]" * depth + "}"
+    call = ("shell", arguments if model == "scripted" else json.loads(arguments))
+    with ModelServer(in_turn([call], "42")) as server:
+        episode = run_episode(llm(server, model))
+    assert (
+        episode.success == 1 and episode.calls[0].malformed and "nested more than" in episode.calls[0].output
+    )
+    assert replay(episode, Errand()).calls[0].malformed

@@ -80,6 +80,26 @@ def test_check_names_what_is_wrong_with_each_task(tmp_path):
     assert result.returncode == 1
 
 
+@pytest.mark.slow
+def test_check_shows_the_page_of_a_failed_solution_and_warns_of_an_application_that_shares_its_data(tmp_path):
+    (tmp_path / "index.html").write_text("<h1>Please accept our cookies</h1>")
+    serve = "exec python -m http.server --bind 127.0.0.1 $BIMODE_PORT"
+    visit = "await page.goto(given['start_url'] + '?at=here')"
+    tasks = [
+        {"name": "raises", "solution": [visit, "1 / 0"], "app": {"start": serve}},
+        {"name": "wrong", "solution": [visit, "print(1)"], "app": {"start": f"date > shop.db; {serve}"}},
+    ]
+    defaults = {"start_url": "/", "prompt": "Do it.", "checks": [{"answer": "right"}]}
+    (tmp_path / "suite.yaml").write_text(json.dumps({"defaults": defaults, "tasks": tasks}))
+    result = bimode_tasks(str(tmp_path / "suite.yaml"), "--check")
+    assert (
+        result.stdout.count("It ended at http://127.0.0.1:<port>/?at=here\n")
+        == result.stdout.count("Please accept our cookies")
+        == 2
+    )
+    assert result.stderr.count("warning") == 1 and f"wrong wrote {tmp_path}/shop.db" in result.stderr
+
+
 def test_the_version_is_the_packages():
     said = subprocess.run([BIMODE, "--version"], capture_output=True, text=True, check=True).stdout
     assert said == f"bimode {version('bimode')}\n"

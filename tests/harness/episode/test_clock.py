@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bimode.harness.record import Call, Round, from_events
-from bimode.harness.storage.hiding import Placeholders
+from bimode.harness.storage.redaction import Placeholders
 from bimode.harness.timing import split_tool_time
 from bimode.modes.registry import MODES
 from bimode.modes.tools import timed
@@ -92,9 +92,9 @@ def test_saving_and_the_client_librarys_work_are_not_the_models_time(monkeypatch
 
 
 @pytest.mark.slow
-def test_each_step_is_hidden_once_and_saved_once_and_the_steps_give_the_transcript(monkeypatch):
-    hidden, hide, saved = [], Placeholders.hide, []
-    monkeypatch.setattr(Placeholders, "hide", lambda self, data: hidden.append(data) or hide(self, data))
+def test_each_step_is_redacted_once_and_saved_once_and_the_steps_give_the_transcript(monkeypatch):
+    hidden, hide, saved = [], Placeholders.redact, []
+    monkeypatch.setattr(Placeholders, "redact", lambda self, data: hidden.append(data) or hide(self, data))
     with ModelServer(in_turn(*(shell(f"echo step$(({n} * 11))") for n in (1, 2, 3)), "42")) as server:
         episode = run_episode(llm(server), save=saved.append)
     assert hidden.count("step11\n") == str(saved).count("step11") == 1

@@ -5,7 +5,7 @@ import pytest
 from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Player
 from bimode.harness.running.plan import Plan
-from bimode.harness.storage.hiding import Placeholders
+from bimode.harness.storage.redaction import Placeholders
 from tests.harness.agents.model_server import core_task
 from tests.harness.agents.playing import Errand, acted, run_code, run_shell
 
@@ -128,7 +128,7 @@ for user in ("a:", "ab:", "abc:"): print(base64.b64encode((user + secret).encode
 
 def test_a_secret_that_was_hidden_in_a_url_is_filled_in_as_a_url_has_it():
     placeholders = Placeholders(secrets={"PIN": "a&3 x"})
-    assert placeholders.fill(placeholders.hide("?p=a%263+x a&3 x")) == "?p=a%263+x a&3 x"
+    assert placeholders.fill(placeholders.redact("?p=a%263+x a&3 x")) == "?p=a%263+x a&3 x"
 
 
 def test_headers_and_a_tasks_secrets_stay_out_of_the_manifest(study, monkeypatch):
@@ -158,4 +158,4 @@ def test_code_that_comes_with_a_start_runs_once_the_repl_is_ready(arm):
 
 
 def test_a_value_is_hidden_with_all_of_its_punctuation_and_not_without_it():
-    assert Placeholders(secrets={"PIN": "a-b.c_"}).hide("a-b.c_ abc") == "<secret:PIN> abc"
+    assert Placeholders(secrets={"PIN": "a-b.c_"}).redact("a-b.c_ abc") == "<secret:PIN> abc"

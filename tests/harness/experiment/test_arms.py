@@ -35,7 +35,7 @@ def passed(arm, task="mortgage"):
 class Altered:
     """A core task with parts of its instance replaced."""
 
-    name = "mortgage"
+    name, needs_network = "mortgage", False
 
     def __init__(self, **changes):
         self._changes = changes

@@ -57,11 +57,10 @@ def test_two_episodes_run_at_once_and_are_graded_and_cleared_away(tmp_path):
 
 def test_an_abandoned_episode_is_a_failure_and_leaves_nothing_running(tmp_path):
     name, _ = start("heredoc", tmp_path, "--idle", 5)
-    said = episode(
-        "call", name, "shell", '{"command": "sleep 999 & echo $!; bimode-browser status --json"}'
-    ).stdout
-    sleeper, status = said.split("\n", 1)
-    processes = [psutil.Process(int(sleeper)), psutil.Process(json.loads(status)["pid"])]
+    episode("call", name, "shell", '{"command": "sleep 999 &"}')
+    (host,) = (each for each in psutil.process_iter(["cmdline"]) if name in (each.info["cmdline"] or ()))
+    processes = host.children(recursive=True)
+    assert {"sleep", "python"} <= {each.name().rstrip("0123456789.") for each in processes}
     wait_until(lambda: stored(tmp_path))
     assert (stored(tmp_path)["heredoc"].status, stored(tmp_path)["heredoc"].success) == ("limit", 0)
     wait_until(lambda: not any(each.is_running() and each.status() != "zombie" for each in processes))

@@ -134,3 +134,19 @@ def test_only_the_grading_is_done_again_and_an_edited_prompt_is_another_experime
 def test_an_agent_with_its_own_tools_cannot_play_an_arm_that_is_a_tool(bimode):
     with pytest.raises(UsageError, match="Arm code-tool is a set of tools"):
         bimode("run", "--agent", "codex", "--arms", "heredoc,code-tool")
+
+
+@pytest.mark.slow
+def test_a_task_that_passes_untouched_is_left_out_and_named_and_stays_out_on_resume(study):
+    change_suite(study, '{ name = "title", answer = "Tiny" }', '{ url = "127.0.0.1" }')
+    with (study.folder / "suite/suite.toml").open("a") as file:
+        file.write('[[tasks]]\nname = "work"\nserve = "site"\nstart_url = "/"\nchecks = [{ text = "Done" }]')
+    assert "Every task passes when" in study.run("paid.toml", "--tasks", "title", status=2)
+    assert not study.bought()
+    words = ("paid.toml", "--seeds", 1, "--tasks", "title,say,work")
+    assert "Opening 2 tasks once" in study.run(*words)
+    assert {key.task for key in study.episodes()} == {"say", "work"}
+    summary = (study.out / "summary.md").read_text()
+    assert "only opened: title." in summary and "are missing" not in summary
+    said = study.run(*words)
+    assert "only opened: title." in said and "Opening" not in said and len(study.bought()) == 4
