@@ -6,12 +6,12 @@ NPM := @playwright/mcp@0.0.86 @playwright/cli@0.1.22 agent-browser@0.41.2
 # A strict editable install, which mypy can follow, links file by file. So it is redone when the list changes.
 FILES := $(shell find $(PACKAGES) -type f ! -name '*.pyc' | sort | cksum | cut -d' ' -f1)
 
-.PHONY: bench test quick lint speed soak results setup chromium
+.PHONY: bench test quick lint speed soak results setup chromium bubblewrap
 
 bench: setup
 	$(BIN)/bimode run
 
-test: lint chromium .venv/npm
+test: lint chromium bubblewrap .venv/npm
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # With no Chromium to find, a test that needs one and is not marked `slow` fails here.
@@ -25,7 +25,7 @@ lint: .venv/dev .venv/linked-$(FILES)
 	$(BIN)/mypy --strict $(PACKAGES)
 	$(BIN)/lint-imports
 
-speed: .venv/dev setup
+speed: .venv/dev setup bubblewrap
 	$(BIN)/python -m tests.benchmarks.speed
 	$(BIN)/python -m tests.benchmarks.sandbox
 	$(BIN)/python -m tests.benchmarks.long_runs
@@ -65,3 +65,6 @@ setup: .venv/linked-$(FILES) chromium
 
 chromium: .venv/linked-$(FILES)
 	@sh scripts/get-chromium.sh $(BIN)/python
+
+bubblewrap:
+	@sh scripts/get-bubblewrap.sh

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
 import jinja2
+from jinja2.sandbox import SandboxedEnvironment
 
 from bimode import runtime
 
@@ -85,8 +86,9 @@ class Mode(Protocol):
 
 @cache
 def _templates() -> jinja2.Environment:
+    """A brief's template may come with a stranger's run folder, so it can run no code."""
     loader = jinja2.FileSystemLoader(Path(__file__).with_name("briefs"))
-    return jinja2.Environment(loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True)
+    return SandboxedEnvironment(loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True)
 
 
 @dataclass(frozen=True)

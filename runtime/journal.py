@@ -9,7 +9,8 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 
@@ -39,14 +40,19 @@ def recording(path: str | None, entry: Entry) -> Iterator[None]:
 def _append(path: str | None, entry: Entry) -> None:
     if not path:
         return
-    line = json.dumps(asdict(entry)) + "\n"
-    if Path(path).is_socket():  # Whoever listens keeps the journal out of the code's reach.
+    line = json.dumps(vars(entry)) + "\n"
+    if _is_socket(path):  # Whoever listens keeps the journal out of the code's reach.
         with socket.socket(socket.AF_UNIX) as connection:
             connection.connect(path)
             connection.sendall(line.encode())
     else:
         with open(path, "a") as file:
             file.write(line)
+
+
+@cache
+def _is_socket(path: str) -> bool:
+    return Path(path).is_socket()
 
 
 def read(path: Path) -> list[Entry]:

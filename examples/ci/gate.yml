@@ -27,7 +27,12 @@ jobs:
         run: |
           pip install "bimode[llm] @ ${BIMODE_SOURCE:?Set the repository variable BIMODE_SOURCE.}"
           playwright install --with-deps --no-shell chromium
-      - name: Use that browser, and not the runner's own, which changes from week to week
+      - name: Set up the sandbox, which keeps the pull request's agent away from the runner's files and the answers
+        run: |
+          sudo apt-get install --yes bubblewrap
+          # Ubuntu 24.04 gives user namespaces no rights until this is set.
+          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - name: Use Playwright's browser, and not the runner's own, which changes from week to week
         shell: python
         run: |
           import os

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bimode import tasks
+from bimode.modes.mode import Mode
 from bimode.tasks import Instance
 from bimode.tasks.suites import is_folder, modules_of
 from bimode.tasks.text import decode
@@ -17,8 +18,8 @@ from ..experiment import SUITE_SUFFIXES, Experiment
 from ..experiment.settings import Player
 from ..hosts import Address, addresses_of
 from ..sandbox import bubblewrap
-from ..sandbox.outside import Sandbox
-from ..sandbox.programs import Share, needed_by
+from ..sandbox.outside import Sandbox, search_path
+from ..sandbox.programs import Share, named_by, needed_by
 from ..sandbox.view import View
 
 MAX_SCRIPT_BYTES = 2**21
@@ -57,6 +58,14 @@ def _is_trusted(player: Player) -> bool:
 def open_sandbox(experiment: Experiment, player: Player, needs: Needs, has_network: bool = False) -> Sandbox:
     view = _view(experiment, needs) if is_sandboxed(experiment, player) else None
     return Sandbox(view, has_network, [*needs.hosts, *allowed_by_user(experiment)])
+
+
+def needs_of(mode: Mode, player: Player) -> list[Share]:
+    """A replay's arms come with the run folder, which must not choose what its own calls can read."""
+    words = mode.program_words
+    if player.source == "replayed" and not _is_trusted(player):
+        words = [program for program in words[:1] if "/" not in program]
+    return list(named_by(words, search_path()))
 
 
 def allowed_by_user(experiment: Experiment) -> list[Address]:

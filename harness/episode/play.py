@@ -21,12 +21,11 @@ from ..errors import Declined, EpisodeError, OutOfBudget, warn_once
 from ..experiment import Experiment, Job
 from ..record import BYPASSED, DIRECT_STATE, NO_SANDBOX, REFUSED, UNJUDGED, Episode, Ungraded
 from ..sandbox.advice import MOST_NAMED, advice
-from ..sandbox.outside import search_path, temp_folder
+from ..sandbox.outside import temp_folder
 from ..sandbox.process import SandboxEnded
-from ..sandbox.programs import named_by
 from ..storage.redaction import Placeholders, keys_in_config
 from ..storage.secrets import secrets_in_login
-from .access import Needs, allowed_by_user, open_sandbox, site_of
+from .access import Needs, allowed_by_user, needs_of, open_sandbox, site_of
 from .browser import refuse_unplayable, start_browser, with_login
 from .counting import count
 from .faults import require_disk_space
@@ -81,7 +80,7 @@ def set_up(
     require_disk_space(temp_folder())
     with ExitStack() as stack:
         instance = stack.enter_context(task.setup(job.key.seed))
-        site, files = site_of(instance), [*needs.files, *named_by(mode.program_words, search_path())]
+        site, files = site_of(instance), [*needs.files, *needs_of(mode, job.player)]
         needs = Needs(files, [*site, *needs.hosts])
         sandbox = stack.enter_context(open_sandbox(experiment, job.player, needs, task.needs_network))
         # A suite file's served folder has a new port each time too, though its browser may go elsewhere.

@@ -93,6 +93,8 @@ def _merged(file: Data, flags: Data, players: list[Data]) -> Data:
         merged = {key: config[key] for key in _INHERITED if config.get(key) is not None}
         if "suite" in file | flags:
             merged.pop("level", None)
+        else:
+            _refuse_a_suite_that_came_along(str(merged.get("suite", "")), Path(recordings))
     for key, value in (*file.items(), *flags.items()):
         if isinstance(value, dict) and isinstance(merged.get(key), dict):
             # Another judge is not to be looked for on the first one's server.
@@ -102,6 +104,17 @@ def _merged(file: Data, flags: Data, players: list[Data]) -> Data:
         merged[key] = value
     merged = {key: value for key, value in merged.items() if key not in (*_OF_A_PLAYER, "from")}
     return merged | {"players": players}
+
+
+def _refuse_a_suite_that_came_along(suite: str, recordings: Path) -> None:
+    """A suite's commands run outside the sandbox. A true manifest names it by its whole, real path."""
+    if suite.lower().endswith((".toml", ".yaml", ".yml")) or is_folder(suite):
+        path = Path(suite).expanduser().resolve()
+        if str(path) != suite or path.is_relative_to(recordings):
+            raise UsageError(
+                f"{recordings} names the suite {suite}, whose commands would run as you. "
+                "Read it, and then name it with --suite."
+            )
 
 
 def _listed(value: object) -> list[Any]:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 HEADER_BYTES = 4
 MAX_MESSAGE_BYTES = 256 * 2**20
 MOST_DESCRIPTORS = 3
+FAILED = b"!"
+"""What a reply begins with if the request raised an error."""
 
 
 def send(channel: socket.socket, body: bytes, descriptors: Sequence[int] = ()) -> None:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from .cdp_browser import CdpBrowser, Settings
 
 Env = Mapping[str, str]
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 class Inside:
@@ -127,16 +128,22 @@ def _serve(inside: Inside, connection: socket.socket) -> None:
             request, descriptors = channel.receive(connection)
             try:
                 name, arguments = pickle.loads(request)
-                reply = {"value": getattr(inside, name)(*arguments, *descriptors)}
+                result = getattr(inside, name)(*arguments, *descriptors)
             except Exception as error:
-                reply = {"error": type(error).__name__, "message": str(error) or repr(error)}
+                failure = {"error": type(error).__name__, "message": str(error) or repr(error)}
+                channel.send(connection, channel.FAILED + _as_json(failure))
+            else:
+                if isinstance(result, socket.socket):
+                    with result:
+                        channel.send(connection, b"", [result.fileno()])
+                else:
+                    channel.send(connection, _as_json(result))
             for descriptor in descriptors:
                 os.close(descriptor)
-            if isinstance(made := reply.get("value"), socket.socket):
-                with made:
-                    channel.send(connection, b"{}", [made.fileno()])
-            else:
-                channel.send(connection, json.dumps(reply, ensure_ascii=False).encode(errors="replace"))
+
+
+def _as_json(value: object) -> bytes:
+    return _ENCODER.encode(value).encode(errors="replace")  # A page's text may hold half a character.
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from bimode.runtime.journal import Entry
 
 from .channel import MAX_MESSAGE_BYTES
 
+POLL_S = 0.05
 _ENTRY = TypeAdapter(Entry)
 
 
@@ -66,12 +67,15 @@ class Journal:
             self._entries[entry.id] = replace(begun, end=entry.end, status=entry.status, space=entry.space)
 
     def _keep_reading(self) -> None:
-        """The daemon would wait for ever to send a long program that nobody reads."""
+        """The daemon would wait for ever to send a long program that nobody reads.
+
+        Waking for every connection would take a core from the round that has just begun.
+        """
         while not self._closed.is_set():
             with self._lock:
-                watched = [self._listener, *self._unfinished]
+                unfinished = list(self._unfinished)
             with suppress(OSError, ValueError):  # Another thread has closed one since.
-                select.select(watched, [], [], 0.05)
+                select.select(unfinished, [], [], POLL_S)
             self.entries()
 
     def close(self) -> None:

@@ -35,10 +35,9 @@ class SandboxEnded(Unavailable):
     """The sandbox's first process has gone, or does not answer."""
 
 
-class _Reply(BaseModel):
-    value: Any = None
-    error: str = ""
-    message: str = ""
+class _Failure(BaseModel):
+    error: str
+    message: str
 
 
 class InsideProcess:
@@ -80,13 +79,13 @@ class InsideProcess:
             channel.send(connection, pickle.dumps((request, arguments)), descriptors)
             body, received = channel.receive(connection)
             self._idle.append(connection)
-            reply = _Reply.model_validate_json(body)
-            if reply.error:
-                raise _ERRORS.get(reply.error, Unavailable)(reply.message)
+            if body.startswith(channel.FAILED):
+                failure = _Failure.model_validate_json(body.removeprefix(channel.FAILED))
+                raise _ERRORS.get(failure.error, Unavailable)(failure.message)
             if kind is socket.socket:
                 return cast(Value, socket.socket(fileno=received[0]))
-            return cast(Value, _adapter(cast(type, kind)).validate_python(reply.value))
-        except (OSError, EOFError, ValueError) as error:
+            return cast(Value, _adapter(cast(type, kind)).validate_json(body))
+        except (OSError, EOFError, ValueError, IndexError) as error:
             self.has_ended = True
             raise SandboxEnded(f"The sandbox has ended: {self._last_words() or error}") from error
 

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from bimode.modes.tools.tool import LONGEST_WAIT_S, Arguments, Result, unchecked_arguments
+from bimode.runtime.home import Unavailable
 
 from .process import ANSWER_S, InsideProcess, SandboxEnded
 
@@ -39,9 +40,12 @@ class InsideTool:
             self.arguments = pkgutil.resolve_name(tool.model)
 
     def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
-        self.arguments.model_validate(arguments)
         timeout = 2 * longest_s + ANSWER_S  # A terminal may wait for its REPL, and then for the code.
-        return self._process.ask(Result, "call_tool", self._number, arguments, longest_s, timeout=timeout)
+        try:
+            return self._process.ask(Result, "call_tool", self._number, arguments, longest_s, timeout=timeout)
+        except Unavailable:
+            self.arguments.model_validate(arguments)  # If they were the cause, this raises it here too.
+            raise
 
     def close(self) -> None:
         with suppress(SandboxEnded):

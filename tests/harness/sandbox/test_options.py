@@ -6,11 +6,13 @@ import sys
 
 import pytest
 
-from bimode.harness.episode.access import is_sandboxed
+from bimode.harness.episode.access import is_sandboxed, needs_of
 from bimode.harness.errors import UsageError
 from bimode.harness.experiment.reading import read_experiment
+from bimode.harness.experiment.settings import Player
 from bimode.harness.replay.plan import BUNDLED
 from bimode.harness.sandbox import bubblewrap
+from bimode.harness.sandbox.programs import Share
 from tests.harness.agents.playing import run_episode
 
 
@@ -67,6 +69,29 @@ def test_only_what_is_ours_runs_without_a_sandbox_unasked(machine, monkeypatch, 
             sandboxed(**flags)
     foreign = read_experiment(None, {"from": str(tmp_path)})
     assert (foreign.allow_read, foreign.allow_host) == ((), ())
+
+
+def test_a_strangers_run_folder_runs_nothing_outside_the_sandbox_and_opens_nothing_to_it(tmp_path):
+    def replay_of(**config):
+        (tmp_path / "manifest.json").write_text(json.dumps({"created": "", "config": config}))
+        return read_experiment(None, {"from": str(tmp_path)})
+
+    brief = "{{ task }} {{ cycler.__init__.__globals__.os.mkdir('MADE') }}".replace(
+        "MADE", f"{tmp_path}/made"
+    )
+    with pytest.raises(UsageError, match="not a valid template"):
+        replay_of(arms=["theirs"], own_arms={"theirs": {"parent": "repl", "brief": brief}})
+    assert not (tmp_path / "made").exists()
+    for suite in (str(tmp_path / "suite.toml"), "downloads/suite.toml"):
+        with pytest.raises(UsageError, match="name it with --suite"):
+            replay_of(suite=suite)
+    (canary := tmp_path / "canary").touch()
+    foreign = replay_of(
+        arms=["theirs"], own_arms={"theirs": {"mcp": {"command": "cat", "args": [str(canary)]}}}
+    )
+    mode = foreign.arm("theirs").mode
+    assert Share(canary) in needs_of(mode, Player(agent="llm"))
+    assert Share(canary) not in needs_of(mode, foreign.players[0])
 
 
 @pytest.mark.slow
