@@ -64,12 +64,13 @@ def start(
     no_sandbox: NoSandbox = False,
 ) -> None:
     """Set up an episode and print its brief, which ends with the commands to play it."""
-    from ..episode.access import is_sandboxed
+    from ..episode.access import missing_sandbox
     from ..relay.study import check_can_grow
 
     flags = {"tasks": [task], "arms": [arm], "seeds": seed, "repeats": 1, "model": model, "out": out}
     one = _plan(config, suite=suite, **flags, **sandbox_flags(allow_read, allow_host, no_sandbox))
-    is_sandboxed(one.experiment, one.experiment.players[0])
+    if problem := missing_sandbox(one.experiment, one.experiment.players[0]):
+        raise UsageError(problem)
     check_can_grow(one)
     settings, folder = one.experiment.model_dump(), one.experiment.out.resolve()
     ticket = Ticket(key=one.keys[0], experiment=settings, out=folder, idle_s=idle)

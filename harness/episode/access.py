@@ -18,12 +18,12 @@ from ..experiment import SUITE_SUFFIXES, Experiment
 from ..experiment.settings import Player
 from ..hosts import Address, addresses_of
 from ..sandbox import bubblewrap
-from ..sandbox.outside import Sandbox, search_path
+from ..sandbox.outside import Sandbox
 from ..sandbox.programs import Share, named_by, needed_by
 from ..sandbox.view import View
 
 MAX_SCRIPT_BYTES = 2**21
-_TASKS = [Path(tasks.__file__).parent, Path(tasks.__file__).resolve().parent]
+_TASKS = [Path(tasks.__file__).parent.resolve(), Path(tasks.__file__).resolve().parent]
 """An editable install has the package twice."""
 
 
@@ -34,29 +34,28 @@ class Needs(NamedTuple):
     hosts: Collection[Address] = ()
 
 
-def is_sandboxed(experiment: Experiment, player: Player) -> bool:
-    """Raises UsageError if this player must be, and the machine has no sandbox."""
-    if experiment.no_sandbox:
-        return False
-    problem = bubblewrap.problem()
-    if problem and not _is_trusted(player):
-        what = "A replay of this run" if player.source == "replayed" else "A live agent"
-        raise UsageError(
-            f"{what} runs commands, and {os.uname().nodename} has no sandbox for them. {problem}\n"
-            "Or add --no-sandbox, to let it run as you, with your files and your network."
-        )
-    return not problem
+def missing_sandbox(experiment: Experiment, player: Player) -> str:
+    """What to tell the user if this player needs a sandbox and the machine has none. Otherwise empty."""
+    if experiment.no_sandbox or _is_trusted(player) or not (problem := bubblewrap.problem()):
+        return ""
+    what = "A replay of this run" if player.source == "replayed" else "A live agent"
+    return (
+        f"{what} runs commands, and this machine ({os.uname().nodename}) has no sandbox for them. {problem}\n"
+        "Or add --no-sandbox, to let it run as you, with your files and your network."
+    )
 
 
 def _is_trusted(player: Player) -> bool:
     """Our own recordings are, and a suite's solutions, since the suite's commands run as the user too."""
     if player.source == "replayed":
-        return not player.recordings or Path(player.recordings).resolve().is_relative_to(_TASKS[-1])
+        return not player.recordings or any(map(Path(player.recordings).resolve().is_relative_to, _TASKS))
     return player.source == "scripted"
 
 
 def open_sandbox(experiment: Experiment, player: Player, needs: Needs, has_network: bool = False) -> Sandbox:
-    view = _view(experiment, needs) if is_sandboxed(experiment, player) else None
+    if problem := missing_sandbox(experiment, player):
+        raise UsageError(problem)
+    view = None if experiment.no_sandbox or bubblewrap.problem() else _view(experiment, needs)
     return Sandbox(view, has_network, [*needs.hosts, *allowed_by_user(experiment)])
 
 
@@ -65,7 +64,7 @@ def needs_of(mode: Mode, player: Player) -> list[Share]:
     words = mode.program_words
     if player.source == "replayed" and not _is_trusted(player):
         words = [program for program in words[:1] if "/" not in program]
-    return list(named_by(words, search_path()))
+    return list(named_by(words))
 
 
 def allowed_by_user(experiment: Experiment) -> list[Address]:

@@ -7,7 +7,7 @@ from bimode.tasks import SetupError
 from bimode.tasks.suites import can_pass_untouched, rehearse
 
 from ..agents import make_agent
-from ..episode.access import is_sandboxed
+from ..episode.access import missing_sandbox
 from ..episode.browser import refuse_unplayable
 from ..episode.judge import Judge
 from ..episode.running import Agent
@@ -38,9 +38,9 @@ class Preflight:
                     f"Arm {key.arm} is a set of tools, and the {player.agent} agent brings its own. "
                     "Play it with --agent llm, or with a command that takes {mcp_config}."
                 )
+            if not experiment.ray and (problem := missing_sandbox(experiment, player)):
+                self.problems.append(problem)  # On Ray each node finds this out before its first episode.
             try:
-                if not experiment.ray:  # Each node answers for itself, before its first episode.
-                    is_sandboxed(experiment, player)
                 agent = self._distinct.get(repr(player)) or make_agent(player, experiment)
             except UsageError as error:
                 self.problems.append(str(error))

@@ -10,8 +10,9 @@ from functools import cache
 from pathlib import Path
 
 from bimode.runtime import chromium
+from bimode.runtime.home import Unavailable
 
-from .programs import Share, needed_by
+from .programs import essentials
 from .view import View, is_shown
 
 MOST_SIBLINGS = 64
@@ -84,12 +85,6 @@ def _rebuild_parents(rules: dict[Path, bool], links: dict[Path, str]) -> set[Pat
     return rebuilt
 
 
-def chromium_files() -> list[Share]:
-    """Raises Unavailable if there is no Chromium."""
-    program = Path(chromium.find())
-    return [*needed_by(program), Share(program.resolve().parent, is_installed=True)]
-
-
 @cache
 def problem() -> str:
     """Why this machine has no sandbox, and what to do about it. Empty if it has one."""
@@ -103,7 +98,10 @@ def problem() -> str:
     view = View()
     if said := _failure(view, "/bin/sh", "-c", ":"):
         return f"bubblewrap does not work here ({said}). {_advice()}"
-    view.share(chromium_files())
+    try:
+        view.share(essentials())
+    except Unavailable:  # Whatever needs the browser says that there is none.
+        return ""
     if said := _failure(view, chromium.find(), "--version"):
         return (
             f"{chromium.find()} does not run in it ({said}), as no snap or Flatpak does. "
@@ -113,7 +111,8 @@ def problem() -> str:
 
 
 def _failure(view: View, *words: str) -> str:
-    done = subprocess.run([*command(view), *words], capture_output=True, text=True, env={"PATH": os.defpath})
+    env = {"PATH": os.defpath, "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
+    done = subprocess.run([*command(view), *words], capture_output=True, text=True, env=env)
     if done.returncode == 0:
         return ""
     return done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}"

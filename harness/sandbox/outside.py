@@ -5,7 +5,6 @@ import shutil
 import site
 import socket
 import subprocess
-import sysconfig
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,7 +28,7 @@ from .files import copy_regular_files, open_below
 from .journal import Journal
 from .network import LOOPBACK, Network
 from .process import InsideProcess, SandboxEnded
-from .programs import Share, bimode_itself, needed_by
+from .programs import Share, essentials, search_path
 from .tools import InsideTool, OpenedTools, Program
 from .view import View
 
@@ -104,15 +103,7 @@ class Sandbox:
         return self._process.has_ended
 
     def _wrapper(self, view: View, has_network: bool) -> list[str]:
-        view.share([*bimode_itself(), *bubblewrap.chromium_files()])
-        for name in ("node", "bash", "sh"):
-            if found := shutil.which(name, path=self.env["PATH"]):
-                view.share(needed_by(Path(found)))
-        if found := shutil.which("bimode-browser", path=self.env["PATH"]):
-            view.share([Share(Path(found))])
-        for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):
-            folders = filter(os.path.isabs, self.env.get(name, "").split(os.pathsep))
-            view.share(Share(Path(folder)) for folder in folders)
+        view.share(essentials())
         if chromium.headed():
             display = ["/tmp/.X11-unix", *_inherited("XAUTHORITY").values()]
             view.share(Share(Path(path), is_installed=True) for path in display)
@@ -231,14 +222,6 @@ def swept_folder() -> Iterator[Path]:
 
 def _inherited(*names: str) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
-
-
-def search_path() -> str:
-    """The agent's PATH: the folder of our own commands, and then the user's."""
-    schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
-    folders = [sysconfig.get_path("scripts", scheme) for scheme in schemes]
-    ours = [folder for folder in folders if shutil.which("bimode-browser", path=folder)][:1]
-    return os.pathsep.join([*ours, os.environ.get("PATH", os.defpath)])
 
 
 def _environment(home: Path, temp: Path) -> dict[str, str]:

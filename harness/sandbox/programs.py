@@ -6,6 +6,7 @@ import re
 import shutil
 import site
 import sys
+import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from bimode import modes, runtime
+from bimode.runtime import chromium
 
 SYSTEM = [Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store")]
 _PARTS_OF_A_PREFIX = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
@@ -26,6 +28,28 @@ class Share(NamedTuple):
     path: Path
     is_installed: bool = False
     """It is part of a program's installation. Any other folder is searched for private files."""
+
+
+def search_path() -> str:
+    """The agent's PATH: the folder of our own commands, and then the user's."""
+    schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
+    folders = [sysconfig.get_path("scripts", scheme) for scheme in schemes]
+    ours = [folder for folder in folders if shutil.which("bimode-browser", path=folder)][:1]
+    return os.pathsep.join([*ours, os.environ.get("PATH", os.defpath)])
+
+
+def essentials() -> Iterator[Share]:
+    """What every episode needs. Raises Unavailable if there is no Chromium."""
+    yield from bimode_itself()
+    browser = Path(chromium.find())
+    yield from needed_by(browser)
+    yield Share(browser.resolve().parent, is_installed=True)
+    yield from named_by(["node", "bash", "sh"])
+    if command := shutil.which("bimode-browser", path=search_path()):
+        yield Share(Path(command))
+    for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):
+        folders = filter(os.path.isabs, os.environ.get(name, "").split(os.pathsep))
+        yield from (Share(Path(folder)) for folder in folders)
 
 
 def bimode_itself() -> Iterator[Share]:
@@ -47,14 +71,14 @@ def parts_of(words: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, parts)))
 
 
-def named_by(words: Sequence[str], search_path: str) -> Iterator[Share]:
+def named_by(words: Sequence[str]) -> Iterator[Share]:
     """The programs and files that a command names, and each folder that is one of its arguments."""
-    arguments = {word.rpartition("=")[2] for word in words}
+    folders, arguments = search_path(), {word.rpartition("=")[2] for word in words}
     for part in parts_of(words):
         if os.path.isabs(part):
             if os.path.isfile(part) or (os.path.isdir(part) and part in arguments):
                 yield from needed_by(Path(part))
-        elif "/" not in part and "\0" not in part and (program := shutil.which(part, path=search_path)):
+        elif "/" not in part and "\0" not in part and (program := shutil.which(part, path=folders)):
             yield from needed_by(Path(program))
 
 

@@ -23,7 +23,7 @@ from ...models.prices import Prices
 from ...models.services import usual_urls
 from ...record import OTHER_BROWSER, OWN_TOOLS, Usage
 from ...sandbox.advice import advice
-from ...sandbox.outside import Sandbox, search_path
+from ...sandbox.outside import Sandbox
 from ...sandbox.programs import Share
 from ...timing import call_spans
 from .line import CommandLine
@@ -52,7 +52,7 @@ class Command(Agent):
         self._prices = Prices(experiment.prices, player.base_url)
         text = player.command or ""
         self._line = CommandLine(text)
-        self._line.check_program(search_path())
+        self._line.check_program()
         if "mcp_config" in text.lower():
             require_extra("mcp")
         if "{model}" in text and not self.model:
@@ -68,9 +68,7 @@ class Command(Agent):
         passed_files = [
             Share(Path(v)) for v in self._passed.values() if os.path.isabs(v) and os.path.isfile(v)
         ]
-        self.needs = Needs(
-            [*self._line.needs(search_path()), *passed_files], set(_model_hosts(player, self._passed))
-        )
+        self.needs = Needs([*self._line.needs(), *passed_files], set(_model_hosts(player, self._passed)))
         if names:
             self.destination = f"{Path(self._line.program).name} is given {', '.join(names)}"
 

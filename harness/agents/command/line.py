@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ...errors import UsageError
-from ...sandbox.programs import Share, named_by, parts_of
+from ...sandbox.programs import Share, named_by, parts_of, search_path
 
 MAX_FILE_BYTES = 2**20
 """A larger file is taken for an interpreter or for data, not for a prompt or a script."""
@@ -41,8 +41,8 @@ class CommandLine:
         if "/" in self.program:
             self._words[0] = self.program = os.path.abspath(os.path.expanduser(self.program))
 
-    def check_program(self, path: str) -> None:
-        if not shutil.which(self.program, path=path):
+    def check_program(self) -> None:
+        if not shutil.which(self.program, path=search_path()):
             raise UsageError(f"The agent's program {self.program!r} was not found, or is not executable.")
 
     def files(self) -> list[Path]:
@@ -50,8 +50,8 @@ class CommandLine:
         found = (Path(part) for part in parts_of(self._words) if os.path.isabs(part) and os.path.isfile(part))
         return [path for path in found if path.stat().st_size <= MAX_FILE_BYTES and os.access(path, os.R_OK)]
 
-    def needs(self, search_path: str) -> list[Share]:
-        return list(named_by(self._words, search_path))
+    def needs(self) -> list[Share]:
+        return list(named_by(self._words))
 
     def words(self, brief: str, fields: Mapping[str, str]) -> list[str]:
         return [

@@ -74,9 +74,9 @@ def counts(episode, server):
     return {name: getattr(episode, name) for name in server.counts()}
 
 
-def replay(recording, task=None):
+def replay(recording, task=None, **settings):
     """The recording goes through JSON, as a stored one does."""
-    experiment, task = Experiment(), task or core_task(recording.task)
+    experiment, task = Experiment(**settings), task or core_task(recording.task)
     stored = Episode.model_validate_json(recording.model_dump_json())
     job = replace(experiment.job(recording.key), recording=stored)
     return play(job, task, make_agent(job.player, experiment), experiment)

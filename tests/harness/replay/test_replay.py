@@ -17,8 +17,8 @@ SUITES = ("core", "stateful", "wagtail")
 TASKS = {task.name: task for suite in SUITES for task in load_suite(suite)}
 
 
-def replay(arm="heredoc", task=TASKS["mortgage"]):
-    return playing.replay(RunFolder(BUNDLED / "core").episode(Key(task.name, 1, 1, arm)), task)
+def replay(arm="heredoc", task=TASKS["mortgage"], **settings):
+    return playing.replay(RunFolder(BUNDLED / "core").episode(Key(task.name, 1, 1, arm)), task, **settings)
 
 
 @pytest.mark.parametrize("arm", ["heredoc", "repl"])
@@ -46,7 +46,7 @@ def test_it_fails_on_a_runtime_that_executes_nothing(tmp_path, monkeypatch):
     (tmp_path / "bimode-browser").write_text("#!/bin/sh\ncat >/dev/null\n")
     (tmp_path / "bimode-browser").chmod(0o755)
     monkeypatch.setattr(outside, "search_path", lambda: f"{tmp_path}:{os.defpath}")
-    episode = replay()
+    episode = replay(allow_read=[str(tmp_path)])
     assert (episode.success, episode.rounds) == (0, 0)
     assert episode.divergences[0].call == 0
 

@@ -30,7 +30,7 @@ def write(folder, files):
 
 def inside(script, command=(), **settings):
     """What a shell script prints among the files that an agent with this command is given."""
-    view = _view(Experiment(**settings), Needs(list(named_by(list(map(str, command)), "/usr/bin:/bin"))))
+    view = _view(Experiment(**settings), Needs(list(named_by(list(map(str, command))))))
     view.share(bimode_itself())
     words = [*bubblewrap.command(view), "/bin/sh", "-c", f"{{ {script}; }} 2>&1"]
     return subprocess.run(words, stdout=subprocess.PIPE, text=True, env={"PATH": "/usr/bin:/bin"}).stdout

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from bimode.harness.episode.access import is_sandboxed, needs_of
+from bimode.harness.episode.access import missing_sandbox, needs_of
 from bimode.harness.errors import UsageError
 from bimode.harness.experiment.reading import read_experiment
 from bimode.harness.experiment.settings import Player
@@ -48,9 +48,9 @@ def test_each_system_without_a_sandbox_is_given_its_own_fix(machine, monkeypatch
 
 
 def test_only_what_is_ours_runs_without_a_sandbox_unasked(machine, monkeypatch, tmp_path):
-    def sandboxed(**flags):
+    def refusal(**flags):
         experiment = read_experiment(None, flags)
-        return is_sandboxed(experiment, experiment.players[0])
+        return missing_sandbox(experiment, experiment.players[0])
 
     monkeypatch.setenv("PATH", str(tmp_path))
     manifest = {
@@ -59,14 +59,11 @@ def test_only_what_is_ours_runs_without_a_sandbox_unasked(machine, monkeypatch, 
     }
     (tmp_path / "manifest.json").write_text(json.dumps(manifest))
     assert not (
-        sandboxed()
-        or sandboxed(agent="reference")
-        or sandboxed(arms="repl", **{"from": str(BUNDLED / "core")})
+        refusal() or refusal(agent="reference") or refusal(arms="repl", **{"from": str(BUNDLED / "core")})
     )
-    assert not sandboxed(agent="llm", no_sandbox=True)
+    assert not refusal(agent="llm", no_sandbox=True)
     for flags in ({"agent": "llm"}, {"agent": "relay"}, {"from": str(tmp_path)}):
-        with pytest.raises(UsageError, match="--no-sandbox"):
-            sandboxed(**flags)
+        assert "--no-sandbox" in refusal(**flags)
     foreign = read_experiment(None, {"from": str(tmp_path)})
     assert (foreign.allow_read, foreign.allow_host) == ((), ())
 
