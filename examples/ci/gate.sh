@@ -24,6 +24,7 @@ mkdir -p "$work/base"
   trap 'echo $? > "$work/status"' EXIT # A pipeline's own status would be tee's.
   git archive --output "$work/base.tar" "$base"
   tar -xf "$work/base.tar" -C "$work/base"
+  rm "$work/base.tar" # The agent may be able to read this folder, and the archive may hold your suite.
   set_up base "$work/base"
   set_up new .
   bimode gate gate.toml --base-arm base --new-arm new --out bimode-gate/run \

@@ -81,24 +81,26 @@ def site_of(instance: Instance) -> list[Address]:
 
 
 def _view(experiment: Experiment, needs: Needs) -> View:
-    view, suite = View(), Path(experiment.suite)
+    suite = Path(experiment.suite).absolute()
+    is_file = suite.suffix.lower() in SUITE_SUFFIXES and suite.is_file()
+    view = View(look_for=suite.name if is_file else "")
     recordings = [Path(player.recordings) for player in experiment.players if player.recordings]
     view.hide(*_TASKS, experiment.out, *recordings)
     for module, package in modules_of(experiment.suite):
         view.hide(module)
         view.hide_unless_shared(package)
-    is_file = suite.suffix.lower() in SUITE_SUFFIXES and suite.is_file()
-    if is_file or is_folder(experiment.suite):
+    if is_folder(experiment.suite):
         view.hide(suite)
     view.share(needs.files)
     view.share(share for path in experiment.allow_read for share in needed_by(Path(path)))
-    if is_file and suite.suffix.lower() != ".json":
-        named = [path for path in _named_in(suite) if not view.is_installed(path)]
-        view.hide_unless_shared(suite.parent, *named)
+    for copy in {suite, *view.found} if is_file else ():  # A gate has the base branch's checkout too.
+        view.hide(copy)
+        if copy.suffix.lower() != ".json":  # A list of tasks has no files of its own.
+            view.hide_unless_shared(copy.parent, *_named_in(copy, view))
     return view
 
 
-def _named_in(suite: Path) -> set[Path]:
+def _named_in(suite: Path, view: View) -> set[Path]:
     """The files that a suite file names, and those that they name in turn: its site, checks and data.
 
     Its whole folder is hidden as a rule. These stay hidden where the agent lives in that folder too.
@@ -107,7 +109,7 @@ def _named_in(suite: Path) -> set[Path]:
     while waiting:
         file = waiting.pop()
         for path in _paths_in(file, suite.parent, is_suite=file == suite):
-            if path not in found and not suite.is_relative_to(path):
+            if not (path in found or suite.is_relative_to(path) or view.is_installed(path)):
                 found.add(path)
                 if path.is_file() and path.stat().st_size <= MAX_SCRIPT_BYTES:
                     waiting.append(path)

@@ -56,8 +56,12 @@ class Preflight:
             raise _uncapped(f"the judge {self._judge.model}")
 
     def destinations(self) -> list[str]:
-        """Which key goes to which host."""
+        """Which key goes to which host, and which hosts are open."""
         lines = [agent.destination for agent in self._distinct.values() if agent.destination]
+        hosts = {str(host) for agent in self._distinct.values() for host in agent.needs.hosts}
+        hosts |= set(self._plan.experiment.allow_host)
+        if hosts and not self._plan.experiment.no_sandbox:
+            lines.append(f"On a local task, the sandbox reaches its site and {', '.join(sorted(hosts))}")
         return [*dict.fromkeys(lines), *([f"The judge {self._judge.destination}"] if self._judge else [])]
 
     def unplayable(self) -> Iterator[str]:

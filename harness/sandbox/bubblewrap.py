@@ -12,7 +12,6 @@ from pathlib import Path
 from bimode.runtime import chromium
 from bimode.runtime.home import Unavailable
 
-from .programs import essentials
 from .view import View, is_shown
 
 MOST_SIBLINGS = 64
@@ -98,15 +97,12 @@ def problem() -> str:
     view = View()
     if said := _failure(view, "/bin/sh", "-c", ":"):
         return f"bubblewrap does not work here ({said}). {_advice()}"
-    try:
-        view.share(essentials())
-    except Unavailable:  # Whatever needs the browser says that there is none.
-        return ""
-    if said := _failure(view, chromium.find(), "--version"):
-        return (
-            f"{chromium.find()} does not run in it ({said}), as no snap or Flatpak does. "
-            "Run `playwright install chromium`, and name that one in BIMODE_CHROMIUM."
-        )
+    with suppress(Unavailable):  # Whatever starts the browser says that there is none.
+        if said := _failure(view, chromium.find(), "--version"):
+            return (
+                f"{chromium.find()} does not run in it ({said}), as no snap or Flatpak does. "
+                "Run `playwright install chromium`, and name that one in BIMODE_CHROMIUM."
+            )
     return ""
 
 

@@ -28,7 +28,7 @@ from .files import copy_regular_files, open_below
 from .journal import Journal
 from .network import LOOPBACK, Network
 from .process import InsideProcess, SandboxEnded
-from .programs import Share, essentials, search_path
+from .programs import Share, search_path
 from .tools import InsideTool, OpenedTools, Program
 from .view import View
 
@@ -103,7 +103,6 @@ class Sandbox:
         return self._process.has_ended
 
     def _wrapper(self, view: View, has_network: bool) -> list[str]:
-        view.share(essentials())
         if chromium.headed():
             display = ["/tmp/.X11-unix", *_inherited("XAUTHORITY").values()]
             view.share(Share(Path(path), is_installed=True) for path in display)

@@ -16,6 +16,7 @@ from urllib.request import url2pathname
 
 from bimode import modes, runtime
 from bimode.runtime import chromium
+from bimode.runtime.home import Unavailable
 
 SYSTEM = [Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store")]
 _PARTS_OF_A_PREFIX = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
@@ -39,11 +40,12 @@ def search_path() -> str:
 
 
 def essentials() -> Iterator[Share]:
-    """What every episode needs. Raises Unavailable if there is no Chromium."""
-    yield from bimode_itself()
-    browser = Path(chromium.find())
-    yield from needed_by(browser)
-    yield Share(browser.resolve().parent, is_installed=True)
+    """What every episode needs."""
+    yield from _bimode_itself()
+    with suppress(Unavailable):  # Whatever starts the browser says that there is none.
+        browser = Path(chromium.find())
+        yield Share(browser.resolve().parent, is_installed=True)
+        yield from needed_by(browser)
     yield from named_by(["node", "bash", "sh"])
     if command := shutil.which("bimode-browser", path=search_path()):
         yield Share(Path(command))
@@ -52,7 +54,7 @@ def essentials() -> Iterator[Share]:
         yield from (Share(Path(folder)) for folder in folders)
 
 
-def bimode_itself() -> Iterator[Share]:
+def _bimode_itself() -> Iterator[Share]:
     """Our Python and our packages, except for the tasks. An editable install has each package twice."""
     for prefix in {sys.prefix, sys.base_prefix}:
         yield from _installation(Path(prefix))

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from .programs import SYSTEM, Share
+from .programs import SYSTEM, Share, essentials
 
 MOST_LINKS = 40
 """As many as Linux follows in one path."""
@@ -21,7 +21,10 @@ class View:
     Where one path has two rules, `hide` wins over `share`, and `share` over `hide_unless_shared`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, look_for: str = "") -> None:
+        self.found: list[Path] = []
+        """The files with the name `look_for` in the user's folders that are shared."""
+        self._look_for = look_for
         self.links: dict[Path, str] = {}
         """The symbolic links on the way to what is shared."""
         self._shared: set[Path] = set()
@@ -31,6 +34,7 @@ class View:
         self.share(Share(path, is_installed=True) for path in SYSTEM)
         self.share([Share(Path("/var/cache/fontconfig"), is_installed=True)])
         self.hide(Path("/"), Path("/tmp"), Path(tempfile.gettempdir()), Path.home())
+        self.share(essentials())
 
     def share(self, shares: Iterable[Share]) -> None:
         for path, is_installed in shares:
@@ -72,35 +76,41 @@ class View:
         """Hide the runs, tasks, history, keys and sockets that lie in one of the user's folders."""
         waiting = [root]
         while waiting:
-            folder = waiting.pop()
-            entries: dict[str, os.DirEntry[str]] = {}
+            folder, entries = waiting.pop(), []
             with suppress(OSError):
-                entries = {entry.name: entry for entry in os.scandir(folder)}
-            if _holds_episodes(entries) or folder.parts[-2:] == ("bimode", "tasks"):
+                entries = list(os.scandir(folder))
+            names = {entry.name for entry in entries}
+            if _holds_episodes(names) or folder.parts[-2:] == ("bimode", "tasks"):
                 self.hide(folder)
-            elif "pyvenv.cfg" in entries and folder != root:
+            elif "pyvenv.cfg" in names and folder != root:
                 self.hide(*folder.glob("lib/python*/site-packages/bimode/tasks"))
             else:
-                for name, entry in entries.items():
-                    path = folder / name
-                    if entry.is_symlink() or path in self._private or name == "node_modules":
-                        continue
-                    if name in _OFTEN_SECRET or name.startswith(".env"):
-                        self.hide_unless_shared(path)
-                    elif entry.is_dir():
-                        waiting.append(path)
-                    elif not entry.is_file():  # A socket takes connections even on a read-only mount.
-                        self.hide_unless_shared(path)
+                waiting += self._folders_among(entries)
+
+    def _folders_among(self, entries: list[os.DirEntry[str]]) -> Iterator[Path]:
+        """Those that are still to be searched. The other entries are dealt with here."""
+        for entry in entries:
+            path = Path(entry.path)
+            if entry.is_symlink() or path in self._private or entry.name == "node_modules":
+                continue
+            if entry.name in _OFTEN_SECRET or entry.name.startswith(".env"):
+                self.hide_unless_shared(path)
+            elif entry.is_dir():
+                yield path
+            elif not entry.is_file():  # A socket takes connections even on a read-only mount.
+                self.hide_unless_shared(path)
+            elif entry.name == self._look_for:
+                self.found.append(path)
 
 
 def is_shown(path: Path, rules: dict[Path, bool]) -> bool:
     return next((rules[each] for each in (path, *path.parents) if each in rules), False)
 
 
-def _holds_episodes(names: Iterable[str]) -> bool:
+def _holds_episodes(names: set[str]) -> bool:
     """Whether a folder is a run's, or a report's."""
     marks = ({"manifest.json", "episodes"}, {"manifest.json", ".workers"}, {"report.html", "episodes.csv"})
-    return any(mark.issubset(names) for mark in marks)
+    return any(mark <= names for mark in marks)
 
 
 def _with_bytecode(paths: Iterable[Path]) -> Iterator[Path]:

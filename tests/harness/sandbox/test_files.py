@@ -14,7 +14,7 @@ from bimode import tasks
 from bimode.harness.episode.access import Needs, _view
 from bimode.harness.experiment import Experiment
 from bimode.harness.sandbox import bubblewrap
-from bimode.harness.sandbox.programs import bimode_itself, named_by
+from bimode.harness.sandbox.programs import named_by
 from bimode.tasks import Check
 from tests.harness.agents.playing import Errand, acted, run_code, run_episode, run_shell
 
@@ -31,7 +31,6 @@ def write(folder, files):
 def inside(script, command=(), **settings):
     """What a shell script prints among the files that an agent with this command is given."""
     view = _view(Experiment(**settings), Needs(list(named_by(list(map(str, command))))))
-    view.share(bimode_itself())
     words = [*bubblewrap.command(view), "/bin/sh", "-c", f"{{ {script}; }} 2>&1"]
     return subprocess.run(words, stdout=subprocess.PIPE, text=True, env={"PATH": "/usr/bin:/bin"}).stdout
 
@@ -132,6 +131,26 @@ def test_an_agent_beside_its_suite_has_its_own_modules_and_none_of_the_suites_fi
     write(tmp_path, {f"other-{number}": "" for number in range(others)})
     script = f"cd {tmp_path}; cat helper.py; grep -rs {CANARY} ."
     assert inside(script, [tmp_path / "agent.py"], suite=str(tmp_path / "suite.toml")) == "mine"
+
+
+def test_a_suites_copy_is_absent_too_and_the_python_that_it_names_is_not(tmp_path):
+    suite = f'setup = "{sys.executable} seed.py"'
+    write(tmp_path, {"agent.py": "", "base/agent.py": ""})
+    for folder in (tmp_path, tmp_path / "base"):
+        write(folder, {"suite.toml": suite, "seed.py": ""})
+    command = [tmp_path / "agent.py", tmp_path / "base/agent.py"]
+    assert files_in(tmp_path, command, suite=str(tmp_path / "suite.toml")) == {"agent.py", "base/agent.py"}
+    assert inside(f"{sys.executable} -c 'print(42)'", command, suite=str(tmp_path / "suite.toml")) == "42\n"
+
+
+def test_a_suite_in_python_is_absent_with_its_package(tmp_path, monkeypatch):
+    points = "[bimode.suites]\nsandboxed = shop_bench.suite:TASKS"
+    write(tmp_path, {"shop-1.dist-info/entry_points.txt": points, "shop-1.dist-info/METADATA": "Name: shop"})
+    write(tmp_path, dict.fromkeys([f"shop_bench/{name}.py" for name in ("__init__", "suite", "agent")], ""))
+    monkeypatch.syspath_prepend(tmp_path)
+    package, settings = tmp_path / "shop_bench", {"suite": "sandboxed"}
+    assert "No such file" in inside(f"ls {package}", allow_read=[str(tmp_path)], **settings)
+    assert files_in(package, allow_read=[str(package)], **settings) == {"__init__.py", "agent.py"}
 
 
 def test_a_script_in_the_home_folder_brings_nothing_else_of_it(tmp_path, monkeypatch):
