@@ -1,6 +1,5 @@
 """A host and a port, as a URL or `--allow-host` names them."""
 
-import ipaddress
 import re
 from typing import NamedTuple, Self
 from urllib.parse import urlsplit
@@ -34,10 +33,3 @@ def addresses_of(text: str) -> set[Address]:
         raise ValueError(
             f"{text!r} is not a host. Write it as api.example.com or 127.0.0.1:8080, with no wildcard"
         ) from None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")

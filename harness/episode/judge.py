@@ -1,9 +1,8 @@
 """Grade a task's rubrics with a model, on evidence from which the arm has been taken out."""
 
 import json
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,19 +49,27 @@ class Judge:
     def has_known_cost(self) -> bool:
         return self._provider.prices.known(self.model)
 
-    def grade(self, episode: Episode, dollars_left: float = math.inf) -> None:
-        """One request for each ungraded rubric. The cost goes to `judge_cost_usd`, never to the agent's."""
+    def grade(self, episode: Episode, dollars_left: Callable[[float], float] | None = None) -> None:
+        """One request for each ungraded rubric. The cost goes to `judge_cost_usd`, never to the agent's.
+
+        `dollars_left` is told what this grading has spent, and gives what is left under the run's cost cap.
+        """
         left = episode.ungraded
         assert left
         shown = _prompt("evidence", evidence=evidence(episode, left.task))
         if not any(check.judged_by for check in episode.checks):
             episode.judge_cost_usd = episode.judge_cost_usd or 0.0
-        affordable = (episode.judge_cost_usd or 0) + dollars_left
+        before = episode.judge_cost_usd or 0
+
+        def check_cost_cap() -> None:
+            if dollars_left and dollars_left((episode.judge_cost_usd or 0) - before) <= 0:
+                raise CostCapReached
+
         with self._provider.connect() as model:
             for rubric in list(left.rubrics):
                 try:
                     question = _prompt("question", rubric=rubric)
-                    passed, reason = self._ask(model, episode, shown, question, affordable)
+                    passed, reason = self._ask(model, episode, shown, question, check_cost_cap)
                 except (BimodeError, EpisodeError, OutOfBudget, Declined) as error:
                     left.reason = f"The judge gave no grade for {rubric['name']}: {error}"
                     continue
@@ -76,13 +83,17 @@ class Judge:
         score(episode)
 
     def _ask(
-        self, model: "Connection", episode: Episode, shown: str, question: str, affordable: float
+        self,
+        model: "Connection",
+        episode: Episode,
+        shown: str,
+        question: str,
+        check_cost_cap: Callable[[], None],
     ) -> tuple[bool, str]:
         from pydantic_ai.messages import CachePoint, ModelRequest, UserPromptPart
 
         for _ in range(TRIES):
-            if (episode.judge_cost_usd or 0) >= affordable:
-                raise CostCapReached
+            check_cost_cap()
             # The evidence comes first and is the same for every rubric, so a provider can cache it.
             reply = model.ask([ModelRequest([UserPromptPart([shown, CachePoint(), question])])])
             cost, spent = reply.usage.cost_usd if reply.usage else None, episode.judge_cost_usd

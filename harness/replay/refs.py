@@ -9,7 +9,11 @@ from difflib import SequenceMatcher
 from typing import Any
 
 _REF = r"(?:f\d+)?e\d+"
-_SHOWN = re.compile(rf'(\w+(?: "(?:[^"\\\n]|\\.)*")?) \[({_REF})\](?:[^\n\[]*?: ([^\n\[]*)$)?', re.MULTILINE)
+# Playwright's own snapshots write `[ref=e1]`, after states such as `[checked]`.
+_SHOWN = re.compile(
+    rf'(\w+(?: "(?:[^"\\\n]|\\.)*")?) (?:\[|(?:\[[\w=]+\] )*\[ref=)({_REF})\](?:[^\n\[]*?: ([^\n\[]*)$)?',
+    re.MULTILINE,
+)
 _USED = re.compile(rf"""(['"]|aria-ref=|--ref |bimode-browser [a-z]+ (?:--[a-z-]+ )*[@\[]?)({_REF})\b""")
 
 
@@ -43,9 +47,16 @@ class Refs:
                 self._now |= {was[1]: found[1] for was, found in pairs if _may_be_one(was[0], found[0])}
 
     def carry_over(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        def renumbered(text: str) -> str:
-            return _USED.sub(lambda used: used[1] + self._now.get(used[2], used[2]), text)
+        return {name: self._renumbered(value) for name, value in arguments.items()}
 
-        return {
-            name: renumbered(value) if isinstance(value, str) else value for name, value in arguments.items()
-        }
+    def _renumbered(self, value: Any) -> Any:
+        """A ref stands in code or in a command, or is a whole argument of an MCP tool."""
+        if isinstance(value, dict):
+            return self.carry_over(value)
+        if isinstance(value, list):
+            return list(map(self._renumbered, value))
+        if not isinstance(value, str):
+            return value
+        return self._now.get(value) or _USED.sub(
+            lambda used: used[1] + self._now.get(used[2], used[2]), value
+        )

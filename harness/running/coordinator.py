@@ -157,7 +157,9 @@ class Coordinator:
             case Stepped(events):
                 self._state.step(self._playing[worker][0], events)
                 self._progress.refresh()
-            case AsksWhatIsLeft():
+            case AsksWhatIsLeft(grading_usd):
+                if grading_usd:
+                    self._state.spending.note_grading(self._playing[worker][0], grading_usd)
                 worker.send(self._dollars_left())
             case Episode() as episode:
                 block = self._playing.pop(worker)

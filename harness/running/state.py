@@ -200,6 +200,9 @@ class Spending:
         paid = sum(usage["cost_usd"] or 0 for event in events for usage in event.get("requests", ()))
         self._running[key] = self._running.get(key, 0) + paid
 
+    def note_grading(self, key: Key, spent: float) -> None:
+        self._running[key] = spent
+
     def add(self, episode: Episode, times: int = 1) -> None:
         self._running.pop(episode.key, None)
         self.settled += times * _paid(episode)

@@ -34,6 +34,9 @@ class Stepped(NamedTuple):
 class AsksWhatIsLeft(NamedTuple):
     """The worker waits to be sent the dollars that are left under the run's cost cap."""
 
+    grading_usd: float = 0
+    """What the judge has spent so far on the episode that it is grading."""
+
 
 class Warned(NamedTuple):
     message: str

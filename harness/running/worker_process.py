@@ -2,7 +2,6 @@
 
 import errno
 import logging
-import math
 import os
 import signal
 import subprocess
@@ -70,17 +69,17 @@ class _Worker:
         with self._sending, suppress(OSError):  # The watch deals with a coordinator that has gone.
             self._connection.send(message)
 
-    def _dollars_left(self) -> float:
+    def _dollars_left(self, grading_usd: float = 0) -> float:
         with self._asking:
-            self._tell(AsksWhatIsLeft())
+            self._tell(AsksWhatIsLeft(grading_usd))
             return float(self._connection.recv())
 
     def _play(self, job: Job | Episode, task: Task, terms: Terms) -> Message:
         experiment, placeholders = terms.experiment, Placeholders()
-        dollars_left = self._dollars_left if experiment.max_cost else lambda: math.inf
+        dollars_left = self._dollars_left if experiment.max_cost else None
         try:
             if isinstance(job, Episode):
-                Judge(experiment).grade(job, dollars_left())
+                Judge(experiment).grade(job, dollars_left)
                 return job
             if (who := (job.key.player, job.key.arm)) not in self._agents:
                 self._agents[who] = make_agent(job.player, experiment)

@@ -4,44 +4,51 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
-from ..hosts import Address
+from .network import LOOPBACK, Network
 from .outside import Sandbox
+from .view import View
 
 MOST_NAMED = 3
 _PATH = re.compile(r"(?<![\w/.])/[\w.@+/-]*[\w-]")
 _NOT_FOUND = re.compile(r"([\w.+-]+)['’]?: (?:command not found|not found|No such file)")
 _LOCAL_PORT = re.compile(r"(?:127\.0\.0\.1|localhost)['\"]?(?::|,? port[ =])(\d{1,5})\b")
+_UNKNOWN_HOST = re.compile(r"(?:ENOTFOUND|EAI_AGAIN|resolve host:) ([\w.-]+)")
 _IN_GENERAL = (
     "It ran in a sandbox. If it lacks a file or a server there, add --allow-read PATH or --allow-host HOST."
 )
+_READ_ONLY = "In its sandbox it can write only to its working directory, $HOME and $TMPDIR."
 
 
 def advice(sandbox: Sandbox, said: str) -> str:
     """A sentence to follow a program's last words. Empty if nothing was kept from it."""
     if not sandbox.view:
         return ""
-    flags = [f"--allow-read {shlex.quote(str(path))}" for path in _absent_paths(sandbox, said)]
-    flags += [f"--allow-host {address}" for address in _unreached(sandbox, said)]
-    if not flags:
-        return f"\n{_IN_GENERAL}"
-    return f"\nIts sandbox lacks what it asked for. If it should have that, add: {' '.join(flags)}"
+    refused = [f"--allow-host {address}" for address in sandbox.network.refused[:MOST_NAMED]]
+    if flags := [*flags_asked_for(sandbox, said), *refused]:
+        return f"\nIts sandbox lacks what it asked for. If it should have that, add: {' '.join(flags)}"
+    return f"\n{_READ_ONLY if 'read-only file system' in said.lower() else _IN_GENERAL}"
 
 
-def _absent_paths(sandbox: Sandbox, said: str) -> Iterator[Path]:
-    """What it names that the machine has and the sandbox does not."""
-    assert sandbox.view
+def flags_asked_for(sandbox: Sandbox, said: str) -> list[str]:
+    """For each file and host that a program's last words name, and that its sandbox lacks."""
+    if not sandbox.view:
+        return []
+    flags = [f"--allow-read {shlex.quote(str(path))}" for path in _absent_paths(sandbox, sandbox.view, said)]
+    return flags + [f"--allow-host {host}" for host in _unreached(sandbox.network, said)]
+
+
+def _absent_paths(sandbox: Sandbox, view: View, said: str) -> list[Path]:
     programs = filter(None, map(shutil.which, _NOT_FOUND.findall(said)))
     named = dict.fromkeys(Path(text) for text in [*programs, *_PATH.findall(said)] if os.path.exists(text))
-    absent = [path for path in named if not (sandbox.view.shows(path) or path.is_relative_to(sandbox.folder))]
-    yield from [path for path in absent if sandbox.view.can_share(path)][:MOST_NAMED]
+    own = (sandbox.folder, Path("/dev"), Path("/proc"))
+    absent = [path for path in named if not (view.shows(path) or any(map(path.is_relative_to, own)))]
+    return [path for path in absent if view.can_share(path)][:MOST_NAMED]
 
 
-def _unreached(sandbox: Sandbox, said: str) -> list[Address]:
-    network = sandbox.network
+def _unreached(network: Network, said: str) -> list[str]:
     if not network.is_separate:
         return []
-    ports = [int(port) for port in _LOCAL_PORT.findall(said) if not network.serves(int(port))]
-    return [*network.refused, *(Address("127.0.0.1", port) for port in dict.fromkeys(ports))][:MOST_NAMED]
+    ports = [f"{LOOPBACK}:{port}" for port in _LOCAL_PORT.findall(said) if not network.serves(int(port))]
+    return list(dict.fromkeys([*_UNKNOWN_HOST.findall(said), *ports]))[:MOST_NAMED]

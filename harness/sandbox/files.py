@@ -32,8 +32,8 @@ def copy_regular_files(source: Path, target: Path) -> None:
     for folder, _, names, descriptor in os.fwalk(source):
         copies = target / Path(folder).relative_to(source)
         copies.mkdir(parents=True, exist_ok=True)
-        for name in names:
-            with suppress(FileNotFoundError, PermissionError):
+        for name in names if os.access(folder, os.X_OK) else ():
+            with suppress(FileNotFoundError):
                 os.link(name, copies / name, src_dir_fd=descriptor, follow_symlinks=False)
                 if not stat.S_ISREG((copies / name).lstat().st_mode):
                     (copies / name).unlink()

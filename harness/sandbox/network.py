@@ -14,7 +14,9 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from ..hosts import Address, is_loopback
+from bimode.tasks.loopback import is_loopback
+
+from ..hosts import Address
 
 LOOPBACK = "127.0.0.1"
 CONNECT_S = 30

@@ -80,10 +80,12 @@ class Sandbox:
             """For `open`, whenever the file is one that the agent can write."""
             self.env = _environment(self.home, self.temp)
             """What runs for the agent has this, with none of the user's keys."""
-            self._browser_env = self.env | _inherited(*_FOR_A_WINDOW, *PROXY_VARIABLES)
             self.journal = Journal(self._read_only / "journal")
             stack.callback(self.journal.close)
             is_separate = view is not None and not has_network
+            self._browser_env = self.env | _inherited(*_FOR_A_WINDOW)
+            if not is_separate:
+                self._browser_env |= _inherited(*PROXY_VARIABLES)
             self.network = Network(self._new_socket, self._read_only / "hosts", is_separate)
             stack.callback(self.network.close)
             wrapper = self._wrapper(view, has_network) if view else []
@@ -191,7 +193,7 @@ class Sandbox:
         copy = self.scratch.with_name(f"{self.scratch.name}-copy")
         shutil.rmtree(copy, ignore_errors=True)
         copy.mkdir()
-        with suppress(FileNotFoundError, PermissionError):  # The agent has removed or locked the folder.
+        if os.access(self.scratch, os.R_OK | os.X_OK):  # The agent may have removed or locked it.
             copy_regular_files(self.scratch, copy)
         return copy
 

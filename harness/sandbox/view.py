@@ -34,6 +34,8 @@ class View:
         self.share(Share(path, is_installed=True) for path in SYSTEM)
         self.share([Share(Path("/var/cache/fontconfig"), is_installed=True)])
         self.hide(Path("/"), Path("/tmp"), Path(tempfile.gettempdir()), Path.home())
+        self._wide = set(self._private)
+        """These hold an agent's own files too."""
         self.share(essentials())
 
     def share(self, shares: Iterable[Share]) -> None:
@@ -57,7 +59,9 @@ class View:
         self._hidden_unless_shared.update(_with_bytecode(paths))
 
     def can_share(self, path: Path) -> bool:
-        return path.resolve() not in self._private
+        """Whether to suggest it. No agent should be given what lies in a run, the suite or the tasks."""
+        real = path.resolve()
+        return real not in self._private and not any(map(real.is_relative_to, self._private - self._wide))
 
     def is_installed(self, path: Path) -> bool:
         return any(path.resolve().is_relative_to(folder) for folder in self._installed)

@@ -1,7 +1,6 @@
 """The `Task` that one entry of a suite file declares."""
 
 import hashlib
-import ipaddress
 import json
 import os
 import warnings
@@ -16,6 +15,7 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 from ..application import free_port, run_application
+from ..loopback import is_loopback
 from ..server import serve
 from ..shell import Shell, TeardownWarning
 from ..task import Check, Instance, Outcome, Rubric, SetupError
@@ -37,7 +37,7 @@ class DeclaredTask:
         self.description = spec.description
         self.seeded = spec.seeded
         self.exclusive = spec.exclusive
-        is_local = bool(spec.serve or spec.app) or _is_loopback(spec.start_url)
+        is_local = bool(spec.serve or spec.app) or is_loopback(urlsplit(spec.start_url).hostname or "")
         self.needs_network = not is_local if spec.needs_network is None else spec.needs_network
         self.can_pass_untouched = not any(check.needs_an_answer for check in spec.checks)
         self._spec = spec
@@ -179,11 +179,3 @@ class DeclaredTask:
                 shell.require("The tear-down command", command)
             except SetupError as error:
                 warnings.warn(f"{self.name}: {error}", TeardownWarning, stacklevel=1)
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")

@@ -44,7 +44,7 @@ def timeline(study, out):
 
 
 def overhead_s(study):
-    """From one stored episode to the next, less the agent's own time: reset, site, grading and storing."""
+    """From one stored episode to the next, less the agent's own time: sandbox, site, grading and storing."""
     study.run("paid.toml", "--seeds", "1-8", "--out", "overhead")
     bare = timeline(study, "overhead")[1:]
     study.run("scripted.toml", "--seeds", "1-5", "--out", "settling")
@@ -64,7 +64,7 @@ def browsing_policy(conversation):
 
 
 def episodes_a_minute(study, jobs, each):
-    """Over the time after every job has finished its first episode, which includes starting a browser."""
+    """Over the time after every job has finished its first episode, which includes starting its worker."""
     with ModelServer(browsing_policy, MODEL_DELAY_S) as server:
         model = ("--agent", "llm", "--model", "scripted", "--base-url", server.url, "--arms", "heredoc")
         out = f"jobs-{jobs}"
@@ -76,23 +76,20 @@ def episodes_a_minute(study, jobs, each):
 CALLER = """
 import json, os, time, urllib.request
 call = json.dumps({"name": "shell", "arguments": {"command": "head -c 15000 /dev/urandom | base64"}}).encode()
-with open(os.environ["TIMES"], "w") as times:
-    for _ in range(310):
-        began = time.perf_counter()
-        urllib.request.urlopen(os.environ["BIMODE_TOOLS_URL"], call).read()
-        print(time.perf_counter() - began, file=times)
-print("ok")
+for _ in range(310):
+    began = time.perf_counter()
+    urllib.request.urlopen(os.environ["BIMODE_TOOLS_URL"], call).read()
+    print(time.perf_counter() - began)
 """
 
 
 def call_costs_ms(study):
     """A call's round trip through a real run, less its time in the tool: around the 30th and the 300th."""
     (study.folder / "caller.py").write_text(CALLER)
-    study.env |= {"TIMES": str(study.folder / "times"), "BIMODE_PASS_ENV": "TIMES"}
     one = ("--arms", "heredoc", "--seeds", 1, "--budget-tool-calls", 400, "--out", "calls")
     study.run("paid.toml", "--command", f"{sys.executable} caller.py", *one)
     (episode,) = study.episodes("calls").values()
-    trips = map(float, (study.folder / "times").read_text().split())
+    trips = map(float, episode.answer.split())
     costs = [1000 * (trip - call.duration_s) for trip, call in zip(trips, episode.calls, strict=True)]
     return statistics.median(costs[20:40]), statistics.median(costs[290:310])
 
@@ -141,7 +138,7 @@ def coordinate(episodes):
     with tempfile.TemporaryDirectory() as out, contextlib.redirect_stderr(io.StringIO()):
         for _ in range(2):
             state = RunState(Path(out))
-            state.open(Manifest(created="", plan=plan.keys))
+            state.open(Manifest(created="", config=plan.experiment.model_dump(mode="json"), plan=plan.keys))
             Coordinator(plan, state, Progress(state, episodes), LightWorker).run(4)
             assert len(state.finished) == episodes
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
@@ -168,11 +165,11 @@ def main():
             f"{ours:.1f} and {servers:.1f} s",
         )
         bare, browsing = overhead_s(study)
-        row("Harness overhead an episode, warm, median", f"{bare:.2f} s")
+        row("Harness overhead an episode, median", f"{bare:.2f} s")
         row("The same with a site, which settles after each of 2 or 3 calls", f"{browsing:.2f} s")
         one, four = episodes_a_minute(study, 1, 3), episodes_a_minute(study, 4, 4)
         result = f"{four / one:.1f} times ({four:.1f} and {one:.1f} episodes a minute)"
-        row(f"4 jobs against 1, warm, with a scripted model that takes {MODEL_DELAY_S} s a call", result)
+        row(f"4 jobs against 1, with a scripted model that takes {MODEL_DELAY_S} s a call", result)
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ from ...hosts import Address
 from ...models.prices import Prices
 from ...models.services import usual_urls
 from ...record import OTHER_BROWSER, OWN_TOOLS, Usage
-from ...sandbox.advice import advice
+from ...sandbox.advice import advice, flags_asked_for
 from ...sandbox.outside import Sandbox
 from ...sandbox.programs import Share
 from ...timing import call_spans
@@ -113,9 +113,10 @@ class Command(Agent):
         if status:
             said = _read(sandbox.folder / "stderr", sandbox)[-1000:].strip() or answer[-1000:]
             reason = f"The agent's command ended with status {status}: {said}{advice(sandbox, said)}"
-            if not (episode.calls or episode.requests or unseen == [OWN_TOOLS]):
+            has_begun = episode.calls or episode.requests or unseen == [OWN_TOOLS]
+            if not has_begun or flags_asked_for(sandbox, said):
                 raise EpisodeError("agent-start", reason)
-            # It had begun to play, so the fault is its own, and is scored.
+            # It had begun to play and lacked nothing that it names, so the fault is its own, and is scored.
             episode.report(reason=reason, flags=["agent-crashed"])
         return answer
 

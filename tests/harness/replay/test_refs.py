@@ -35,3 +35,13 @@ def test_a_control_that_an_older_snapshot_worded_otherwise_is_found_by_its_place
     recorded = 'link [e3]\n h2 "Lamp"\ngeneric "More" [e7]\nbutton "Keep" [e9]'
     replayed = 'link "Lamp" [e1]\nsummary "More" [e2]\nbutton "Delete" [e3]'
     assert carried("f('e3', 'e7', 'e9')", (recorded, replayed)) == "f('e1', 'e2', 'e9')"
+
+
+def test_the_refs_of_playwrights_own_server_are_carried_over():
+    refs, page = Refs(), '  - radio "Yes" [checked] [ref=f2e{}]\n  - textbox "Name" [ref=f2e{}] [cursor=text]'
+    refs.learn(page.format(21, 24), page.format(16, 21))
+    recorded = {"target": "f2e21", "fields": [{"target": "f2e24", "value": "Ada"}], "slowly": True}
+    assert refs.carry_over(recorded) == recorded | {
+        "target": "f2e16",
+        "fields": [{"target": "f2e21", "value": "Ada"}],
+    }

@@ -16,6 +16,7 @@ from bimode.harness.experiment import Experiment
 from bimode.harness.sandbox import bubblewrap
 from bimode.harness.sandbox.programs import named_by
 from bimode.tasks import Check
+from bimode.tasks.suites import load_suite
 from tests.harness.agents.playing import Errand, acted, run_code, run_episode, run_shell
 
 CANARY = "canary-8d1f"
@@ -201,6 +202,21 @@ def test_a_link_that_the_agent_leaves_is_never_followed_outside(tmp_path):
         return run_shell(episode, f"mkdir -p {images}; ln -s {canary} {images}/1.png; echo '{line}'")
 
     assert acted(show).images == []
+
+
+def test_the_sites_database_is_out_of_reach():
+    def act(episode):
+        database = episode.instance.storage_state.with_name("site.db")
+        assert database.exists()
+        return run_code(episode, f"import sqlite3; sqlite3.connect({str(database)!r}).execute('select 1')")
+
+    assert "unable to open database" in acted(act, task=load_suite("wagtail")[0]).answer
+
+
+def test_the_users_proxy_login_stays_outside(monkeypatch):
+    monkeypatch.setenv("https_proxy", f"http://ada:{CANARY}@127.0.0.1:9")
+    seen = acted(lambda episode: run_shell(episode, "cat /proc/*/environ | tr '\\0' '\\n' | sort -u")).answer
+    assert "BIMODE_HOME" in seen and CANARY not in seen
 
 
 def test_the_agent_cannot_lower_its_count_of_rounds():

@@ -125,6 +125,27 @@ def test_a_script_that_runs_a_program_from_elsewhere_is_told_the_option(tmp_path
     assert run_episode(player, allow_read=[str(tmp_path / "tools/my-tool")]).success == 1
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("last_step", "status", "words"),
+    [
+        ("cat ELSEWHERE/prompt.txt", "error", "add: --allow-read ELSEWHERE/prompt.txt"),
+        ("echo getaddrinfo EAI_AGAIN a.invalid >&2; false", "error", "add: --allow-host a.invalid"),
+        ("cat ELSEWHERE/run/answers.txt", "done", "It ran in a sandbox"),
+        ('touch "$0"', "done", "can write only to its working directory"),
+    ],
+)
+def test_a_crash_for_lack_of_what_may_be_allowed_is_not_scored(tmp_path, last_step, status, words):
+    for name in ("agent/agent.sh", "prompt.txt", "run/answers.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(
+            f"echo 1 | bimode-browser python; {last_step}".replace("ELSEWHERE", str(tmp_path))
+        )
+    player = {"agent": "command", "command": f"sh {tmp_path}/agent/agent.sh"}
+    episode = run_episode(player, out=tmp_path / "run")
+    assert episode.status == status and words.replace("ELSEWHERE", str(tmp_path)) in episode.reason
+
+
 def test_a_files_paths_start_at_its_folder_and_flags_add_to_them(tmp_path):
     (tmp_path / "prompts").mkdir()
     (tmp_path / "study.toml").write_text('allow_read = "prompts"\nallow_host = ["a.test"]\nno_sandbox = true')
