@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
@@ -59,8 +58,9 @@ def _bimode_itself() -> Iterator[Share]:
     for prefix in {sys.prefix, sys.base_prefix}:
         yield from _installation(Path(prefix))
     yield Share(Path(sys.executable), is_installed=True)
-    if site.ENABLE_USER_SITE:
-        yield Share(Path(site.getusersitepackages()), is_installed=True)
+    for folder in map(Path, sys.path):  # The user's packages, or those of an environment under this one.
+        if folder.name in ("site-packages", "dist-packages"):
+            yield Share(folder, is_installed=True)
     harness = Path(__file__).parents[1] / "__init__.py"
     for module in (Path(runtime.__file__), Path(modes.__file__), harness):
         yield Share(module.parent, is_installed=True)
