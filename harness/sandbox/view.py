@@ -31,11 +31,11 @@ class View:
         self._installed: set[Path] = set()
         self._private: set[Path] = set()
         self._hidden_unless_shared = {Path("/usr/src"), *_unreadable_settings()}
-        self.share(Share(path, is_installed=True) for path in SYSTEM)
-        self.share([Share(Path("/var/cache/fontconfig"), is_installed=True)])
         self.hide(Path("/"), Path("/tmp"), Path(tempfile.gettempdir()), Path.home())
         self._wide = set(self._private)
         """These hold an agent's own files too."""
+        self.share(Share(path, is_installed=True) for path in SYSTEM)
+        self.share([Share(Path("/var/cache/fontconfig"), is_installed=True)])
         self.share(essentials())
 
     def share(self, shares: Iterable[Share]) -> None:
@@ -48,6 +48,7 @@ class View:
             self._shared.add(real)
             if is_installed:
                 self._installed.add(real)
+                self.hide(*_tasks_installed_in(real))
             elif is_new and real.is_dir() and real not in self._private:
                 self._search(real)
 
@@ -87,7 +88,7 @@ class View:
             if _holds_episodes(names) or folder.parts[-2:] == ("bimode", "tasks"):
                 self.hide(folder)
             elif "pyvenv.cfg" in names and folder != root:
-                self.hide(*folder.glob("lib/python*/site-packages/bimode/tasks"))
+                self.hide(*_tasks_installed_in(folder))
             else:
                 waiting += self._folders_among(entries)
 
@@ -115,6 +116,13 @@ def _holds_episodes(names: set[str]) -> bool:
     """Whether a folder is a run's, or a report's."""
     marks = ({"manifest.json", "episodes"}, {"manifest.json", ".workers"}, {"report.html", "episodes.csv"})
     return any(mark <= names for mark in marks)
+
+
+def _tasks_installed_in(folder: Path) -> Iterator[Path]:
+    """Any Python may have a bimode of its own. `folder` is its packages, its `lib`, its prefix or /usr."""
+    yield from folder.glob("bimode/tasks")
+    for lib in ("", "lib/", "local/lib/"):
+        yield from folder.glob(f"{lib}python*/*-packages/bimode/tasks")
 
 
 def _with_bytecode(paths: Iterable[Path]) -> Iterator[Path]:

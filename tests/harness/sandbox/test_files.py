@@ -174,6 +174,19 @@ def test_a_program_brings_its_environment_and_its_editable_project(tmp_path):
     )
 
 
+@pytest.mark.parametrize("how", ["the agent's own", "layered under ours", "in a shared folder"])
+def test_another_environments_copy_of_the_tasks_is_absent(tmp_path, monkeypatch, how):
+    venv.create(tmp_path / "env", symlinks=True)
+    (packages,) = tmp_path.glob("env/lib/python*/site-packages")
+    write(packages, {"bimode/tasks/solutions.py": "", "bimode/runtime/daemon.py": "", "other.py": ""})
+    command = {"the agent's own": [tmp_path / "env/bin/python"], "in a shared folder": [tmp_path]}.get(
+        how, []
+    )
+    if how == "layered under ours":
+        monkeypatch.setattr(sys, "path", [*sys.path, str(packages)])
+    assert files_in(packages, command) == {"bimode/runtime/daemon.py", "other.py"}
+
+
 def test_a_node_program_brings_its_packages(tmp_path):
     write(tmp_path, {"node_modules/tool/cli.js": "", "node_modules/other/index.js": "", "beside.txt": ""})
     (tmp_path / "tool").symlink_to("node_modules/tool/cli.js")
