@@ -205,6 +205,7 @@ def test_what_codexs_conversation_brought_about_is_scored(reply, status, flags):
     assert (episode.status, episode.success, episode.flags) == (status, 0, [*flags, "no-rounds"])
 
 
+@pytest.mark.slow
 def test_a_model_that_codex_may_not_use_stops_the_run_and_openais_variable_names_the_server(monkeypatch):
     with ModelServer(in_turn(Failure(400, "The 'x' model is not supported when using Codex."))) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
