@@ -133,7 +133,7 @@ def test_only_the_grading_is_done_again_and_an_edited_prompt_is_another_experime
 
 def test_an_agent_with_its_own_tools_cannot_play_an_arm_that_is_a_tool(bimode):
     with pytest.raises(UsageError, match="Arm code-tool is a set of tools"):
-        bimode("run", "--agent", "codex", "--arms", "heredoc,code-tool")
+        bimode("run", "--agent", "codex", "--arms", "heredoc,code-tool", "--no-sandbox")
 
 
 @pytest.mark.slow
