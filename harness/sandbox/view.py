@@ -47,8 +47,9 @@ class View:
             is_new = real not in self._shared
             self._shared.add(real)
             if is_installed:
+                if real not in self._installed:
+                    self.hide(*_tasks_installed_in(real))
                 self._installed.add(real)
-                self.hide(*_tasks_installed_in(real))
             elif is_new and real.is_dir() and real not in self._private:
                 self._search(real)
 
@@ -119,7 +120,7 @@ def _holds_episodes(names: set[str]) -> bool:
 
 
 def _tasks_installed_in(folder: Path) -> Iterator[Path]:
-    """Any Python may have a bimode of its own. `folder` is its packages, its `lib`, its prefix or /usr."""
+    """The tasks of each bimode under `folder`: a site-packages, a `lib`, an environment or /usr."""
     yield from folder.glob("bimode/tasks")
     for lib in ("", "lib/", "local/lib/"):
         yield from folder.glob(f"{lib}python*/*-packages/bimode/tasks")
