@@ -160,6 +160,7 @@ class _Trajectory(BaseModel):
     final_metrics: _Totals | None = None
     continued_trajectory_ref: str | None = None
     subagent_trajectories: "list[_Trajectory] | None" = None
+    """ATIF's name for the logs of the agents that this one started."""
     extra: _Extra | None = None
 
     def turns(self) -> Iterator[tuple[_Step, str | None]]:

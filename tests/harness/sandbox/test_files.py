@@ -179,10 +179,12 @@ def test_another_environments_copy_of_the_tasks_is_absent(tmp_path, monkeypatch,
     venv.create(tmp_path / "env", symlinks=True)
     (packages,) = tmp_path.glob("env/lib/python*/site-packages")
     write(packages, {"bimode/tasks/solutions.py": "", "bimode/runtime/daemon.py": "", "other.py": ""})
-    command = {"the agent's own": [tmp_path / "env/bin/python"], "in a shared folder": [tmp_path]}.get(
-        how, []
-    )
-    if how == "layered under ours":
+    command = []
+    if how == "the agent's own":
+        command = [tmp_path / "env/bin/python"]
+    elif how == "in a shared folder":
+        command = [tmp_path]
+    else:
         monkeypatch.setattr(sys, "path", [*sys.path, str(packages)])
     assert files_in(packages, command) == {"bimode/runtime/daemon.py", "other.py"}
 
