@@ -29,7 +29,7 @@ class Llm(Agent):
         if not player.model:
             raise UsageError("The llm agent needs a model, such as --model openai:NAME or anthropic:NAME.")
         require_extra("llm")
-        from ..models.provider import Provider
+        from ..providers.provider import Provider
 
         options = player.options_as(LlmOptions)
         self._provider = Provider(

@@ -8,9 +8,9 @@ import typer
 
 from bimode.tasks.text import decode
 
+from ..agents.external.ticket import Ticket
 from ..episode.tool_client import MAX_REQUEST_BYTES
 from ..errors import UsageError
-from ..relay.ticket import Ticket
 from ..terminal import printable
 from .options import AllowHost, AllowRead, NoSandbox, sandbox_flags
 
@@ -42,7 +42,7 @@ def plan(
 
     Until the first is played, planning again adds to the plan.
     """
-    from ..relay.study import plan_study
+    from ..running.study import plan_study
 
     for key in plan_study(_plan(config, suite=suite, arms=arms, seeds=seeds, model=model, out=out)):
         print(key.task, 1 if key.seed is None else key.seed, key.arm)
@@ -65,7 +65,7 @@ def start(
 ) -> None:
     """Set up an episode and print its brief, which ends with the commands to play it."""
     from ..episode.access import missing_sandbox
-    from ..relay.study import check_can_grow
+    from ..running.study import check_can_grow
 
     flags = {"tasks": [task], "arms": [arm], "seeds": seed, "repeats": 1, "model": model, "out": out}
     one = _plan(config, suite=suite, **flags, **sandbox_flags(allow_read, allow_host, no_sandbox))

@@ -25,7 +25,7 @@ def import_(
 ) -> None:
     """Add agents' own logs to a run folder, one episode a file."""
     from ..exchange.importer import import_logs
-    from ..models.prices import Prices
+    from ..providers.prices import Prices
     from ..record import Key
 
     added = import_logs(files, Key(task.strip(), seed, 1, arm.strip()), out, Prices({}), passed)

@@ -71,8 +71,8 @@ def run(
     1 if an episode ended in an error or a recorded outcome was not reproduced.
     """
     from ..experiment.reading import read_experiment
-    from ..replay.plan import ReplayPlan
     from ..running.plan import Plan
+    from ..running.replay_plan import ReplayPlan
     from ..running.run import run as play
 
     # Each flag has the name of its key in the experiment file, or of its table and its key.

@@ -17,7 +17,7 @@ from ..record import UNJUDGED, CheckResult, Episode
 from .counting import score
 
 if TYPE_CHECKING:
-    from ..models.connection import Connection
+    from ..providers.connection import Connection
 
 MAX_PART_CHARS = 80_000
 TRIES = 2
@@ -35,7 +35,7 @@ class Judge:
 
     def __init__(self, experiment: Experiment) -> None:
         require_extra("llm")
-        from ..models.provider import Provider
+        from ..providers.provider import Provider
 
         settings = experiment.judge
         assert settings

@@ -11,7 +11,7 @@ from bimode.tasks.text import read_text
 
 from ..episode.counting import count
 from ..errors import UsageError, warn_once
-from ..models.prices import Prices
+from ..providers.prices import Prices
 from ..record import Episode, Key, Manifest
 from ..storage.folder import RunFolder
 from ..storage.redaction import Placeholders

@@ -23,7 +23,7 @@ class AgentKind(NamedTuple):
 
 
 AGENTS = {
-    "replay": AgentKind("replay.agent:Replay", "replayed", ("recordings",)),
+    "replay": AgentKind("agents.replay:Replay", "replayed", ("recordings",)),
     "reference": AgentKind("agents.reference:Reference", "scripted"),
     "llm": AgentKind("agents.llm:Llm", "live", ("model", "base_url")),
     "codex": AgentKind("agents.codex:Codex", "live", ("model", "base_url"), own_tools=True),

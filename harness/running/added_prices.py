@@ -3,8 +3,8 @@
 from typing import Any
 
 from ..experiment.settings import Price
-from ..models.prices import Prices
-from ..models.services import split_model
+from ..providers.prices import Prices
+from ..providers.services import split_model
 from ..record import Episode, Usage
 
 

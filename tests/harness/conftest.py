@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from bimode.harness.errors import warn_once
-from bimode.harness.models.services import SERVICES
+from bimode.harness.providers.services import SERVICES
 from tests.harness.agents.playing import DUMMY_KEY
 from tests.harness.running.study import new_study
 

@@ -19,9 +19,9 @@ from ...exchange.log import Misshapen, load_json
 from ...exchange.rollout import Rollout
 from ...experiment import Experiment
 from ...experiment.settings import Player, Settings
-from ...models.endings import raise_if_the_agents
-from ...models.prices import Prices
-from ...models.services import split_model
+from ...providers.endings import raise_if_the_agents
+from ...providers.prices import Prices
+from ...providers.services import split_model
 from ...sandbox.outside import Sandbox
 from ...storage.files import Tail
 from ...storage.redaction import Placeholders

@@ -19,7 +19,7 @@ from bimode.tasks.validation import suggest
 from ...episode.access import Needs
 from ...errors import UsageError
 from ...hosts import Address
-from ...models.services import destination
+from ...providers.services import destination
 from ...sandbox.outside import PROXY_VARIABLES, Sandbox
 from ...sandbox.programs import Share
 from ...sandbox.tools import Program

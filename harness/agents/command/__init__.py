@@ -19,8 +19,8 @@ from ...errors import EpisodeError, OutOfBudget, UsageError, require_extra, warn
 from ...experiment import Experiment
 from ...experiment.settings import Player, Settings
 from ...hosts import Address
-from ...models.prices import Prices
-from ...models.services import usual_urls
+from ...providers.prices import Prices
+from ...providers.services import usual_urls
 from ...record import OTHER_BROWSER, OWN_TOOLS, Usage
 from ...sandbox.advice import advice, flags_asked_for
 from ...sandbox.outside import Sandbox

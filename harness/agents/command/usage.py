@@ -12,8 +12,8 @@ from ...errors import BimodeError, Declined, EpisodeError, OutOfBudget
 from ...exchange.claude_code import ClaudeCodeStream
 from ...exchange.log import Misshapen, increase, load_json
 from ...experiment.settings import Settings
-from ...models.endings import raise_if_the_agents
-from ...models.services import split_model
+from ...providers.endings import raise_if_the_agents
+from ...providers.services import split_model
 from ...record import Usage
 from ...storage.files import Tail
 

@@ -15,7 +15,7 @@ from bimode.harness.errors import BimodeError, UsageError
 from bimode.harness.exchange.importer import read_episodes
 from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Budget, Player
-from bimode.harness.models.prices import Prices
+from bimode.harness.providers.prices import Prices
 from bimode.harness.sandbox.outside import Sandbox
 from bimode.modes.registry import MODES
 from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_turn, reference_steps

@@ -10,8 +10,8 @@ from bimode.harness.agents import make_agent
 from bimode.harness.errors import BimodeError, UsageError
 from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Budget, Player, Price
-from bimode.harness.models import connection
-from bimode.harness.models.services import SERVICES, find_route
+from bimode.harness.providers import connection
+from bimode.harness.providers.services import SERVICES, find_route
 from bimode.modes.registry import MODES
 from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_turn, solving
 from tests.harness.agents.playing import DUMMY_KEY, Errand, counts, llm, replay, run_episode, shell

@@ -9,9 +9,9 @@ import pytest
 from bimode.harness.episode.counting import count
 from bimode.harness.exchange.atif import trajectory
 from bimode.harness.exchange.importer import import_logs
-from bimode.harness.models.prices import Prices
+from bimode.harness.providers.prices import Prices
 from bimode.harness.record import Call, Episode, Key, Manifest, Usage
-from bimode.harness.replay.plan import BUNDLED
+from bimode.harness.running.replay_plan import BUNDLED
 from bimode.harness.storage.folder import RunFolder
 
 

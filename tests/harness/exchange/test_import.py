@@ -8,7 +8,7 @@ import pytest
 from bimode.harness import load
 from bimode.harness.errors import UsageError
 from bimode.harness.exchange.importer import import_logs, read_episodes, read_log
-from bimode.harness.models.prices import Prices
+from bimode.harness.providers.prices import Prices
 from bimode.harness.record import Key
 
 KEY = Key("task", None, 1, "repl")

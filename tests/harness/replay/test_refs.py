@@ -1,6 +1,6 @@
 """A replay acts on the controls that the model meant, whatever their numbers are now."""
 
-from bimode.harness.replay.refs import Refs
+from bimode.harness.agents.replay.refs import Refs
 
 
 def carried(code, *outputs):

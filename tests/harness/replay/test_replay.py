@@ -6,7 +6,7 @@ from collections import defaultdict
 import pytest
 
 from bimode.harness.record import Key
-from bimode.harness.replay.plan import BUNDLED
+from bimode.harness.running.replay_plan import BUNDLED
 from bimode.harness.sandbox import outside
 from bimode.harness.storage.folder import RunFolder
 from bimode.tasks.site import SiteTask

@@ -10,9 +10,9 @@ from bimode.harness.analysis.planning import plan_run
 from bimode.harness.analysis.run import load_run
 from bimode.harness.analysis.sheet import write_csv
 from bimode.harness.record import NO_ROUNDS, REFUSED, CheckResult, Round
-from bimode.harness.replay.plan import BUNDLED
 from bimode.harness.report import tables
 from bimode.harness.report.summary import summarise
+from bimode.harness.running.replay_plan import BUNDLED
 from bimode.harness.storage.files import write_atomically
 from bimode.harness.storage.folder import RunFolder
 from tests.harness.analysis.synthetic import episode, rows, run_of, write_run

@@ -10,7 +10,7 @@ from bimode.harness.episode.access import missing_sandbox, needs_of
 from bimode.harness.errors import UsageError
 from bimode.harness.experiment.reading import read_experiment
 from bimode.harness.experiment.settings import Player
-from bimode.harness.replay.plan import BUNDLED
+from bimode.harness.running.replay_plan import BUNDLED
 from bimode.harness.sandbox import bubblewrap
 from bimode.harness.sandbox.programs import Share
 from tests.harness.agents.playing import run_episode

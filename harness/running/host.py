@@ -13,15 +13,15 @@ import jinja2
 from bimode.runtime.home import Unavailable
 from bimode.tasks import SuiteError
 
+from ..agents.external.ticket import POLL_S, Ticket
 from ..episode.play import play
 from ..episode.running import Agent, RunningEpisode
 from ..episode.tool_server import ToolServer
 from ..errors import BimodeError, EpisodeError, OutOfBudget
 from ..experiment import Experiment
 from ..record import RELAYED
-from ..running.plan import Plan
+from .plan import Plan
 from .study import add_to_study
-from .ticket import POLL_S, Ticket
 
 
 class Relay(Agent):
@@ -44,7 +44,9 @@ class Relay(Agent):
         raise OutOfBudget(reason) if episode.calls else EpisodeError("agent-start", reason)
 
     def _instructions(self, episode: RunningEpisode) -> str:
-        template = jinja2.Template(Path(__file__).with_name("instructions.md").read_text(), trim_blocks=True)
+        template = jinja2.Template(
+            (Path(__file__).parents[1] / "agents/external/instructions.md").read_text(), trim_blocks=True
+        )
         tools = [tool | {"parameters": json.dumps(tool["parameters"])} for tool in episode.tool_definitions()]
         return str(template.render(tools=tools, id=self._ticket.id))
 

@@ -17,10 +17,10 @@ from pydantic import BaseModel, Field
 
 from bimode.runtime.home import check_private
 
-from ..episode.tool_client import MAX_REQUEST_BYTES, ask
-from ..errors import BimodeError, UsageError
-from ..record import Key
-from ..storage.files import write_atomically
+from ...episode.tool_client import MAX_REQUEST_BYTES, ask
+from ...errors import BimodeError, UsageError
+from ...record import Key
+from ...storage.files import write_atomically
 
 POLL_S = 0.02
 
@@ -73,7 +73,7 @@ class Ticket(BaseModel):
         with (self.folder / "result").open("w") as result, (self.folder / "log").open("w") as log:
             fcntl.flock(result, fcntl.LOCK_EX)
             subprocess.Popen(
-                [sys.executable, "-P", "-m", f"{__package__}.host", self.id, str(result.fileno())],
+                [sys.executable, "-P", "-m", "bimode.harness.running.host", self.id, str(result.fileno())],
                 pass_fds=[result.fileno()],
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -10,10 +10,10 @@ from bimode import tasks as bundled
 from ..errors import UsageError
 from ..experiment import Experiment, Job
 from ..record import Episode, Key
-from ..running.plan import Plan, check_size
-from ..running.progress import outcome
 from ..storage.folder import RunFolder
 from ..terminal import printable, some
+from .plan import Plan, check_size
+from .progress import outcome
 
 BUNDLED = Path(bundled.__file__).with_name("recordings")
 BUNDLED_JOBS = 4

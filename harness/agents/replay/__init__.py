@@ -6,10 +6,10 @@ from itertools import zip_longest
 from bimode.modes.mode import Mode
 from bimode.modes.tools.tool import NO_OUTPUT
 
-from ..episode.running import Agent, RunningEpisode
-from ..errors import OutOfBudget
-from ..experiment.settings import AGENTS
-from ..record import OWN_TOOLS, RELAYED, Call, CheckResult, Divergence, Episode
+from ...episode.running import Agent, RunningEpisode
+from ...errors import OutOfBudget
+from ...experiment.settings import AGENTS
+from ...record import OWN_TOOLS, RELAYED, Call, CheckResult, Divergence, Episode
 from .refs import Refs
 
 EXCERPT_CHARS = 300

@@ -3,7 +3,7 @@
 import pytest
 
 from bimode.harness.experiment.settings import Price
-from bimode.harness.models.prices import Prices
+from bimode.harness.providers.prices import Prices
 from bimode.harness.record import Usage
 
 MOSTLY_CACHED = Usage(input_tokens=17_111, cached_tokens=17_102, output_tokens=0)

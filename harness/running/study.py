@@ -4,10 +4,10 @@ from pathlib import Path
 
 from ..errors import UsageError
 from ..record import Episode, Key
-from ..running.plan import Plan, interleave
-from ..running.preflight import passing_untouched
 from ..storage.folder import RunFolder
 from ..storage.manifest import changed_hashes, record_access
+from .plan import Plan, interleave
+from .preflight import passing_untouched
 
 
 def plan_study(plan: Plan) -> list[Key]:

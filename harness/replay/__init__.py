@@ -1,1 +1,0 @@
-"""Plan, play and verify a replay of recorded episodes."""
