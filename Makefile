@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := runtime modes tasks harness
 PIP := $(BIN)/python -m pip --disable-pip-version-check install -qq --constraint constraints.txt
-NPM := @playwright/mcp@0.0.86 @playwright/cli@0.1.22 agent-browser@0.41.2
+NPM := @playwright/mcp@0.0.86 @playwright/cli@0.1.22 agent-browser@0.41.2 \
+  @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
 # A strict editable install, which mypy can follow, links file by file. So it is redone when the list changes.
 FILES := $(shell find $(PACKAGES) -type f ! -name '*.pyc' | sort | cksum | cut -d' ' -f1)
 
@@ -53,10 +54,12 @@ setup: .venv/linked-$(FILES) chromium
 	$(PIP) --editable '.[dev]' --config-settings editable_mode=strict
 	@touch $@
 
-# Other makers' browser tools, for the tests of their arms. Without npm those tests are skipped.
+# Other makers' browser tools and agents, for their tests. Without npm those tests are skipped.
+# Only two install scripts are run, and each links its package's own binary into place.
 .venv/npm: Makefile | .venv/base
 	@if command -v npm >/dev/null; then \
-	  npm install --silent --ignore-scripts --no-save --prefix $@ $(NPM) && chmod +x $@/node_modules/agent-browser/bin/*; \
+	  npm install --silent --ignore-scripts --no-save --prefix $@ $(NPM) && chmod +x $@/node_modules/agent-browser/bin/* && \
+	  node $@/node_modules/@anthropic-ai/claude-code/install.cjs && node $@/node_modules/opencode-ai/postinstall.mjs; \
 	  fi && mkdir -p $@ && touch $@
 
 .venv/linked-$(FILES): | .venv/base

@@ -17,9 +17,9 @@ ErrorKind = Literal[
 """The closed list of failures that are not the agent's. Such episodes are rerun and counted, not scored."""
 
 RELAYED = "relayed"
-"""A flag: the agent made each call through `bimode episode`."""
+"""A flag: the model gave each reply through `bimode episode`."""
 OWN_TOOLS = "own-tools"
-"""A flag: the agent reached the browser through tools of its own, whose calls were not seen."""
+"""A flag: the agent reached the browser through tools of its own."""
 UNJUDGED = "unjudged"
 """A flag: the task has rubrics, and no judge graded them."""
 REFUSED = "refused-calls"
@@ -42,7 +42,7 @@ NoAnswer = Literal["refusal", "content-filter", "empty-reply"]
 
 class Metric(NamedTuple):
     label: str
-    unit: Literal["rate", "count", "tokens", "usd", "seconds"]
+    unit: Literal["rate", "count", "tokens", "bytes", "usd", "seconds"]
     """A change in a rate is a difference, and any other change is relative."""
     better: Literal["lower", "higher"] = "lower"
     headline: bool = False
@@ -62,6 +62,7 @@ COMPARED = {
     "input_tokens": Metric("input tokens", "tokens"),
     "cached_tokens": Metric("cached tokens", "tokens"),
     "output_tokens": Metric("output tokens", "tokens"),
+    "request_bytes": Metric("request bytes", "bytes"),
     "model_s": Metric("thinking time", "seconds"),
     "tool_s": Metric("tool time", "seconds"),
     "exec_s": Metric("executing time", "seconds"),
@@ -127,6 +128,8 @@ class Call(Finite):
     control: bool = False
     """It only started, polled, interrupted or ended a REPL."""
     malformed: bool = False
+    own: bool = False
+    """Its tool is the agent program's own, so the call is known from the model's traffic alone."""
     timer: bool = False
     """Its tool waits out a timer, even if the code has finished."""
     think_s: float | None = None
@@ -136,6 +139,25 @@ class Call(Finite):
     duration_s: float | None = None
     request: int | None = None
     """The index of the model request that asked for it."""
+
+
+class AskedCall(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    tool: str
+    arguments: dict[str, Any] | str = Field(default_factory=dict)
+
+
+class Turn(Finite):
+    """One reply of an external model, as it gave it. A replay serves it to the program again."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    said: str = ""
+    calls: list[AskedCall] = Field(default_factory=list)
+    has_tools: bool = True
+    """The request offered tools, as a side request does not."""
+    think_s: float | None = None
 
 
 class Image(BaseModel):
@@ -152,12 +174,27 @@ class Image(BaseModel):
 class Usage(Finite):
     """One request to a model. Input includes cache reads and writes; output includes reasoning."""
 
-    input_tokens: Count
-    output_tokens: Count | None
+    input_tokens: Count | None = None
+    output_tokens: Count | None = None
     cached_tokens: Count | None = None
     cache_write_tokens: Count | None = None
+    cache_write_1h_tokens: Count | None = None
+    """Those of the writes that are kept for an hour, at a higher price."""
+    web_searches: Count | None = None
     model: str | None = None
+    """The one that answered."""
+    asked_for: str | None = None
+    """The model that the request named."""
+    tier: str | None = None
+    """The provider's tier of service, such as `priority` or `flex`."""
     cost_usd: float | None = None
+    failed: bool = False
+    """The provider broke it off, and billed it. It counts toward cost and nothing else."""
+    size_bytes: Count | None = None
+    """Of its body."""
+    at_s: float | None = None
+    """When it was sent, in seconds after the brief."""
+    duration_s: float | None = None
 
 
 class TokenSplit(BaseModel):
@@ -241,6 +278,7 @@ class Episode(Finite):
     wait_s: float | None = None
     overhead_s: float | None = None
     tool_s: float | None = None
+    request_bytes: int | None = None
 
     started: str | None = None
     """ISO 8601, UTC."""
@@ -255,6 +293,7 @@ class Episode(Finite):
     images: list[Image] = Field(default_factory=list)
     journal: list[Round] = Field(default_factory=list)
     requests: list[Usage] = Field(default_factory=list)
+    turns: list[Turn] = Field(default_factory=list)
     token_split: TokenSplit | None = None
     answer: str | None = None
     checks: list[CheckResult] = Field(default_factory=list)

@@ -5,15 +5,16 @@ from typing import Any
 
 from pydantic import Field
 
+from ..episode.account import EpisodeAccount
 from ..episode.running import Agent, RunningEpisode
-from ..errors import BimodeError, OutOfBudget, UsageError, require_extra
+from ..errors import OutOfBudget, UsageError, require_extra
 from ..experiment import Experiment
 from ..experiment.settings import Player, Settings
 from ..record import Call
 
 BLIND = "\n[You cannot see images, so none is attached. Read the page as text.]"
-MOST_COMMENTS = 10
-"""Replies in a row that neither call a tool nor answer."""
+UNREADABLE_CALL = "Your tool call could not be read. Make it again."
+MOST_PAUSES = 10
 
 
 class LlmOptions(Settings):
@@ -48,34 +49,31 @@ class Llm(Agent):
     def play(self, episode: RunningEpisode) -> str | None:
         from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, UserPromptPart
 
-        clock, budget, comments = episode.clock, episode.budget, 0
-        episode.placeholders.add_keys(self._provider.keys.items())
+        account, pauses = EpisodeAccount(episode), 0
+        episode.placeholders.add_keys(self._provider.upstream.keys.items())
         messages: list[ModelMessage] = [ModelRequest([UserPromptPart(episode.brief)])]
-        with self._provider.connect(episode.tool_definitions()) as model, clock:
-            while comments < MOST_COMMENTS:
-                episode.check_budget()
-                with clock.stopped():
-                    episode.check_cost_cap()
-                reply = model.ask(messages, clock.leave_out)
-                with clock.stopped():
-                    request = episode.report_request(reply.usage)
-                if request is None and (budget.tokens or budget.cost_usd):
-                    raise BimodeError(
-                        "The server reports no usage, so a budget in tokens or dollars cannot be kept."
+        with self._provider.connect(account, episode.tool_definitions()) as model, episode.clock:
+            while pauses < MOST_PAUSES:
+                reply, response = model.ask(messages)
+                episode.check_time()
+                if reply.ending == "answer":
+                    return reply.text
+                if reply.ending == "malformed":
+                    episode.report_unreadable_call(reply.reason, account.last_request)
+                    messages.append(ModelRequest([UserPromptPart(UNREADABLE_CALL)]))
+                    continue
+                said, results = reply.said, []
+                for asked in response.tool_calls:
+                    call = episode.call(
+                        asked.tool_name, asked.args or {}, said=said, request=account.last_request
                     )
-                episode.check_budget(for_last_request=True)
-                if (answer := reply.answer()) is not None:
-                    return answer
-                said, results = "\n\n".join(text for text, _ in reply.messages()), []
-                for asked in reply.response.tool_calls:
-                    call = episode.call(asked.tool_name, asked.args or {}, said=said, request=request)
                     results.append(
                         ToolReturnPart(asked.tool_name, self._result(call, episode), asked.tool_call_id)
                     )
                     said = ""
-                messages += [reply.response, ModelRequest(results)]
-                comments = 0 if results else comments + 1
-        raise OutOfBudget(f"the model only commented, {MOST_COMMENTS} times in a row")
+                messages += [response, ModelRequest(results)] if results else [response]
+                pauses = 0 if results else pauses + 1
+        raise OutOfBudget(f"the model neither called a tool nor answered, {MOST_PAUSES} times in a row")
 
     def _result(self, call: Call, episode: RunningEpisode) -> object:
         from pydantic_ai.messages import BinaryContent

@@ -8,7 +8,7 @@ LABELS = {name: metric.label for name, metric in COMPARED.items()}
 HEADLINE = tuple(name for name, metric in COMPARED.items() if metric.headline)
 RATES = tuple(name for name, metric in COMPARED.items() if metric.unit == "rate")
 TOKENS = tuple(name for name, metric in COMPARED.items() if metric.unit == "tokens")
-COUNTS = tuple(name for name, metric in COMPARED.items() if metric.unit in ("count", "tokens"))
+COUNTS = tuple(name for name, metric in COMPARED.items() if metric.unit in ("count", "tokens", "bytes"))
 UNKNOWN = "–"
 
 

@@ -1,16 +1,19 @@
-"""`bimode episode`: an agent that bimode does not start plays one episode."""
+"""`bimode episode`: a model that bimode does not call plays one episode."""
 
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from pydantic import ValidationError
 
 from bimode.tasks.text import decode
+from bimode.tasks.validation import first_fault
 
-from ..agents.external.ticket import Ticket
+from ..agents.external.ticket import Command, Ticket
 from ..episode.tool_client import MAX_REQUEST_BYTES
 from ..errors import UsageError
+from ..record import AskedCall, Turn
 from ..terminal import printable
 from .options import AllowHost, AllowRead, NoSandbox, sandbox_flags
 
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
     from ..running.plan import Plan
 
 episode = typer.Typer(
-    help="Let an agent that bimode does not start play one episode.",
+    help="Let a model that bimode does not call play one episode.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -26,6 +29,16 @@ Id = Annotated[str, typer.Argument(metavar="ID", help="The id that `start` gave.
 File = Annotated[
     Path | None,
     typer.Argument(metavar="[CONFIG.toml]", help="An experiment file, for its suite, arms and budget."),
+]
+AgentName = Annotated[
+    str | None,
+    typer.Option(
+        "--agent", metavar="NAME", help="A program, such as codex, whose requests the model answers."
+    ),
+]
+CommandLine = Annotated[str | None, typer.Option("--command", metavar="CMD", help="That of --agent command.")]
+ConfiguredAs = Annotated[
+    str | None, typer.Option(metavar="MODEL", help="The model that the program is told it has.")
 ]
 
 
@@ -37,6 +50,9 @@ def plan(
     arms: Annotated[str | None, typer.Option(help="Arms, with commas. Default: heredoc,repl.")] = None,
     seeds: Annotated[str | None, typer.Option(help="Such as 1-5. Default: 1.")] = None,
     model: Annotated[str | None, typer.Option(help="The model that will play.")] = None,
+    agent: AgentName = None,
+    command: CommandLine = None,
+    configured_as: ConfiguredAs = None,
 ) -> None:
     """Fix a study's episodes before it starts, and print their shuffled order: task, seed and arm.
 
@@ -44,7 +60,8 @@ def plan(
     """
     from ..running.study import plan_study
 
-    for key in plan_study(_plan(config, suite=suite, arms=arms, seeds=seeds, model=model, out=out)):
+    player = {"model": model, "agent": agent, "command": command, "configured_as": configured_as}
+    for key in plan_study(_plan(config, player, suite=suite, arms=arms, seeds=seeds, out=out)):
         print(key.task, 1 if key.seed is None else key.seed, key.arm)
 
 
@@ -56,6 +73,9 @@ def start(
     seed: Annotated[int, typer.Option(min=0)] = 1,
     suite: Annotated[str | None, typer.Option(help="A suite's name or path. Default: core.")] = None,
     model: Annotated[str | None, typer.Option(help="The model that will play, for the record.")] = None,
+    agent: AgentName = None,
+    command: CommandLine = None,
+    configured_as: ConfiguredAs = None,
     out: Annotated[str | None, typer.Option(help="The run folder. Default: results/relayed.")] = None,
     idle: Annotated[float, typer.Option(min=1, help="Abandon it after this many idle seconds.")] = 900,
     hold: Annotated[bool, typer.Option("--hold", help="Print only the id; `brief` then begins it.")] = False,
@@ -67,14 +87,15 @@ def start(
     from ..episode.access import missing_sandbox
     from ..running.study import check_can_grow
 
-    flags = {"tasks": [task], "arms": [arm], "seeds": seed, "repeats": 1, "model": model, "out": out}
-    one = _plan(config, suite=suite, **flags, **sandbox_flags(allow_read, allow_host, no_sandbox))
+    flags = {"tasks": [task], "arms": [arm], "seeds": seed, "repeats": 1, "out": out}
+    player = {"model": model, "agent": agent, "command": command, "configured_as": configured_as}
+    one = _plan(config, player, suite=suite, **flags, **sandbox_flags(allow_read, allow_host, no_sandbox))
     if problem := missing_sandbox(one.experiment, one.experiment.players[0]):
         raise UsageError(problem)
     check_can_grow(one)
     settings, folder = one.experiment.model_dump(), one.experiment.out.resolve()
     ticket = Ticket(key=one.keys[0], experiment=settings, out=folder, idle_s=idle)
-    ticket.post("ticket", ticket.model_dump(mode="json"))
+    ticket.save()
     if hold:
         print(ticket.id)
     else:
@@ -87,7 +108,7 @@ def brief(id: Id) -> None:
     ticket = Ticket.find(id)
     if not ticket.begun:
         ticket.begin()
-    print(printable(ticket.ask()))
+    print(printable(ticket.send(Command(show="brief"))))
 
 
 @episode.command()
@@ -95,13 +116,31 @@ def call(
     id: Id, tool: str, arguments: Annotated[str, typer.Argument(help="JSON; - is stdin.")] = "-"
 ) -> None:
     """Make one tool call, and print its output."""
-    print(printable(Ticket.find(id).ask({"name": tool, "arguments": _given(arguments)})).removesuffix("\n"))
+    _send(id, Command(turn=Turn(calls=[AskedCall(tool=tool, arguments=_given(arguments))])))
+
+
+@episode.command()
+def reply(id: Id, turn: Annotated[str, typer.Argument(help="JSON; - is stdin.")] = "-") -> None:
+    """Make several tool calls in one turn: {"said": "...", "calls": [{"tool": "...", "arguments": {}}]}."""
+    try:
+        given = Turn.model_validate_json(_given(turn))
+    except ValidationError as error:
+        raise UsageError(f"Cannot read the reply: {first_fault(error, Turn)}") from error
+    if not given.calls:
+        raise UsageError(f"The reply holds no calls. To end with text, run: bimode episode answer {id}")
+    _send(id, Command(turn=given))
+
+
+@episode.command()
+def show(id: Id) -> None:
+    """Print the latest output or request again, as after a command that was stopped."""
+    _send(id, Command())
 
 
 @episode.command(context_settings={"ignore_unknown_options": True})  # An answer may be a negative number.
 def answer(id: Id, text: Annotated[str, typer.Argument(help="The answer; - is stdin.")] = "-") -> None:
     """Give the answer. The episode is graded, stored and cleared away."""
-    print(Ticket.find(id).ask(ending={"answer": _given(text).strip()}))
+    _send(id, Command(turn=Turn(said=_given(text).strip())))
 
 
 @episode.command()
@@ -109,15 +148,34 @@ def abandon(id: Id) -> None:
     """End an episode without an answer. Once it has made a call, it counts as a failure."""
     ticket = Ticket.find(id)
     if ticket.begun:
-        print(ticket.ask(ending={"abandon": ""}))
+        print(ticket.send(None))
     ticket.discard()
 
 
-def _plan(config: Path | None, **flags: object) -> "Plan":
+def _send(id: str, command: Command) -> None:
+    print(printable(Ticket.find(id).send(command)).removesuffix("\n"))
+
+
+def _plan(config: Path | None, player: dict[str, str | None], **flags: object) -> "Plan":
+    """Raises UsageError if the program cannot play one of its arms."""
+    from ..agents import make_program
     from ..experiment.reading import read_experiment
     from ..running.plan import Plan
+    from ..running.preflight import cannot_play
 
-    return Plan(read_experiment(config, flags | {"agent": "relay"}, Path("results/relayed")))
+    has_program = (player["agent"] or "relay").lower() != "relay"
+    if player["configured_as"] and not has_program:
+        raise UsageError("--configured-as is for a program. Name one with --agent.")
+    flags |= player | ({"external": True} if has_program else {"agent": "relay"})
+    experiment = read_experiment(config, flags, Path("results/relayed"))
+    if has_program:
+        make_program(experiment.players[0], experiment)
+        for arm in experiment.arms:
+            if experiment.arm(arm).player_changes:
+                raise UsageError(f"Arm {arm} names an agent or a model of its own, so it cannot be relayed.")
+            if problem := cannot_play(experiment, experiment.players[0], arm):
+                raise UsageError(problem)
+    return Plan(experiment)
 
 
 def _given(text: str) -> str:

@@ -31,7 +31,11 @@ def run(
         int | None, _flag("N", "How often to play each seed or recording. Default: 1.")
     ] = None,
     agent: Annotated[
-        str | None, _flag("NAME", "replay (the default), reference, llm, codex or command.")
+        str | None,
+        _flag(
+            "NAME",
+            "replay (the default), reference, llm, codex, claude-code, opencode, pi, gemini or command.",
+        ),
     ] = None,
     model: Annotated[list[str] | None, _flag("NAME", "Such as openai:gpt-5. Repeat it for several.")] = None,
     base_url: Annotated[str | None, _flag("URL", "The model's server, if not the provider's own.")] = None,

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bimode import tasks
-from bimode.modes.mode import Mode
 from bimode.tasks import Instance
 from bimode.tasks.suites import is_folder, modules_of
 from bimode.tasks.text import decode
@@ -59,9 +58,8 @@ def open_sandbox(experiment: Experiment, player: Player, needs: Needs, has_netwo
     return Sandbox(view, has_network, [*needs.hosts, *allowed_by_user(experiment)])
 
 
-def needs_of(mode: Mode, player: Player) -> list[Share]:
-    """A replay's arms come with the run folder, which must not choose what its own calls can read."""
-    words = mode.program_words
+def needed_by_command(words: Sequence[str], player: Player) -> list[Share]:
+    """A replay's commands come with the run folder, which must not choose what its own calls can read."""
     if player.source == "replayed" and not _is_trusted(player):
         words = [program for program in words[:1] if "/" not in program]
     return list(named_by(words))

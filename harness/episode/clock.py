@@ -1,5 +1,8 @@
 """The episode's one clock. Nothing else writes a time; timing.py splits what it measured."""
 
+import bisect
+import itertools
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,7 +10,7 @@ from contextlib import contextmanager
 from bimode.runtime.journal import Entry
 
 from ..record import Call, Round
-from ..timing import call_spans, covered_s, shared_s
+from ..timing import Span, call_spans, covered_s, shared_s
 
 
 class Clock:
@@ -19,7 +22,7 @@ class Clock:
 
     def __init__(self, read_journal: Callable[[], Sequence[Entry]]) -> None:
         self._read_journal = read_journal
-        self._measures_thinking = True
+        self._measures_thinking, self._leaving_out = True, threading.Lock()
         self._thinking_s: float | None = None
         self.__enter__()
 
@@ -27,6 +30,7 @@ class Clock:
         self.began = time.time()
         self._ended: float | None = None
         self._left_out_s = self._last_call_end_s = 0.0
+        self._left_out: list[Span] = []
 
     def __exit__(self, *exception: object) -> None:
         self._ended = self._ended or time.time()
@@ -37,10 +41,16 @@ class Clock:
     def elapsed_s(self) -> float:
         return self._at_s() - self._left_out_s
 
-    def leave_out(self, since: float, until: float) -> None:
-        """The time between these moments was ours or a provider's, not the agent's."""
+    def leave_out(self, since: float, until: float, busy: Sequence[Span] = ()) -> None:
+        """The time between these moments was ours or a provider's, except where the agent was `busy`."""
+        until = min(until, self._ended or until)
         running = [(entry.start, entry.end or until) for entry in self._read_journal()]
-        self._left_out_s += until - since - shared_s([(since, until)], [s for s in running if s[1] > since])
+        with self._leaving_out:
+            counted = itertools.takewhile(lambda span: span[1] > since, reversed(self._left_out))
+            kept = [span for span in (*running, *busy, *counted) if span[1] > since]
+            if until > since:
+                self._left_out_s += until - since - shared_s([(since, until)], kept)
+                bisect.insort(self._left_out, (since, until), key=lambda span: span[1])
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
@@ -54,19 +64,20 @@ class Clock:
     @contextmanager
     def timing(self, call: Call) -> Iterator[None]:
         """Time a call that we make."""
-        if self._measures_thinking:
-            call.think_s = self.elapsed_s() - self._last_call_end_s
-        call.at_s = self._at_s()
+        self.begin(call)
         yield
-        call.duration_s = self._at_s() - call.at_s  # One that outlasts the episode ends with it.
-        self._last_call_end_s = self.elapsed_s()
+        self.end(call, time.time())
 
-    def confine(self, call: Call) -> None:
-        """Fit a call from an agent's own log into the episode. The last may have been cut off."""
-        start_s, now_s = call.at_s or 0, self._at_s()
-        end_s = now_s if call.duration_s is None else min(start_s + call.duration_s, now_s)
-        call.at_s = min(max(start_s, 0), now_s)
-        call.duration_s = max(0.0, end_s - call.at_s)
+    def begin(self, call: Call) -> None:
+        if self._measures_thinking:
+            call.think_s = max(0.0, self.elapsed_s() - self._last_call_end_s)
+        call.at_s = self._at_s()
+
+    def end(self, call: Call, moment: float) -> None:
+        """One that outlasts the episode ends with it."""
+        end_s = min(moment - self.began, self._at_s())
+        call.duration_s = max(0.0, end_s - (call.at_s or 0))
+        self._last_call_end_s = max(self._last_call_end_s, end_s - self._left_out_s)
 
     def borrow_thinking(self, seconds: float | None) -> None:
         """No model thinks in this episode. A recording's time stands in, or none does."""

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable
 from typing import TypeVar
 
-from ..record import NO_ROUNDS, OTHER_BROWSER, OWN_TOOLS, UNJUDGED, Call, Episode, Round, TokenSplit
+from ..record import NO_ROUNDS, OTHER_BROWSER, OWN_TOOLS, UNJUDGED, Call, Episode, Round, TokenSplit, Usage
 from ..timing import covered_s, round_spans, split_tool_time
 
 BYTES_PER_TOKEN = 4
@@ -21,7 +21,8 @@ def count(episode: Episode, tool_definitions: str = "", journalled: bool = True)
             each.call = _call_during(each, episode.calls)
         episode.rounds = len(episode.journal)
         episode.flags += [NO_ROUNDS] * (episode.status != "error" and not episode.journal)
-    if OWN_TOOLS in episode.flags:  # Its calls were not seen, and so neither was its thinking.
+    calls_are_unseen = OWN_TOOLS in episode.flags and not any(call.own for call in episode.calls)
+    if calls_are_unseen:  # And so is its thinking.
         episode.model_s, episode.exec_s = (
             None,
             covered_s(round_spans(episode.journal)) if episode.journal else None,
@@ -35,7 +36,12 @@ def count(episode: Episode, tool_definitions: str = "", journalled: bool = True)
             ).items():
                 setattr(episode, part, seconds)
     score(episode)
-    if episode.requests or OWN_TOOLS not in episode.flags:
+    for call in episode.calls:
+        if call.request is None:
+            call.request = _request_before(call, episode.requests)
+    if turns := [request for request in episode.requests if not request.failed]:
+        episode.model_calls, episode.request_bytes = len(turns), _total(turn.size_bytes for turn in turns)
+    if not calls_are_unseen or (turns and all(turn.input_tokens is not None for turn in turns)):
         _count_tokens(episode, tool_definitions)
 
 
@@ -69,16 +75,15 @@ def _count_tokens(episode: Episode, tool_definitions: str) -> None:
         )
     sent, written = sent + context, written + estimate_tokens(episode.answer or "")
     episode.token_split = TokenSplit(brief=brief, code=written, tool_output=read, resent=sent - brief - read)
+    turns = [request for request in episode.requests if not request.failed]
     # If a server has left out any request's usage, all of the episode's tokens are estimated.
-    if (requests := episode.requests) and len(requests) >= (episode.model_calls or 0):
-        episode.token_source = "provider"
-        episode.model_calls = len(requests)
-        episode.input_tokens = _total(request.input_tokens for request in requests)
-        episode.cached_tokens = _total(request.cached_tokens for request in requests)
+    if turns and (used := _total(turn.input_tokens for turn in turns)) is not None:
+        episode.token_source, episode.input_tokens = "provider", used
+        episode.cached_tokens = _total(turn.cached_tokens for turn in turns)
         if episode.output_tokens is None:  # Else a log gave the total, and not each request's share.
-            episode.output_tokens = _total(request.output_tokens for request in requests)
+            episode.output_tokens = _total(turn.output_tokens for turn in turns)
         if episode.cost_usd is None:
-            episode.cost_usd = _total(request.cost_usd for request in requests)
+            episode.cost_usd = _total(request.cost_usd for request in episode.requests)
     elif episode.status != "error":
         episode.token_source, episode.input_tokens, episode.output_tokens = "estimated", sent, written
     episode.tokens = _total([episode.input_tokens, episode.output_tokens])
@@ -91,10 +96,29 @@ def _total(values: Iterable[Number | None]) -> Number | None:
     return sum(known) if len(known) == len(parts) else None
 
 
+def holds_code(call: Call, code: str) -> bool:
+    """Whether the first line of the code stands in the call's arguments."""
+    line = code.strip().partition("\n")[0]
+    return bool(line) and any(isinstance(text, str) and line in text for text in call.arguments.values())
+
+
 def _call_during(submitted: Round, calls: list[Call]) -> int | None:
+    """The latest to have begun. Of those that one reply began together, the one that holds the code."""
     if submitted.at_s is None:
         return submitted.call
-    begun = [
-        index for index, call in enumerate(calls) if call.at_s is not None and call.at_s <= submitted.at_s
-    ]
-    return begun[-1] if begun else None
+    begun = {
+        index: call
+        for index, call in enumerate(calls)
+        if call.at_s is not None and call.at_s <= submitted.at_s
+    }
+    if not begun:
+        return None
+    latest = max(begun, key=lambda index: (begun[index].at_s, index))
+    together = (index for index, call in begun.items() if call.own and call.request == begun[latest].request)
+    return next((index for index in together if holds_code(begun[index], submitted.code)), latest)
+
+
+def _request_before(call: Call, requests: list[Usage]) -> int | None:
+    """For a call that a program made to our tools, which do not know who asked for it."""
+    sent = (i for i, each in enumerate(requests) if each.at_s is not None and each.at_s <= (call.at_s or 0))
+    return max((index for index in sent if not requests[index].failed), default=None)

@@ -13,6 +13,7 @@ from bimode.modes.tools.tool import ESCAPES, NO_OUTPUT
 
 from ..errors import BimodeError, CostCapReached, Declined, EpisodeError, OutOfBudget, require_extra
 from ..experiment import Experiment
+from ..providers.meter import Bill
 from ..record import UNJUDGED, CheckResult, Episode
 from .counting import score
 
@@ -57,19 +58,21 @@ class Judge:
         left = episode.ungraded
         assert left
         shown = _prompt("evidence", evidence=evidence(episode, left.task))
-        if not any(check.judged_by for check in episode.checks):
-            episode.judge_cost_usd = episode.judge_cost_usd or 0.0
-        before = episode.judge_cost_usd or 0
+        bill = Bill()
 
         def check_cost_cap() -> None:
-            if dollars_left and dollars_left((episode.judge_cost_usd or 0) - before) <= 0:
+            if dollars_left and dollars_left(bill.cost_usd or 0) <= 0:
                 raise CostCapReached
 
-        with self._provider.connect() as model:
+        before = episode.judge_cost_usd
+        if not any(check.judged_by for check in episode.checks):
+            before = before or 0.0
+        with self._provider.connect(bill) as model:
             for rubric in list(left.rubrics):
                 try:
-                    question = _prompt("question", rubric=rubric)
-                    passed, reason = self._ask(model, episode, shown, question, check_cost_cap)
+                    passed, reason = self._ask(
+                        model, shown, _prompt("question", rubric=rubric), check_cost_cap
+                    )
                 except (BimodeError, EpisodeError, OutOfBudget, Declined) as error:
                     left.reason = f"The judge gave no grade for {rubric['name']}: {error}"
                     continue
@@ -77,6 +80,7 @@ class Judge:
                 episode.checks.append(
                     CheckResult(name=rubric["name"], passed=passed, detail=reason, judged_by=self.model)
                 )
+        episode.judge_cost_usd = None if before is None or bill.cost_usd is None else before + bill.cost_usd
         if not left.rubrics:
             episode.ungraded = None
             episode.flags.remove(UNJUDGED)
@@ -85,7 +89,6 @@ class Judge:
     def _ask(
         self,
         model: "Connection",
-        episode: Episode,
         shown: str,
         question: str,
         check_cost_cap: Callable[[], None],
@@ -95,10 +98,8 @@ class Judge:
         for _ in range(TRIES):
             check_cost_cap()
             # The evidence comes first and is the same for every rubric, so a provider can cache it.
-            reply = model.ask([ModelRequest([UserPromptPart([shown, CachePoint(), question])])])
-            cost, spent = reply.usage.cost_usd if reply.usage else None, episode.judge_cost_usd
-            episode.judge_cost_usd = None if cost is None or spent is None else spent + cost
-            if grade := _read_grade(said := self._provider.redact(reply.answer() or "")):
+            reply, _ = model.ask([ModelRequest([UserPromptPart([shown, CachePoint(), question])])])
+            if grade := _read_grade(said := self._provider.upstream.redact(reply.text)):
                 return grade
         raise EpisodeError("judge", f"it replied {said!r:.300}")
 

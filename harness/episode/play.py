@@ -25,7 +25,7 @@ from ..sandbox.outside import temp_folder
 from ..sandbox.process import SandboxEnded
 from ..storage.redaction import Placeholders, keys_in_config
 from ..storage.secrets import secrets_in_login
-from .access import Needs, allowed_by_user, needs_of, open_sandbox, site_of
+from .access import Needs, allowed_by_user, needed_by_command, open_sandbox, site_of
 from .browser import refuse_unplayable, start_browser, with_login
 from .counting import count
 from .faults import require_disk_space
@@ -55,7 +55,7 @@ def play(
     )
     try:
         with set_up(job, task, experiment, events, agent.needs) as episode:
-            episode.dollars_left = dollars_left or episode.dollars_left
+            episode.dollars_left = dollars_left
             definitions = json.dumps(episode.tool_definitions())
             _perform_and_grade(episode, agent)
     except EpisodeError as error:
@@ -80,7 +80,7 @@ def set_up(
     require_disk_space(temp_folder())
     with ExitStack() as stack:
         instance = stack.enter_context(task.setup(job.key.seed))
-        site, files = site_of(instance), [*needs.files, *needs_of(mode, job.player)]
+        site, files = site_of(instance), [*needs.files, *needed_by_command(mode.program_words, job.player)]
         needs = Needs(files, [*site, *needs.hosts])
         sandbox = stack.enter_context(open_sandbox(experiment, job.player, needs, task.needs_network))
         # A suite file's served folder has a new port each time too, though its browser may go elsewhere.

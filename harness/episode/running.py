@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import math
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -78,14 +77,14 @@ class RunningEpisode:
         self.tools, self.env = session
         self.clock = Clock(sandbox.journal.entries)
         self.placeholders, self.report = events.placeholders, events.add
-        self.dollars_left: Callable[[], float] = lambda: math.inf
+        self.dollars_left: Callable[[], float] | None = None
         """Under the run's cost cap, counting every job."""
         self.calls: list[Call] = []
         self.requests: list[Usage] = []
         self.images: dict[str, Image] = {}
         """Those that the calls showed, by their `id`."""
         self._shown: set[Path] = set()
-        self._session, self._events, self._model_calls = session, events, 0
+        self._session, self._events = session, events
         self._one_call, self._one_step = threading.Lock(), threading.Lock()
 
     def tool_definitions(self) -> list[dict[str, Any]]:
@@ -97,17 +96,25 @@ class RunningEpisode:
     def check_budget(self, for_last_request: bool = False) -> None:
         """Raises OutOfBudget if another model request may not be made, or the last should not have been."""
         requests = self.requests[: -1 if for_last_request else None]
+        turns = [usage for usage in requests if not usage.failed]
         self._refuse_past(
             time_s=self.clock.elapsed_s(),
-            model_calls=self._model_calls - for_last_request,
-            tokens=sum(usage.input_tokens + (usage.output_tokens or 0) for usage in requests),
+            model_calls=len(turns),
+            tokens=sum((usage.input_tokens or 0) + (usage.output_tokens or 0) for usage in turns),
             cost_usd=sum(usage.cost_usd or 0 for usage in requests),
         )
+
+    def check_time(self) -> None:
+        self._refuse_past(time_s=self.clock.elapsed_s())
+
+    @property
+    def has_cost_cap(self) -> bool:
+        return self.dollars_left is not None
 
     def check_cost_cap(self, for_last_request: bool = False) -> None:
         """Raises CostCapReached if the run may make no other request, or should not have made the last."""
         last = self.requests[-1].cost_usd if for_last_request and self.requests else 0
-        if self.dollars_left() + (last or 0) <= 0:
+        if self.dollars_left and self.dollars_left() + (last or 0) <= 0:
             raise CostCapReached
 
     def _refuse_past(self, **used: float) -> None:
@@ -115,12 +122,11 @@ class RunningEpisode:
             if (limit := getattr(self.budget, name)) is not None and amount >= limit:
                 raise OutOfBudget(f"{name} reached {limit:g}")
 
-    def report_request(self, usage: Usage | None) -> int | None:
-        """A request to the model, with its usage if that is known. Returns the index of that usage."""
-        self._model_calls += 1
-        self.requests += [usage] if usage else []
-        self._step(model_calls=self._model_calls, requests=[usage] if usage else [])
-        return len(self.requests) - 1 if usage else None
+    def report_request(self, usage: Usage) -> int:
+        """Returns its index."""
+        self.requests.append(usage)
+        self._step(requests=[usage])
+        return len(self.requests) - 1
 
     def report_call(self, call: Call) -> None:
         """With the images that its output names."""
@@ -138,6 +144,14 @@ class RunningEpisode:
                     new.append(self.images[name])
         self.calls.append(call)
         self._step(calls=[call], images=list(map(pixelated, new)) if self.instance.secrets else new)
+
+    def report_unreadable_call(self, reason: str, request: int | None) -> None:
+        """One that the provider could not parse, and so did not pass on."""
+        self._refuse_past(tool_calls=len(self.calls))
+        call = Call(tool="(unreadable)", arguments={"unparsed": reason}, malformed=True, request=request)
+        with self.clock.timing(call):
+            call.output = "The provider could not read this call."
+        self.report_call(call)
 
     def _step(self, **fields: object) -> None:
         with self._one_step:  # A program's calls and its requests are reported by different threads.
@@ -164,18 +178,14 @@ class RunningEpisode:
             return call
 
     def _dispatch(self, call: Call, arguments: Mapping[str, Any] | str) -> Result:
-        parsed, problem = _parse_arguments(arguments)
-        if parsed is not None:
-            call.arguments = parsed
-        else:
-            call.arguments = {"unparsed": arguments if isinstance(arguments, str) else f"({TOO_DEEP})"}
+        call.arguments, problem = parse_arguments(arguments)
         if not (tool := self.tools.get(call.tool)):
             problem = f"There is no tool {call.tool!r}. The tools are: {', '.join(self.tools)}."
-        elif parsed is not None:
+        elif not problem:
             left_s = max(1.0, self.budget.time_s - self.clock.elapsed_s())
             try:
                 call.timer = tool.has_timer
-                return tool.call(parsed, min(left_s, LONGEST_WAIT_S))
+                return tool.call(call.arguments, min(left_s, LONGEST_WAIT_S))
             except ValidationError as error:
                 problem = f"Wrong arguments for {call.tool}: {first_fault(error, tool.arguments)}"
             except SandboxEnded as error:  # Whose doing that was is settled once the call is reported.
@@ -206,17 +216,22 @@ class RunningEpisode:
         self._one_call.release()
 
 
-def _parse_arguments(arguments: Mapping[str, Any] | str) -> tuple[dict[str, Any] | None, str]:
-    """The arguments, or else what is wrong with them."""
+def parse_arguments(arguments: Mapping[str, Any] | str) -> tuple[dict[str, Any], str]:
+    """The arguments as a call's record holds them, and what is wrong with them, if anything is."""
+    unparsed = {"unparsed": arguments if isinstance(arguments, str) else f"({TOO_DEEP})"}
     try:
-        parsed = json.loads(arguments) if isinstance(arguments, str) else dict(arguments)
+        parsed = json.loads(arguments) if isinstance(arguments, str) else arguments
     except ValueError as error:
-        return None, f"The arguments are not valid JSON: {error}"
+        return unparsed, f"The arguments are not valid JSON: {error}"
     except RecursionError:
-        return None, f"The arguments are {TOO_DEEP}."
+        return unparsed, f"The arguments are {TOO_DEEP}."
     if is_too_deep(parsed):
-        return None, f"The arguments are {TOO_DEEP}."
-    return (parsed, "") if isinstance(parsed, dict) else (None, "The arguments must be a JSON object.")
+        return unparsed, f"The arguments are {TOO_DEEP}."
+    return (
+        (dict(parsed), "")
+        if isinstance(parsed, Mapping)
+        else (unparsed, "The arguments must be a JSON object.")
+    )
 
 
 class Agent(Protocol):

@@ -263,7 +263,7 @@ def _read_totals(log: Log, totals: _Totals, model_calls: int) -> None:
     """Steps may lack their usage, or stand for several requests. The totals are then the only whole count."""
     log.output_tokens, log.cost_usd = totals.output_tokens, totals.cost_usd
     log.stated["model_calls"] = model_calls or None
-    if totals.input_tokens not in (None, sum(request.input_tokens for request in log.requests)):
+    if totals.input_tokens not in (None, sum(request.input_tokens or 0 for request in log.requests)):
         log.stated |= totals.model_dump() | {"token_source": "provider", "tokens": None}
         if totals.input_tokens is not None and totals.output_tokens is not None:
             log.stated["tokens"] = totals.input_tokens + totals.output_tokens

@@ -45,10 +45,16 @@ class _Output(BaseModel):
     output_tokens: Count = Field(validation_alias=AliasChoices("output_tokens", "outputTokens"))
 
 
+class _Writes(BaseModel):
+    ephemeral_1h_input_tokens: Count | None = None
+
+
 class _Used(_Output):
     input_tokens: Count
     cache_read_input_tokens: Count | None = None
     cache_creation_input_tokens: Count | None = None
+    cache_creation: _Writes | None = None
+    speed: str | None = None
 
 
 class _Reply(_Message):
@@ -61,10 +67,6 @@ class _Reply(_Message):
 
 class _Start(BaseModel):
     model: str | None = None
-
-
-class _Retry(BaseModel):
-    error_status: int | None = None
 
 
 class _Delta(BaseModel):
@@ -113,8 +115,6 @@ class ClaudeCodeStream:
         match event.get("type"):
             case "system" if event.get("subtype") == "init":
                 self.log.model = parse(_Start, event).model
-            case "system" if event.get("subtype") == "api_retry":
-                self.log.retried, self.log.error_status = True, parse(_Retry, event).error_status
             case "stream_event":  # With --include-partial-messages, which gives each request's true output.
                 partial = parse(_Partial, event)
                 request = self._requests.get(partial.api_message_id)
@@ -139,6 +139,9 @@ class ClaudeCodeStream:
             fields = {"input_tokens": used.input_tokens + reads + writes, "model": reply.model}
             # An event's output is only what had been streamed by then.
             fields |= {"output_tokens": None, "cached_tokens": reads, "cache_write_tokens": writes}
+            if used.cache_creation:
+                fields["cache_write_1h_tokens"] = used.cache_creation.ephemeral_1h_input_tokens or None
+            fields["tier"] = "fast" if used.speed == "fast" else None
             log.requests.append(parse(Usage, fields, "message", "usage"))
         for at, part in enumerate(reply.parts()):
             if part.type == "text":

@@ -18,6 +18,8 @@ from ..record import Call, Event, Usage
 
 MAX_LOG_BYTES = 512 * 2**20
 
+_AMOUNTS = {"input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens", "cost_usd"}
+
 Line = dict[str, Any]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -53,7 +55,6 @@ class Log:
     error_status: int | None = None
     """The HTTP status of the last request, if that failed."""
     refused: bool = False
-    retried: bool = False
     output_tokens: int | None = None
     """Like `cost_usd`, a total from a log that does not give it request by request."""
     cost_usd: float | None = None
@@ -134,10 +135,10 @@ Text = Annotated[str, BeforeValidator(_text_of)]
 
 def increase(total: Usage, before: Usage | None) -> Usage | None:
     """The request that took a running total from `before` to `total`, or None if the total is repeated."""
-    if before is None or total.input_tokens < before.input_tokens:  # A total that fell has started again.
-        return total
+    if before is None or (total.input_tokens or 0) < (before.input_tokens or 0):
+        return total  # A total that fell has started again.
     step = {
         name: max(0, amount - (getattr(before, name) or 0))
-        for name, amount in total.model_dump(exclude={"model"}, exclude_none=True).items()
+        for name, amount in total.model_dump(include=_AMOUNTS, exclude_none=True).items()
     }
     return total.model_copy(update=step) if any(step.values()) else None

@@ -1,4 +1,4 @@
-"""Read a Codex rollout. It is the only record that shows every write to a terminal and every poll."""
+"""Read a Codex rollout. Of its logs, only that one shows every write to a terminal and every poll."""
 
 import re
 from contextlib import suppress
@@ -6,17 +6,12 @@ from datetime import datetime
 
 from pydantic import BaseModel
 
-from bimode.modes.repl.loop import LEAVING
-
+from ..episode.codex_tools import classify
 from ..record import Call, Count, Usage
 from .log import Line, Log, Text, increase, load_json, parse
 
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call", "web_search_call")
-_NO_CODE = ("", "\x03", "\x04", *LEAVING)
-_STARTS_REPL = re.compile(r"\bbimode-browser\s+repl\b")
 _WALL_TIME = re.compile(r"^Wall time: (\d{1,9}(?:\.\d+)?) seconds$", re.M)
-_WRITTEN = re.compile(r"""\bchars["']?\s*(?::\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|.)|[,}])""")
-_ESCAPED_KEYS = re.compile(r"\\(?:[nr]|x0[34]|u000[34])")
 _ORDERED_ID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-7[0-9a-f-]{21}")
 """A UUID of version 7, which sorts by the time at which it was made."""
 _COPYING_GAP_S = 0.5
@@ -82,11 +77,11 @@ class _Output(BaseModel):
 
 
 class Rollout:
-    """Fed one event at a time. Times count from `began`, by default the first event's."""
+    """Fed one event at a time. Times count from the first."""
 
-    def __init__(self, began: float | None = None) -> None:
+    def __init__(self) -> None:
         self.log = Log("codex")
-        self._began = began
+        self._began: float | None = None
         self._open: dict[str, Call] = {}
         self._said = ""
         self._total: Usage | None = None
@@ -99,11 +94,6 @@ class Rollout:
     def recognises(event: Line) -> bool:
         kinds = ("session_meta", "turn_context", "response_item", "event_msg", "token_usage_record")
         return event.get("type") in kinds
-
-    def wants_another_request(self) -> bool:
-        """Whether the last request asked for tool calls, and all have returned."""
-        calls = self.log.calls
-        return bool(calls) and not self._open and calls[-1].request == len(self.log.requests) - 1
 
     def feed(self, event: Line) -> None:
         if "payload" not in event:
@@ -211,8 +201,7 @@ class Rollout:
                     call.arguments, call.malformed = parsed, False
         else:
             call.arguments = asked.action or {"input": asked.input}
-        call.control = not call.malformed and _only_controls(call)
-        call.timer = not call.malformed and _has_timer(call)
+        classify(call)
         self.log.calls.append(call)
         self._said, self.log.answer, self._free_since_s = "", None, now_s
         self.log.finished, self._working = False, True
@@ -226,30 +215,7 @@ class Rollout:
         if call is None or call.at_s is None:
             return
         call.output = result.output
-        call.malformed |= call.output.startswith(("failed to parse function arguments", "unsupported call"))
+        classify(call)
         if wall := _WALL_TIME.search(call.output.partition("Output:")[0]):
             call.at_s = min(call.at_s, now_s - float(wall[1]))  # Its line may be written after it has begun.
         call.duration_s, self._free_since_s = now_s - call.at_s, now_s
-
-
-def _has_timer(call: Call) -> bool:
-    """A call to a terminal lasts until its timer runs out. Any other returns when its process exits."""
-    script = str(call.arguments.get("input")) if call.tool == "exec" else ""
-    return call.control or call.tool == "write_stdin" or "tools.write_stdin" in script
-
-
-def _only_controls(call: Call) -> bool:
-    match call.tool:
-        case "write_stdin":
-            return str(call.arguments.get("chars") or "").strip() in _NO_CODE
-        case "exec_command":
-            return bool(_STARTS_REPL.search(str(call.arguments.get("cmd"))))
-        case "exec":  # JavaScript that calls the two tools above. It is read, never run.
-            script = str(call.arguments.get("input"))
-            commands, writes = script.count("tools.exec_command"), script.count("tools.write_stdin")
-            no_code = all(
-                len(literal) > 1 and _ESCAPED_KEYS.sub("", literal[1:-1]).strip() in _NO_CODE
-                for literal in _WRITTEN.findall(script)
-            )
-            return bool(commands or writes) and no_code and commands == len(_STARTS_REPL.findall(script))
-    return call.tool == "wait"

@@ -11,7 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, Valida
 from ..hosts import addresses_of
 from ..record import COMPARED, Episode, Key
 from .arms import Arm, ArmSettings, resolve_arm
-from .settings import Budget, JudgeSettings, Player, Price, Settings
+from .programs import PROGRAMS, ProgramSettings
+from .settings import AgentName, Budget, JudgeSettings, Player, Price, Settings
 
 MAX_SEEDS = 100_000
 MAX_JOBS = 1024
@@ -93,6 +94,10 @@ class Experiment(Settings):
     order_seed: int = 0
     """Fixes the order of play."""
     players: tuple[Player, ...] = (Player(),)
+    agents: dict[AgentName, ProgramSettings] = Field(
+        default_factory=dict, exclude_if=lambda agents: not agents
+    )
+    """The user's own agent programs."""
     budget: Budget = Budget()
     prices: dict[str, Price] = Field(default_factory=dict)
     judge: JudgeSettings | None = None
@@ -127,6 +132,20 @@ class Experiment(Settings):
         if name not in self._arms:
             self._arms[name] = resolve_arm(name, self.own_arms)
         return self._arms[name]
+
+    def programs(self) -> dict[str, ProgramSettings]:
+        return PROGRAMS | self.agents
+
+    def lacks(self, player: Player, arm: str) -> str | None:
+        """What the arm needs that the player's agent has not: a `tty`, or a way to take `tools`."""
+        reached_by = self.arm(arm).mode.reached_by
+        if program := self.programs().get(player.agent):
+            has = {"shell": True, "tty": program.tty, "tools": program.mcp is not None}
+            return None if has[reached_by] else reached_by
+        takes_no_tools = (
+            player.options.get("own_tools") and "mcp_config" not in (player.command or "").lower()
+        )
+        return reached_by if reached_by == "tools" and takes_no_tools else None
 
     def job(self, key: Key) -> Job:
         arm, player = self.arm(key.arm), next(p for p in self.players if p.name == key.player)

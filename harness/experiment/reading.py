@@ -6,6 +6,7 @@ The three are merged as plain data, and validated once. A mistake is traced back
 import itertools
 import os
 import shlex
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -22,13 +23,14 @@ from ..errors import UsageError
 from ..storage.folder import RunFolder
 from . import SUITE_SUFFIXES, Experiment
 from .arms import BUNDLED
-from .settings import AGENTS, Player
+from .programs import PROGRAMS
+from .settings import AGENTS, NAMED, Player
 
 Data = dict[str, Any]
 
 _OF_A_PLAYER = ("agent", "model", "base_url", "command", "options")
 _KEYS = [*(key for key in Experiment.model_fields if key != "own_arms"), *_OF_A_PLAYER, "from"]
-_INHERITED = ("suite", "level", "arms", "own_arms", "budget", "baseline", "primary_metric")
+_INHERITED = ("suite", "level", "arms", "own_arms", "agents", "budget", "baseline", "primary_metric")
 """What a replay takes from the run that it replays. Not the judge, which costs money."""
 _BOTH_SPELLINGS = (
     "To play bundled arms beside your own, drop `arms = [...]` and give each an empty table: [arms.heredoc]."
@@ -54,7 +56,7 @@ def read_experiment(path: Path | None, flags: Data, default_out: Path | None = N
         )
         return UsageError(f"--{name}: {cause}")
 
-    players = _players(file, flags)
+    players = [_external_player(file, flags)] if flags.get("external") else _players(file, flags)
     try:
         experiment = Experiment.model_validate(
             {"out": default_out or _fresh_folder()} | _merged(file, flags, players)
@@ -78,11 +80,36 @@ def read_experiment(path: Path | None, flags: Data, default_out: Path | None = N
             raise mistake(
                 ["own_arms", name] if name in experiment.own_arms else ["arms"], str(error)
             ) from error
+    for name in experiment.agents.keys() & {*AGENTS, *PROGRAMS}:
+        raise mistake(["agents", name], "this is a bundled agent's name, and reports would confuse the two.")
+    _refuse_unknown_agents(experiment, mistake, file)
+    if "arms" not in file | flags and experiment.players[0].source != "replayed":
+        experiment = _with_a_repl_for_every_player(experiment)
     chose_both = "baseline" in flags or ("baseline" in file and "arms" not in flags)
     if not chose_both and experiment.baseline not in experiment.arms:  # Fewer arms have been chosen since.
         experiment = experiment.model_copy(update={"baseline": None})
     _refuse_contradictions(experiment)
     return experiment
+
+
+def _refuse_unknown_agents(
+    experiment: Experiment, mistake: Callable[[Keys, str], Exception], file: Data
+) -> None:
+    known = [*AGENTS, *experiment.programs()]
+    tables = {("players", player.name): player.agent for player in experiment.players}
+    tables |= {("own_arms", name): arm.agent for name, arm in experiment.own_arms.items() if arm.agent}
+    for (kind, name), agent in tables.items():
+        if agent not in known:
+            is_in_table = str(file.get(kind, {}).get(name, {}).get("agent")).lower() == agent
+            keys = [kind, name, "agent"] if is_in_table else ["agent"]
+            raise mistake(keys, f"There is no agent {agent!r}. Choose from {', '.join(known)}.")
+
+
+def _with_a_repl_for_every_player(experiment: Experiment) -> Experiment:
+    """The default arms. An agent that has no tty reaches the REPL through tmux."""
+    if not any(experiment.lacks(player, "repl") for player in experiment.players):
+        return experiment
+    return experiment.model_copy(update={"arms": ("heredoc", "repl-tmux")})
 
 
 def _merged(file: Data, flags: Data, players: list[Data]) -> Data:
@@ -102,7 +129,11 @@ def _merged(file: Data, flags: Data, players: list[Data]) -> Data:
         elif key in ("allow_read", "allow_host") and key in merged:  # A flag adds to the file's.
             value = [*_listed(merged[key]), *_listed(value)]
         merged[key] = value
-    merged = {key: value for key, value in merged.items() if key not in (*_OF_A_PLAYER, "from")}
+    merged = {
+        key: value
+        for key, value in merged.items()
+        if key not in (*_OF_A_PLAYER, "from", "external", "configured_as")
+    }
     return merged | {"players": players}
 
 
@@ -125,7 +156,8 @@ def _players(file: Data, flags: Data) -> list[Data]:
     def said(table: Data) -> Data:
         return {key: table[key] for key in _OF_A_PLAYER if key in table}
 
-    agent = AGENTS.get(flags.get("agent", "replay" if "from" in flags else "").lower())
+    named = flags.get("agent", "replay" if "from" in flags else "").lower()
+    agent = AGENTS.get(named, NAMED) if named else None
     shared, tables = said(file), file.get("players", {})
     # So that a paid experiment's file can be tried for nothing, or relayed.
     if agent and (agent.source != "live" or not agent.path):
@@ -137,6 +169,17 @@ def _players(file: Data, flags: Data) -> list[Data]:
         shared | table | said(flags) | {"name": name, "recordings": recordings}
         for name, table in (tables or {"": {}}).items()
     ]
+
+
+def _external_player(file: Data, flags: Data) -> Data:
+    """A program whose model is whoever runs `bimode episode`. A file for the same agent says how it is set up."""
+    is_same = str(file.get("agent")).lower() == flags["agent"].lower()
+    own = {key: file[key] for key in ("command", "options") if is_same and key in file}
+    own["configured_as"] = file.get("model") if is_same else None
+    given = {
+        key: flags[key] for key in ("agent", "model", "command", "configured_as", "external") if key in flags
+    }
+    return own | given | {"name": "", "recordings": None}
 
 
 def _refuse_contradictions(experiment: Experiment) -> None:
@@ -151,7 +194,7 @@ def _refuse_contradictions(experiment: Experiment) -> None:
 
 def _refuse_idle_settings(player: Player) -> None:
     who = f"Player {player.name}: " if player.name not in ("", player.model) else ""
-    takes, why = AGENTS[player.agent].takes, f"the agent is {player.agent}"
+    takes, why = player.kind.takes, f"the agent is {player.agent}"
     if player.recordings and "recordings" not in takes:
         raise UsageError(f"{who}--from names a run to replay, and {why}. Leave one out.")
     if "agent" not in player.model_fields_set:
@@ -194,6 +237,7 @@ def _in_the_file(document: Document) -> Data:
     players = data.get("players", {})
     if not isinstance(players, dict) or not all(isinstance(table, dict) for table in players.values()):
         raise document.error(["players"], "must be a table, such as [players.NAME].")
+    programs = data["agents"] if isinstance(data.get("agents"), dict) else {}
     if isinstance(data.get("judge"), str):
         data["judge"] = {"model": data["judge"]}
     if isinstance(tables := data.get("arms"), dict):
@@ -201,7 +245,7 @@ def _in_the_file(document: Document) -> Data:
         # With no bundled arm beside them, they would have nothing to be compared with.
         parents = [table.get("parent") for table in own.values() if isinstance(table, dict) and own == tables]
         data |= {"arms": [*(name for name in parents if name in list(BUNDLED)), *tables], "own_arms": own}
-    for table in (data, *players.values(), *data.get("own_arms", {}).values()):
+    for table in (data, *players.values(), *data.get("own_arms", {}).values(), *programs.values()):
         if isinstance(table, dict):
             _anchor_programs(table, folder)
     return _anchored(data, folder)

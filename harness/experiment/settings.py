@@ -19,23 +19,23 @@ class AgentKind(NamedTuple):
     takes: tuple[str, ...] = ()
     """The settings of a player that it can use."""
     own_tools: bool = False
-    """It brings its own tools, whose calls a replay must translate into ours."""
+    """It brings its own tools."""
+
+    @property
+    def is_program(self) -> bool:
+        return self.path.startswith("agents.programs.")
 
 
 AGENTS = {
     "replay": AgentKind("agents.replay:Replay", "replayed", ("recordings",)),
     "reference": AgentKind("agents.reference:Reference", "scripted"),
     "llm": AgentKind("agents.llm:Llm", "live", ("model", "base_url")),
-    "codex": AgentKind("agents.codex:Codex", "live", ("model", "base_url"), own_tools=True),
-    "command": AgentKind("agents.command:Command", "live", ("model", "base_url", "command")),
+    "codex": AgentKind("agents.programs.codex:Codex", "live", ("model", "base_url"), own_tools=True),
+    "command": AgentKind("agents.programs.command:Command", "live", ("model", "base_url", "command")),
     "relay": AgentKind("", "live", ("model",)),  # `bimode episode` plays it, and no run does.
 }
-
-
-def _agent(name: str) -> str:
-    if name.lower() not in AGENTS:
-        raise ValueError(f"There is no agent {name!r}. Choose from {', '.join(AGENTS)}")
-    return name.lower()
+NAMED = AgentKind("agents.programs.named:Named", "live", ("model", "base_url"), own_tools=True)
+"""The kind of any other name: that of a program which is described as data."""
 
 
 def _base_url(url: str) -> str:
@@ -50,7 +50,7 @@ def _base_url(url: str) -> str:
 
 
 BaseUrl = Annotated[str, AfterValidator(_base_url)]
-AgentName = Annotated[str, AfterValidator(_agent)]
+AgentName = Annotated[str, AfterValidator(str.lower)]
 
 
 class Settings(BaseModel):
@@ -91,15 +91,23 @@ class Player(Settings):
     """The run folder to replay, in place of the bundled recordings."""
     options: dict[str, Any] = Field(default_factory=dict)
     """Settings that only this kind of agent understands."""
+    external: bool = Field(default=False, exclude_if=lambda external: not external)
+    """Whoever runs `bimode episode` answers the program's requests, and `model` names who that is."""
+    configured_as: str | None = Field(default=None, exclude_if=lambda model: model is None)
+    """With an external model, the one that the program is told it has."""
+
+    @property
+    def kind(self) -> AgentKind:
+        return AGENTS.get(self.agent, NAMED)
 
     @property
     def source(self) -> Source:
-        return AGENTS[self.agent].source
+        return "replayed" if self.external and self.recordings else self.kind.source
 
     @property
     def own_tools(self) -> bool:
         """Its brief speaks of a shell and a tty in general, not of bimode's tools."""
-        return AGENTS[self.agent].own_tools or bool(self.options.get("own_tools"))
+        return self.kind.own_tools or bool(self.options.get("own_tools"))
 
     def options_as(self, kind: type[Options]) -> Options:
         try:

@@ -1,22 +1,32 @@
-"""Price a model request: by the config's own prices if it has them, else by genai-prices' bundled list."""
+"""Price a request: by the config's price, else by what was billed, else by genai-prices' bundled list."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
-from importlib.util import find_spec
 
 from ..errors import UsageError, warn_once
 from ..experiment.settings import Budget, Price
 from ..record import Usage
-from .services import SERVICES, split_model
+from .services import SERVICES, maker_of, service_at, split_model
+
+Name = tuple[str | None, str]
+"""A model's prefix, if it has one, and its own name."""
 
 
 class Prices:
+    """Wherever it takes a `model`, that is the run's. A request's own names for its model come first."""
+
     def __init__(self, overrides: Mapping[str, Price], base_url: str | None = None) -> None:
-        self._overrides = {split_model(model)[1]: price for model, price in overrides.items()}
+        named = ((split_model(model), price) for model, price in overrides.items())
+        self._overrides = {(maker_of(prefix), name): price for (prefix, name), price in named}
         self._base_url = base_url
 
     def known(self, model: str | None) -> bool:
-        return model is not None and self.cost(Usage(input_tokens=1, output_tokens=1), model) is not None
+        if model is None:
+            return False
+        prefix = split_model(model)[0] or service_at(self._base_url)
+        usage = Usage(input_tokens=1, output_tokens=1)
+        return bool(prefix and SERVICES[prefix].states_cost) or self._cost(usage, model) is not None
 
     def require(self, model: str | None, budget: Budget) -> None:
         """Refuse a budget in dollars that could not be kept."""
@@ -28,46 +38,79 @@ class Prices:
 
     def priced(self, usage: Usage, model: str | None = None) -> Usage:
         """One request with its cost. A sum of requests would wrongly reach a long-context tier."""
-        model = model or usage.model
-        if usage.cost_usd is not None or usage.output_tokens is None:
+        if usage.input_tokens is None or usage.output_tokens is None:
             return usage
-        cost = self.cost(usage, model) if model else None
+        cost = self._cost(usage, model)
         if cost is None:
+            name = usage.asked_for or usage.model or model or "an unnamed model"
             warn_once(
-                f"No price is known for {model or 'an unnamed model'}, so its cost is left empty. "
+                f"No price is known for {name}, so its cost is left empty. "
                 "Give one under [prices] in the config."
             )
         return usage.model_copy(update={"cost_usd": cost})
 
-    def cost(self, usage: Usage, model: str) -> float | None:
-        provider, name = split_model(model)
-        reads, writes = usage.cached_tokens or 0, usage.cache_write_tokens or 0
-        if price := self._overrides.get(name):
-            return (
-                max(0, usage.input_tokens - reads - writes) * price.input
-                + reads * (price.input if price.cache_read is None else price.cache_read)
-                + writes * (price.input if price.cache_write is None else price.cache_write)
-                + (usage.output_tokens or 0) * price.output
-            ) / 1e6
-        if find_spec("genai_prices") is None:
-            return None
-        import genai_prices
+    def _cost(self, usage: Usage, model: str | None) -> float | None:
+        if (configured := self.configured_cost(usage, model)) is not None:
+            return configured
+        if usage.cost_usd is not None:
+            return usage.cost_usd
+        served_first = reversed(_names(usage, model))
+        listed = (self._listed_cost(usage, name) for name in served_first)
+        return next((cost for cost in listed if cost is not None), None)
 
+    def configured_cost(self, usage: Usage, model: str | None) -> float | None:
+        price = next(filter(None, map(self._override, _names(usage, model))), None)
+        if price is None or usage.input_tokens is None or usage.output_tokens is None:
+            return None
+        reads, writes = usage.cached_tokens or 0, usage.cache_write_tokens or 0
+        return (
+            max(0, usage.input_tokens - reads - writes) * price.input
+            + reads * (price.input if price.cache_read is None else price.cache_read)
+            + writes * (price.input if price.cache_write is None else price.cache_write)
+            + usage.output_tokens * price.output
+        ) / 1e6
+
+    def _override(self, model: Name) -> Price | None:
+        """A name without a prefix stands for that model at any provider, on either side."""
+        prefix, name = model
+        if price := self._overrides.get((maker_of(prefix), name)) or self._overrides.get((None, name)):
+            return price
+        of_any = [price for (_, other), price in self._overrides.items() if other == name]
+        return of_any[0] if prefix is None and len(of_any) == 1 else None
+
+    def _listed_cost(self, usage: Usage, model: Name) -> float | None:
+        import genai_prices  # Slow to import.
+
+        prefix, name = model
         tokens = genai_prices.Usage(
             input_tokens=usage.input_tokens,
-            cache_read_tokens=reads,
-            cache_write_tokens=writes,
+            cache_read_tokens=usage.cached_tokens or 0,
+            cache_write_tokens=usage.cache_write_tokens or 0,
+            cache_write_1h_tokens=usage.cache_write_1h_tokens,
             output_tokens=usage.output_tokens,
+            web_searches=usage.web_searches,
         )
+        tier = dict.fromkeys(("service_tier", "speed"), usage.tier) if usage.tier else None
         if self._base_url:
             with suppress(LookupError, ValueError):
-                return float(
-                    genai_prices.calc_price(tokens, name, provider_api_url=self._base_url).total_price
+                found = genai_prices.calc_price(
+                    tokens, name, provider_api_url=self._base_url, price_context=tier
                 )
-            if provider is None:  # The user's own server does not charge what a host of the same model does.
+                return float(found.total_price)
+            if prefix is None:  # The user's own server does not charge what a host of the same model does.
                 return None
-        listed = SERVICES[provider].price_list if provider else None
-        if listed or not provider:
+        listed = SERVICES[prefix].price_list if prefix else None
+        if listed or not prefix:
             with suppress(LookupError, ValueError):
-                return float(genai_prices.calc_price(tokens, name, provider_id=listed).total_price)
+                found = genai_prices.calc_price(tokens, name, provider_id=listed, price_context=tier)
+                return float(found.total_price)
         return None
+
+
+def _names(usage: Usage, model: str | None) -> list[Name]:
+    """The model that was asked for, and then the one that was served."""
+    runs_prefix = split_model(model or "")[0]
+    names = list(filter(None, (usage.asked_for, usage.model))) or list(filter(None, [model]))
+    # Claude Code takes the size of the context after a name, as in `sonnet[1m]`.
+    split = (split_model(re.sub(r"\[\w+\]$", "", name)) for name in names)
+    return [(prefix or runs_prefix, name) for prefix, name in split]

@@ -10,7 +10,8 @@ from typing import Any, cast
 import httpx2
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.messages import ModelRequest, UserPromptPart
-from pydantic_ai.models import Model, create_async_httpx2_client, infer_model
+from pydantic_ai.models import Model, infer_model
+from pydantic_ai.profiles.anthropic import ANTHROPIC_THINKING_BUDGET_MAP
 from pydantic_ai.providers import infer_provider_class
 from pydantic_ai.settings import ModelSettings
 
@@ -18,18 +19,14 @@ from bimode.tasks.validation import suggest
 
 from ..errors import BimodeError, Declined, EpisodeError, OutOfBudget, UsageError, require_extra
 from ..experiment import Experiment
-from ..storage.redaction import Placeholders
-from .connection import Connection, Wire
+from .connection import Connection, send_through
+from .meter import Account, Bill, Meter
 from .prices import Prices
-from .services import SERVICES, destination, find_route
+from .services import destination, find_route
+from .upstream import REQUEST_TIMEOUT_S, Upstream
 
-REQUEST_TIMEOUT_S = 600
-# These cache only when asked to, and Anthropic needs a cap on each reply.
-_DEFAULTS: dict[str, dict[str, object]] = {
-    "anthropic": {"cache": True, "max_tokens": 16_000},
-    "bedrock": {"cache": True},
-    "openrouter": {"cache": True},
-}
+BEDROCK_ANSWER_TOKENS = 16_000
+_CACHE_ONLY_IF_ASKED = ("anthropic", "bedrock", "openrouter")
 
 
 class Provider:
@@ -43,72 +40,85 @@ class Provider:
         experiment: Experiment,
         settings: Mapping[str, Any],
     ) -> None:
-        self.model, self.route = model, find_route(model, base_url, key_variable)
-        require_extra(SERVICES[self.route.prefix].extra)
+        self.model, self._route = model, find_route(model, base_url, key_variable)
+        route = self._route
+        require_extra(route.service.extra)
         self.prices = Prices(experiment.prices, base_url)
         try:
-            built = self._build(create_async_httpx2_client(), Wire())
+            built = self._build(httpx2.AsyncClient())
         except UserError as error:
             raise UsageError(f"{model} cannot be used: {error}") from error
         self._refuse_unknown(settings, built)
-        if self.route.problem:
-            raise UsageError(self.route.problem)
-        ours = {"request_timeout": min(REQUEST_TIMEOUT_S, experiment.budget.time_s)}
-        if "max_retries" not in built.unsupported_settings:
-            ours["max_retries"] = 0  # The client's own waits would count as the model's time.
-        self.settings = cast(ModelSettings, _DEFAULTS.get(self.route.prefix, {}) | ours | dict(settings))
-        self.keys = {self.route.key_variable: self.route.key, **settings.get("extra_headers", {})}
-        """What must stay out of the record."""
-        sent = self.route.key_variable if self.route.key else None
-        if self.route.prefix == "bedrock" and not sent:
+        if route.problem:
+            raise UsageError(route.problem)
+        given = dict(settings)
+        # The meter times each try. The library's timer would run on through the pauses between them.
+        timeout_s = given.pop("request_timeout", None) or min(REQUEST_TIMEOUT_S, experiment.budget.time_s)
+        self._settings = cast(ModelSettings, self._defaults(built, given) | given)
+        keys = {route.key_variable: route.key, **settings.get("extra_headers", {})}
+        self.upstream = Upstream(model, self.prices, timeout_s, keys)
+        sent = route.key_variable if route.key else None
+        if route.prefix == "bedrock" and not sent:
             sent = "AWS's usual login"
         self.destination = f"{model}: {destination(sent, str(built.base_url))}"
         self.takes_images = built.profile.get("supports_image_input", True)
-        self.reached = False
-        """Whether it has ever answered. Until it has, a rejection means wrong settings."""
+
+    def _defaults(self, built: Model, given: Mapping[str, Any]) -> dict[str, object]:
+        """Anthropic counts only the tokens that are written, so a reply there has the model's own cap.
+
+        Bedrock holds back the whole cap from the account's quota while a request runs.
+        """
+        defaults: dict[str, object] = {}
+        if "max_retries" not in built.unsupported_settings:
+            defaults["max_retries"] = 0  # The meter retries, outside the clock.
+        if self._route.prefix in _CACHE_ONLY_IF_ASKED:
+            defaults["cache"] = True
+        if self._route.prefix == "bedrock" and built.profile.get("anthropic_max_output_tokens"):
+            asked = given.get("bedrock_additional_model_requests_fields", {}).get("thinking", {})
+            thinking = asked.get("budget_tokens") or ANTHROPIC_THINKING_BUDGET_MAP.get(
+                given.get("thinking", False)
+            )
+            defaults["max_tokens"] = BEDROCK_ANSWER_TOKENS + (thinking or 0)
+        return defaults
 
     def _refuse_unknown(self, settings: Mapping[str, Any], built: Model) -> None:
         """Pydantic AI passes over a setting that it does not know."""
-        module, name = SERVICES[self.route.prefix].settings.split(".")
+        module, name = self._route.service.settings.split(".")
         listed = getattr(import_module(f"pydantic_ai.models.{module}"), name).__optional_keys__
         known = sorted(listed - built.unsupported_settings)
         for setting in settings:
             if setting not in known:
                 raise UsageError(f"{self.model} has no setting {setting}. {suggest(setting, known)}")
 
-    def _build(self, http: httpx2.AsyncClient, wire: Wire) -> Model:
-        prefix, name, url, _, key, _ = self.route
+    def _build(self, http: httpx2.AsyncClient) -> Model:
+        prefix, name, url, _, key, _ = self._route
         given: dict[str, Any] = {"api_key": key or "none", "http_client": http}
         if prefix == "bedrock":  # It is asked through boto3, which has its own HTTP client and retries.
             os.environ["AWS_MAX_ATTEMPTS"] = "1"
             given = {"api_key": key or None, "region_name": os.environ.get("AWS_REGION")}
-        if url and prefix == "anthropic":
+        if prefix == "anthropic":
             url = url.rstrip("/").removesuffix("/v1")
-        given["azure_endpoint" if prefix.startswith("azure") else "base_url"] = url
+        given["azure_endpoint" if prefix.startswith("azure") else "base_url"] = url or None
         provider = infer_provider_class(prefix)(**given)
-        if prefix == "bedrock":
-            wire.watch_boto(provider.client)
-        else:
-            wire.watch_httpx(http)
         return infer_model(f"{prefix}:{name}", lambda _: provider)
 
     @contextmanager
-    def connect(self, tools: Sequence[Mapping[str, Any]] = ()) -> Iterator[Connection]:
-        http, wire = create_async_httpx2_client(), Wire()
+    def connect(self, account: Account, tools: Sequence[Mapping[str, Any]] = ()) -> Iterator[Connection]:
+        meter = Meter(self.upstream, account, holds_streams=True)
+        model = self._build(httpx2.AsyncClient(transport=meter, timeout=None))
         with asyncio.Runner() as runner:
+            if self._route.prefix == "bedrock":
+                send_through(meter, cast(Any, model).client, runner.get_loop())
             try:
-                yield Connection(self, self._build(http, wire), tools, runner, wire)
+                yield Connection(model, self._settings, tools, meter, account, runner)
             finally:
-                runner.run(http.aclose())
+                runner.run(meter.aclose())
 
     def try_out(self) -> float | None:
         """Ask for one word, and return what that cost. Raises BimodeError if the model cannot be used."""
         try:
-            with self.connect() as model:
-                usage = model.ask([ModelRequest([UserPromptPart("Reply with the word OK.")])]).usage
+            with self.connect(bill := Bill()) as model:
+                model.ask([ModelRequest([UserPromptPart("Reply with the word OK.")])])
         except (EpisodeError, OutOfBudget, Declined) as error:
             raise BimodeError(f"{self.model} cannot be used: {error}") from None
-        return usage.cost_usd if usage else None
-
-    def redact(self, text: str) -> str:
-        return Placeholders(keys=self.keys).redact(text)
+        return bill.cost_usd

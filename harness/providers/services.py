@@ -1,6 +1,7 @@
 """Who serves a model, at what address, and with which of the user's keys."""
 
 import os
+import re
 from collections.abc import Collection
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -16,55 +17,79 @@ class Service(NamedTuple):
     """The class under pydantic_ai.models that lists its settings."""
     price_list: str | None = None
     url_variable: str = ""
-    found_at: str = ""
-    """How its host and port end, so that a base URL alone can name it."""
+    url: str = ""
+    """Its usual base URL."""
+    api: str = "chat"
+    key_header: str = "authorization"
+    models: str = ""
+    """A pattern for how the names of its own models begin."""
+    login_variables: tuple[str, ...] = ()
+    """A program that is given one of these sends it in place of a key."""
     extra: str = "llm"
     needs_key: bool = True
+    states_cost: bool = False
+    """Each reply says what was billed."""
 
 
 _CHAT, _RESPONSES = "openai.OpenAIChatModelSettings", "openai.OpenAIResponsesModelSettings"
-_OPENAI = Service(("OPENAI_API_KEY",), _RESPONSES, "openai", "OPENAI_BASE_URL")
-_AZURE = Service(("AZURE_OPENAI_API_KEY",), _CHAT, "azure", "AZURE_OPENAI_ENDPOINT")
+_OPENAI = Service(
+    ("OPENAI_API_KEY",),
+    _RESPONSES,
+    "openai",
+    "OPENAI_BASE_URL",
+    "https://api.openai.com/v1",
+    api="responses",
+    models=r"gpt-|o\d",
+)
+_AZURE = Service(("AZURE_OPENAI_API_KEY",), _CHAT, "azure", "AZURE_OPENAI_ENDPOINT", key_header="api-key")
 SERVICES = {
     "openai": _OPENAI,
     "openai-responses": _OPENAI,
-    "openai-chat": _OPENAI._replace(settings=_CHAT),
+    "openai-chat": _OPENAI._replace(settings=_CHAT, api="chat"),
     "anthropic": Service(
-        ("ANTHROPIC_API_KEY",), "anthropic.AnthropicModelSettings", "anthropic", "ANTHROPIC_BASE_URL"
+        ("ANTHROPIC_API_KEY",),
+        "anthropic.AnthropicModelSettings",
+        "anthropic",
+        "ANTHROPIC_BASE_URL",
+        "https://api.anthropic.com",
+        api="messages",
+        key_header="x-api-key",
+        models="claude|sonnet|opus|haiku",
+        login_variables=("ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN"),
     ),
     "google": Service(
-        ("GOOGLE_API_KEY", "GEMINI_API_KEY"), "google.GoogleModelSettings", "google", extra="google"
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        "google.GoogleModelSettings",
+        "google",
+        "GOOGLE_GEMINI_BASE_URL",
+        "https://generativelanguage.googleapis.com",
+        api="gemini",
+        key_header="x-goog-api-key",
+        models="gemini",
+        extra="google",
     ),
     "azure": _AZURE,
-    "azure-responses": _AZURE._replace(settings=_RESPONSES),
+    "azure-responses": _AZURE._replace(settings=_RESPONSES, api="responses"),
     "bedrock": Service(
-        ("AWS_BEARER_TOKEN_BEDROCK",), "bedrock.BedrockModelSettings", "aws", extra="bedrock", needs_key=False
+        ("AWS_BEARER_TOKEN_BEDROCK",),
+        "bedrock.BedrockModelSettings",
+        "aws",
+        api="converse",
+        extra="bedrock",
+        needs_key=False,
     ),
-    "deepseek": Service(("DEEPSEEK_API_KEY",), _CHAT, "deepseek", found_at="api.deepseek.com"),
+    "deepseek": Service(("DEEPSEEK_API_KEY",), _CHAT, "deepseek", url="https://api.deepseek.com"),
     "openrouter": Service(
-        ("OPENROUTER_API_KEY",), "openrouter.OpenRouterModelSettings", "openrouter", found_at="openrouter.ai"
+        ("OPENROUTER_API_KEY",),
+        "openrouter.OpenRouterModelSettings",
+        "openrouter",
+        url="https://openrouter.ai/api/v1",
+        states_cost=True,
     ),
-    "ollama": Service(("OLLAMA_API_KEY",), _CHAT, None, "OLLAMA_BASE_URL", ":11434", needs_key=False),
+    "ollama": Service(
+        ("OLLAMA_API_KEY",), _CHAT, None, "OLLAMA_BASE_URL", "http://localhost:11434/v1", needs_key=False
+    ),
 }
-OLLAMA_URL = "http://localhost:11434/v1"
-_USUAL_URLS = {
-    "openai": "https://api.openai.com",
-    "anthropic": "https://api.anthropic.com",
-    "google": "https://generativelanguage.googleapis.com",
-    "deepseek": "https://api.deepseek.com",
-    "openrouter": "https://openrouter.ai",
-    "ollama": OLLAMA_URL,
-}
-
-
-def usual_urls(model: str | None, variables: Collection[str]) -> list[str]:
-    """Where a program will look for its model, going by the model's prefix and the keys that it is given."""
-    prefix = (split_model(model or "")[0] or "").partition("-")[0]
-    return [
-        url
-        for name, url in _USUAL_URLS.items()
-        if name == prefix or any(variable in variables for variable in SERVICES[name].key_variables)
-    ]
 
 
 def split_model(model: str) -> tuple[str | None, str]:
@@ -73,40 +98,82 @@ def split_model(model: str) -> tuple[str | None, str]:
     return (prefix.lower(), name) if colon and prefix.lower() in SERVICES else (None, model)
 
 
+def maker_of(prefix: str | None) -> str | None:
+    """`openai` for `openai-chat` too."""
+    return prefix and prefix.partition("-")[0]
+
+
+def service_at(base_url: str | None) -> str | None:
+    """The prefix that a base URL stands for by itself."""
+    parts = urlsplit(base_url or "")
+    host = f".{parts.hostname}".removesuffix(".")
+    for prefix in ("deepseek", "openrouter"):
+        if host.endswith(f".{urlsplit(SERVICES[prefix].url).hostname}"):
+            return prefix
+    return "ollama" if parts.port == urlsplit(SERVICES["ollama"].url).port else None
+
+
+def services_named_by(variables: Collection[str]) -> list[str]:
+    """The prefixes whose key, login or address is among these variables."""
+    return [
+        prefix
+        for prefix, service in SERVICES.items()
+        if prefix == maker_of(prefix)
+        and {*service.key_variables, *service.login_variables, service.url_variable} & set(variables)
+    ]
+
+
+def likely_service(name: str, variables: Collection[str]) -> str | None:
+    """Who serves a model that has no prefix, going by the variables that a program is given, and its name."""
+    given = services_named_by(variables)
+    if len(given) == 1:
+        return given[0]
+    makers = (each for each in given or SERVICES if SERVICES[each].models)
+    return next((each for each in makers if re.match(SERVICES[each].models, name, re.I)), None)
+
+
 class Route(NamedTuple):
     """The way to a model."""
 
     prefix: str
     name: str
-    base_url: str | None
+    base_url: str
     key_variable: str
     key: str
     problem: str = ""
     """What is wrong with the key. It is told last, so that a machine without one can check the rest."""
 
+    @property
+    def service(self) -> Service:
+        return SERVICES[self.prefix]
 
-def find_route(model: str, base_url: str | None, key_variable: str | None) -> Route:
+    @property
+    def destination(self) -> str:
+        return destination(self.key_variable if self.key else None, self.base_url)
+
+
+def find_route(model: str, base_url: str | None, key_variable: str | None, usual: str | None = None) -> Route:
+    """`usual` is the prefix that a model has if it names none."""
     prefix, name = split_model(model)
-    if not name or not (prefix or base_url):
+    if not (usual or (name and (prefix or base_url))):
         raise UsageError(
             f"Cannot tell who serves the model {model!r}. Write openai:NAME, or give the base URL of an "
             f"OpenAI-compatible server. The other prefixes are {', '.join(list(SERVICES)[1:])}."
         )
     variables: tuple[str, ...] = ()
     if prefix is None or (prefix == "openai" and base_url):
-        host = urlsplit(base_url or "").netloc.lower()
-        known = (each for each, found in SERVICES.items() if found.found_at and host.endswith(found.found_at))
         # Nearly every other server speaks Chat Completions alone, and is given its key as OpenAI's.
-        prefix, variables = next(known, "openai-chat"), _OPENAI.key_variables
+        usual = usual or "openai-chat"
+        prefix, variables = service_at(base_url) or usual, SERVICES[usual].key_variables
     service = SERVICES[prefix]
     variables = (key_variable,) if key_variable else service.key_variables + variables
     variable = next((each for each in variables if os.environ.get(each, "").strip()), variables[0])
     key, problem = os.environ.get(variable, "").strip(), ""
     if not key and (key_variable or (service.needs_key and not base_url)):
-        problem = f"{model} needs a key. Set {variable}."
+        problem = f"{model or 'The model'} needs a key. Set {variable}."
     elif not (key.isascii() and key.isprintable()):
         key, problem = "", f"{variable} holds a character that no key has. Copy the key again."
-    url = base_url or os.environ.get(service.url_variable) or (OLLAMA_URL if prefix == "ollama" else None)
+    url = base_url or os.environ.get(service.url_variable) or service.url
     return Route(prefix, name, url, variable, key, problem)
 
 

@@ -4,7 +4,6 @@ from typing import Any
 
 from ..experiment.settings import Price
 from ..providers.prices import Prices
-from ..providers.services import split_model
 from ..record import Episode, Usage
 
 
@@ -16,11 +15,10 @@ class AddedPrices:
         added = {
             model: Price(**price) for model, price in now.get("prices", {}).items() if model not in earlier
         }
-        self._prices, self._names = Prices(added), {split_model(model)[1] for model in added}
-        self._base_urls = {player["name"]: player["base_url"] for player in now.get("players", ())}
+        self._prices, self._has_any = Prices(added), bool(added)
 
     def __bool__(self) -> bool:
-        return bool(self._names)
+        return self._has_any
 
     def reprice(self, episode: Episode) -> bool:
         """As if it had been played with them. Returns whether it has changed."""
@@ -33,11 +31,8 @@ class AddedPrices:
         return True
 
     def _repriced(self, usage: Usage, episode: Episode) -> Usage:
-        is_program = episode.agent == "command"
-        model = (is_program and usage.model) or episode.model or ""
-        if split_model(model)[1] not in self._names or usage.output_tokens is None:
-            return usage
-        listed = Prices({}, self._base_urls.get(episode.player)).cost(usage, model)
-        if is_program and usage.cost_usd not in (None, listed):  # The program has said what it paid.
-            return usage
-        return usage.model_copy(update={"cost_usd": self._prices.cost(usage, model)})
+        named = usage
+        if episode.agent != "command" and not usage.asked_for:  # It was stored before requests had that.
+            named = usage.model_copy(update={"asked_for": episode.model})
+        cost = self._prices.configured_cost(named, episode.model)
+        return usage if cost is None else usage.model_copy(update={"cost_usd": cost})

@@ -12,7 +12,9 @@ from ..episode.browser import refuse_unplayable
 from ..episode.judge import Judge
 from ..episode.running import Agent
 from ..episode.trial import login_problem, passes_untouched
-from ..errors import UsageError
+from ..errors import UsageError, has_extra
+from ..experiment import Experiment
+from ..experiment.settings import Player
 from ..record import Key
 from ..terminal import note, plural, some
 from .plan import Plan
@@ -33,11 +35,8 @@ class Preflight:
             player = plan.job(key).player
             if player.source == "replayed" != experiment.players[0].source:
                 raise UsageError(f"Arm {key.arm} cannot be replayed beside arms that are played. Use --from.")
-            if player.own_tools and experiment.arm(key.arm).mode.reached_by == "tools":
-                self.problems.append(
-                    f"Arm {key.arm} is a set of tools, and the {player.agent} agent brings its own. "
-                    "Play it with --agent llm, or with a command that takes {mcp_config}."
-                )
+            if problem := cannot_play(experiment, player, key.arm):
+                self.problems.append(problem)
             if not experiment.ray and (problem := missing_sandbox(experiment, player)):
                 self.problems.append(problem)  # On Ray each node finds this out before its first episode.
             try:
@@ -105,6 +104,23 @@ class Preflight:
         return spent
 
 
+def cannot_play(experiment: Experiment, player: Player, arm: str) -> str:
+    """Why the player's agent cannot play the arm, or nothing."""
+    lacking = experiment.lacks(player, arm)
+    if lacking == "tty":
+        return f"Arm {arm} needs a tty, and the {player.agent} agent has none. Give it the arm repl-tmux."
+    if lacking == "tools":
+        return (
+            f"Arm {arm} is a set of tools, and the {player.agent} agent takes none by MCP. "
+            "Play it with --agent llm, or with an agent that speaks MCP."
+        )
+    if player.kind.own_tools and experiment.arm(arm).mode.reached_by == "tools" and not has_extra("mcp"):
+        return (
+            f"Arm {arm} needs the mcp extra for this agent. In bimode's checkout, run: pip install '.[mcp]'"
+        )
+    return ""
+
+
 def passing_untouched(plan: Plan) -> list[str]:
     """The tasks that pass, at their first seed, when the start page is only opened."""
     seeds = {key.task: key.seed for key in reversed(plan.keys)}
@@ -117,6 +133,6 @@ def passing_untouched(plan: Plan) -> list[str]:
 def _uncapped(who: str) -> UsageError:
     return UsageError(
         f"--max-cost cannot be kept, because what {who} costs is not known. Give the model's price in the "
-        'experiment file, under [prices."MODEL"]; a command must also report its usage. '
+        'experiment file, under [prices."MODEL"]. A command that is passed a key must also report its usage. '
         "Or limit the run by its seeds and budgets."
     )

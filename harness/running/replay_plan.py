@@ -2,13 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import groupby, product
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from bimode import tasks as bundled
+from bimode.tasks.validation import first_fault
 
 from ..errors import UsageError
 from ..experiment import Experiment, Job
+from ..experiment.settings import AGENTS, Player
 from ..record import Episode, Key
 from ..storage.folder import RunFolder
 from ..terminal import printable, some
@@ -89,7 +94,24 @@ class ReplayPlan(Plan):
 
     def job(self, key: Key) -> Job:
         recording = self._folder.episode(self._recorded_as[key])
-        return Job(key, self.experiment.arm(key.arm), self.experiment.players[0], recording)
+        player = self._program if recording.turns and self._program else self.experiment.players[0]
+        return Job(key, self.experiment.arm(key.arm), player, recording)
+
+    @cached_property
+    def _program(self) -> Player | None:
+        """The program that an external model played through, which then plays the replay too."""
+        (stored, *_) = self._folder.manifest().config.get("players") or [{}]
+        if not stored.get("external"):
+            return None
+        try:
+            player = Player.model_validate(stored | {"recordings": str(self._folder.path)})
+        except ValidationError as error:
+            raise UsageError(f"The player in {self._folder.path}: {first_fault(error, Player)}") from error
+        if player.agent not in (*AGENTS, *self.experiment.programs()):
+            raise UsageError(
+                f"{self._folder.path} was played through {player.agent}, which is no known agent."
+            )
+        return player
 
     def brief(self, key: Key, own_tools: bool) -> str:
         return self._folder.episode(self._recorded_as[key]).brief

@@ -44,6 +44,13 @@ def check_can_grow(plan: Plan) -> None:
         folder.refuse_to_overwrite()
         return
     manifest, new = folder.manifest(), plan.manifest()
+    was, now = (
+        [player | {"model": None} for player in each.config.get("players", ())] for each in (manifest, new)
+    )
+    if was != now and any(player.get("external") for player in (*was, *now)):
+        raise UsageError(f"{path} is for another agent, or one with other settings. Choose another --out.")
+    if manifest.config.get("agents") != new.config.get("agents"):
+        raise UsageError(f"Since {path} was begun, the [agents] tables have changed. Choose another --out.")
     if manifest.plan:
         if key not in manifest.plan or manifest.config.get("players") != new.config["players"]:
             raise UsageError(f"The plan in {path} has no such episode for this model. Choose another --out.")

@@ -26,7 +26,7 @@ _PROSE = re.compile(r"\.(instructions|brief)$")
 _HEADER = re.compile(r"\.(extra|http)_headers\.")
 # After `%3D` or `\n` a word begins too, though a letter stands before it.
 _WORD_START, _WORD_END = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt]))", r"(?![A-Za-z0-9])"
-_FREE_TEXT = {"brief", "answer", "reason", "calls", "journal", "checks", "pages", "divergences"}
+_FREE_TEXT = {"brief", "answer", "reason", "calls", "journal", "checks", "pages", "divergences", "turns"}
 _FREE_TEXT |= {"tool", "arguments", "output", "said", "code", "space", "detail"}
 _FREE_TEXT |= {"url", "title", "text", "recorded", "replayed", "rubrics", "requirement", "verification"}
 """The fields of an episode, and of its parts, that a page or an agent writes. The rest identify or count."""
@@ -84,7 +84,7 @@ class Placeholders:
                 text = re.sub(rf"((?:127\.0\.0\.1|localhost)(?::|%3A)){self._port}\b", r"\1<port>", text)
             return KEY_SHAPE.sub("<key>", text)
 
-        return cast(Data, _mapped(data, redact_text))
+        return cast(Data, mapped(data, redact_text))
 
     def redact_event(self, event: Event) -> Event:
         def redacted(value: Any) -> Any:
@@ -111,7 +111,7 @@ class Placeholders:
                 text = text.replace(name, value)
             return re.sub(r"(?<=:)<port>|(?<=%3A)<port>", str(self._port), text) if self._port else text
 
-        return cast(Data, _mapped(data, fill_text))
+        return cast(Data, mapped(data, fill_text))
 
 
 def keys_in_config(config: Any) -> list[tuple[str, str]]:
@@ -203,11 +203,12 @@ def _spellings(value: str, as_a_word: bool) -> str:
     return "|".join([plain, *map(re.escape, encoded)])
 
 
-def _mapped(data: Any, change: Callable[[str], str]) -> Any:
+def mapped(data: Any, change: Callable[[str], str]) -> Any:
+    """Plain data with every text in it changed, keys included."""
     if isinstance(data, str):
         return change(data.encode(errors="replace").decode())  # A lone surrogate cannot be stored as JSON.
     if isinstance(data, dict):
-        return {_mapped(key, change): _mapped(value, change) for key, value in data.items()}
+        return {mapped(key, change): mapped(value, change) for key, value in data.items()}
     if isinstance(data, list):
-        return [_mapped(item, change) for item in data]
+        return [mapped(item, change) for item in data]
     return data

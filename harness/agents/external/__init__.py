@@ -1,1 +1,1 @@
-"""Let an agent that bimode does not start play an episode, one shell command a tool call."""
+"""A model that bimode does not call. It plays through `bimode episode`, with one shell command a turn."""

@@ -10,16 +10,17 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from multiprocessing.connection import Client
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import IO, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
 from bimode.runtime.home import check_private
 
-from ...episode.tool_client import MAX_REQUEST_BYTES, ask
+from ...episode.tool_client import MAX_REQUEST_BYTES
 from ...errors import BimodeError, UsageError
-from ...record import Key
+from ...record import Key, Turn
 from ...storage.files import write_atomically
 
 POLL_S = 0.02
@@ -33,11 +34,15 @@ def _tickets() -> Path:
     return folder
 
 
-class Ticket(BaseModel):
-    """The host posts an `offer`, with the brief and its tool server. The agent posts an `ending`.
+class Command(BaseModel):
+    """What one `bimode episode` command sends to the host: a turn, or the wish to be shown a text again."""
 
-    The host holds a lock on `result` for life, and writes its last word there.
-    """
+    turn: Turn | None = None
+    show: Literal["brief", "latest"] = "latest"
+
+
+class Ticket(BaseModel):
+    """The host holds a lock on `result` for life, and writes its last word there."""
 
     id: str = Field(default_factory=lambda: secrets.token_hex(4))
     key: Key
@@ -61,13 +66,21 @@ class Ticket(BaseModel):
     def begun(self) -> bool:
         return (self.folder / "result").exists()
 
-    def post(self, name: str, data: object) -> None:
-        write_atomically(self.folder / name, json.dumps(data))
+    @property
+    def socket_path(self) -> Path:
+        """The host listens there while the episode is played."""
+        return self.folder / "socket"
 
-    def posted(self, name: str) -> Any:
-        with suppress(FileNotFoundError):
-            return json.loads((self.folder / name).read_bytes())
-        return None
+    @property
+    def is_abandoned(self) -> bool:
+        return (self.folder / "abandoned").exists()
+
+    def save(self) -> None:
+        write_atomically(self.folder / "ticket", self.model_dump_json())
+
+    def mark_abandoned(self) -> None:
+        with suppress(FileNotFoundError):  # It has ended already.
+            (self.folder / "abandoned").touch()
 
     def begin(self) -> None:
         with (self.folder / "result").open("w") as result, (self.folder / "log").open("w") as log:
@@ -82,25 +95,22 @@ class Ticket(BaseModel):
                 start_new_session=True,
             )
 
-    def ask(self, call: dict[str, str] | None = None, ending: dict[str, str] | None = None) -> str:
-        """The brief, a call's output, or the host's last word if the episode is over."""
+    def send(self, command: Command | None) -> str:
+        """What the host shows next, or its last word if the episode is over. None abandons it."""
         if not self.begun:
             raise UsageError(f"This episode has not begun. Run: bimode episode brief {self.id}")
-        if len(json.dumps(call or ending)) > MAX_REQUEST_BYTES:
+        data = json.dumps(command.model_dump()).encode() if command else b""
+        if len(data) > MAX_REQUEST_BYTES:
             raise UsageError(f"A call or an answer may have at most {MAX_REQUEST_BYTES:,} bytes.")
         with (self.folder / "result").open() as result:  # Opened first, since the host clears the folder.
-            while not _unlocked(result):
-                if not (offer := self.posted("offer")):
-                    time.sleep(POLL_S)
-                    continue
-                if not (call or ending):
-                    return str(offer["brief"])
-                if ending:
-                    self.post("ending", ending)
-                with suppress(OSError):
-                    if call and "output" in (reply := ask(offer["url"], call)):
-                        return str(reply["output"])
-                fcntl.flock(result, fcntl.LOCK_SH)
+            if command is None:
+                self.mark_abandoned()
+            while command and not _unlocked(result):
+                with suppress(OSError, EOFError), Client(str(self.socket_path)) as host:
+                    host.send_bytes(data)
+                    return host.recv_bytes().decode()
+                time.sleep(POLL_S)  # It is not listening yet, or not any more.
+            fcntl.flock(result, fcntl.LOCK_SH)
             return self._last_word(result.read())
 
     def _last_word(self, result: str) -> str:

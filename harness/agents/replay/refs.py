@@ -47,14 +47,14 @@ class Refs:
                 self._now |= {was[1]: found[1] for was, found in pairs if _may_be_one(was[0], found[0])}
 
     def carry_over(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return {name: self._renumbered(value) for name, value in arguments.items()}
+        return {name: self.renumbered(value) for name, value in arguments.items()}
 
-    def _renumbered(self, value: Any) -> Any:
+    def renumbered(self, value: Any) -> Any:
         """A ref stands in code or in a command, or is a whole argument of an MCP tool."""
         if isinstance(value, dict):
             return self.carry_over(value)
         if isinstance(value, list):
-            return list(map(self._renumbered, value))
+            return list(map(self.renumbered, value))
         if not isinstance(value, str):
             return value
         return self._now.get(value) or _USED.sub(

@@ -49,6 +49,15 @@ def login_kept_in_step(users: Path, copy: Path, sandbox: Sandbox) -> Iterator[No
         synchronise()
 
 
+def keys_in(login: Path) -> dict[str, str]:
+    """What must stay out of the record, by name."""
+    with suppress(OSError, ValueError, AttributeError, TypeError):
+        saved = json.loads(login.read_bytes())
+        found = {"api_key": saved.get("OPENAI_API_KEY"), **(saved.get("tokens") or {})}
+        return {f"codex-{name}": value for name, value in found.items() if isinstance(value, str)}
+    return {}
+
+
 def _is_refresh(before: bytes, after: bytes) -> bool:
     """Whether only the tokens of the same account have changed. The agent can write the copy too."""
     try:

@@ -6,13 +6,15 @@ import shlex
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from ...errors import UsageError
-from ...sandbox.programs import Share, named_by, parts_of, search_path
+from ...sandbox.programs import parts_of, search_path
+from ...storage.redaction import mapped
 
 MAX_FILE_BYTES = 2**20
 """A larger file is taken for an interpreter or for data, not for a prompt or a script."""
-_FIELD = re.compile(r"\{(brief_file|mcp_config|answer_file|usage_file|scratch|model)\}")
+_FIELD = re.compile(r"(?<!\$)\{(\w+)\}")
 _FOR_A_SHELL = re.compile(r"(\|\|?|&&?|;|\d?[<>].*|\$[({A-Za-z_].*|`.*)", re.S)
 
 
@@ -36,10 +38,10 @@ class CommandLine:
                     f"No shell reads the agent's command, so {word!r} would not work. Use sh -c '...'."
                 )
         # It runs in the scratch directory, while the user's paths are relative to where they stand.
-        self._words = [words[0], *map(_anchored, words[1:])]
+        self.given = [words[0], *map(_anchored, words[1:])]
         self.program = words[0]
         if "/" in self.program:
-            self._words[0] = self.program = os.path.abspath(os.path.expanduser(self.program))
+            self.given[0] = self.program = os.path.abspath(os.path.expanduser(self.program))
 
     def check_program(self) -> None:
         if not shutil.which(self.program, path=search_path()):
@@ -47,17 +49,16 @@ class CommandLine:
 
     def files(self) -> list[Path]:
         """The files that it names: as a word, after `=` or `@`, or inside a script."""
-        found = (Path(part) for part in parts_of(self._words) if os.path.isabs(part) and os.path.isfile(part))
+        found = (Path(part) for part in parts_of(self.given) if os.path.isabs(part) and os.path.isfile(part))
         return [path for path in found if path.stat().st_size <= MAX_FILE_BYTES and os.access(path, os.R_OK)]
 
-    def needs(self) -> list[Share]:
-        return list(named_by(self._words))
-
     def words(self, brief: str, fields: Mapping[str, str]) -> list[str]:
-        return [
-            brief if word == "{brief}" else _FIELD.sub(lambda found: fields[found[1]], word)
-            for word in self._words
-        ]
+        return [brief if word == "{brief}" else filled(word, fields) for word in self.given]
+
+
+def filled(data: Any, fields: Mapping[str, str]) -> Any:
+    """With each placeholder in its texts replaced. Other braces stay as they are."""
+    return mapped(data, lambda text: _FIELD.sub(lambda found: fields.get(found[1], found[0]), text))
 
 
 def _anchored(word: str) -> str:

@@ -1,0 +1,170 @@
+"""The real Codex, as `codex exec`: with the user's key or login, and with none of their settings."""
+
+import json
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+from pydantic import Field
+
+from bimode.modes.tools.tool import LONGEST_WAIT_S
+from bimode.tasks.validation import suggest
+
+from ...episode.access import Needs
+from ...episode.running import RunningEpisode
+from ...errors import UsageError, require_extra
+from ...experiment import Experiment
+from ...experiment.settings import Player
+from ...hosts import Address
+from ...providers.services import maker_of, split_model
+from ...sandbox.programs import Share
+from .access import ModelAccess, ProgramOptions
+from .codex_login import keys_in, login_kept_in_step
+from .program import Program, Start
+
+CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
+REFRESH_URL = "https://auth.openai.com"
+_KEY = "BIMODE_CODEX_KEY"
+_NO_SETTING = "zzz_no_such_setting"
+_CERTIFICATES = ("SSL_CERT_FILE", "CODEX_CA_CERTIFICATE")
+# It is in our sandbox, and its own would block the daemon.
+_EXEC = ["exec", "--dangerously-bypass-approvals-and-sandbox", "--skip-git-repo-check", "--ephemeral"]
+
+
+class CodexOptions(ProgramOptions):
+    config: dict[str, bool | int | float | str | list[str]] = Field(default_factory=dict)
+    """Codex's own settings by dotted name, such as `model_reasoning_effort`."""
+
+
+class Codex(Program):
+    def __init__(self, player: Player, experiment: Experiment) -> None:
+        super().__init__(player, experiment)
+        require_extra("codex")
+        options = player.options_as(CodexOptions)
+        self._config, self._provider = options.config, str(options.config.get("model_provider", "bimode"))
+        if maker_of(split_model(player.configured_as or player.model or "")[0]) not in (None, "openai"):
+            raise UsageError("Codex speaks only OpenAI's Responses API. Use --agent llm for this model.")
+        if player.source == "live":  # A replay's settings are not the user's, and this runs Codex outside.
+            _refuse_unknown_settings(self._provider_settings("http://127.0.0.1") | self._config)
+        self._login = None if player.external else _users_login(player, options)
+        base_url = player.base_url or self._configured_url(player)
+        self.access = ModelAccess(
+            player.model_copy(update={"base_url": base_url}), experiment, options, "openai"
+        )
+        self.destination = self.access.destination("Codex")
+        if self._login:
+            self._use_login(self._login, base_url)
+        elif self.access.route and self.access.route.problem and not options.api_key_env:
+            raise UsageError(
+                "Codex has no login. Set OPENAI_API_KEY, or make one with: "
+                "codex login -c cli_auth_credentials_store=file"
+            )
+        self.access.require_key()
+        self.access.prices.require(self.access.model, experiment.budget)
+        self._certificates = {name: os.environ[name] for name in _CERTIFICATES if os.environ.get(name)}
+        files = [_binary(), *map(Path, self._certificates.values())]
+        hosts = [Address.of_url(REFRESH_URL)] if self._login else []
+        self.needs = Needs([*map(Share, files), *self.access.passed_files()], hosts)
+
+    def _configured_url(self, player: Player) -> str | None:
+        """That of the provider which its settings choose, and which the proxy then stands in for."""
+        url = self._config.get(f"model_providers.{self._provider}.base_url")
+        if "model_provider" in self._config and not (url or player.external):
+            raise UsageError(f"Give the address of Codex's provider {self._provider} with --base-url.")
+        return str(url) if url else None
+
+    def _use_login(self, login: Path, base_url: str | None) -> None:
+        """Codex sends the login itself, since only Codex can renew it."""
+        access = self.access
+        assert access.route
+        url = base_url or (CHATGPT_URL if "codex-access_token" in keys_in(login) else access.route.base_url)
+        access.use_its_own_login(url)
+        access.upstream.keys = keys_in(login)
+        self.destination = (
+            f"Codex asks the model proxy, from which {login} goes to {Address.of_url(url).host}"
+        )
+
+    def _provider_settings(self, url: str) -> dict[str, object]:
+        table = f"model_providers.{self._provider}"
+        return {"model_provider": self._provider, f"{table}.name": self._provider, f"{table}.base_url": url}
+
+    def watch(self, episode: RunningEpisode) -> Callable[[bool], None]:
+        def learn_tokens(has_ended: bool) -> None:
+            """They change when Codex refreshes its login."""
+            if self._login:
+                episode.placeholders.add_keys(keys_in(self._login).items())
+
+        learn_tokens(False)
+        return learn_tokens
+
+    @contextmanager
+    def launch(self, start: Start) -> Iterator[list[str]]:
+        from codex_cli_bin import bundled_path_dir  # type: ignore[import-untyped]
+
+        (home := start.sandbox.home / ".codex").mkdir(mode=0o700)
+        (home / "config.toml").write_bytes(Path(__file__).with_suffix(".toml").read_bytes())
+        private = {"CODEX_HOME": str(home), _KEY: start.fields["key"], **self._certificates}
+        start.env |= private
+        if tools := bundled_path_dir():
+            start.env["PATH"] += f"{os.pathsep}{tools}"
+        settings: dict[str, object] = {
+            "features.unified_exec_tty": start.reached_by == "tty",
+            "shell_environment_policy.exclude": list(private),
+        }
+        if start.reached_by == "tools":
+            server = {"command": start.fields["mcp_server"], "required": True}
+            server |= {"startup_timeout_sec": 60, "tool_timeout_sec": LONGEST_WAIT_S}
+            settings |= {f"mcp_servers.bimode.{name}": value for name, value in server.items()}
+        settings |= self._config | self._provider_settings(start.fields["base_url"])
+        if self._login:
+            settings[f"model_providers.{self._provider}.requires_openai_auth"] = True
+        else:
+            settings[f"model_providers.{self._provider}.env_key"] = _KEY
+        model = ["--model", self.access.name] if self.access.name else []
+        with (
+            login_kept_in_step(self._login, home / "auth.json", start.sandbox)
+            if self._login
+            else nullcontext()
+        ):
+            yield [*_words(settings), *_EXEC, *model, "-"]
+
+
+def _users_login(player: Player, options: CodexOptions) -> Path | None:
+    """It goes only to OpenAI, or to a provider in Codex's settings that asks for it."""
+    login = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").resolve() / "auth.json"
+    provider = options.config.get("model_provider")
+    is_wanted = not provider or options.config.get(f"model_providers.{provider}.requires_openai_auth")
+    is_other_chosen = player.base_url or os.environ.get("OPENAI_BASE_URL") or options.api_key_env
+    return login if is_wanted and not is_other_chosen and login.is_file() else None
+
+
+def _binary() -> Path:
+    from codex_cli_bin import bundled_codex_path
+
+    return Path(bundled_codex_path())
+
+
+def _words(settings: Mapping[str, object]) -> list[str]:
+    words = [str(_binary())]
+    for name, value in settings.items():
+        words += ["--config", f"{name}={json.dumps(value, ensure_ascii=False)}"]
+    return words
+
+
+def _refuse_unknown_settings(settings: Mapping[str, object]) -> None:
+    """Codex passes over a setting that it does not know, unless it is asked to be strict."""
+    from openai_codex.generated.v2_all import Config
+
+    # With one more that it cannot know, it always stops before it has started anything.
+    for last in (_NO_SETTING, f"features.{_NO_SETTING}"):  # It checks the features apart.
+        words = [*_words({**settings, last: True}), "app-server", "--strict-config"]
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
+            tried = subprocess.run(words, env={"CODEX_HOME": home}, input="", capture_output=True, text=True)
+        if _NO_SETTING not in (cause := tried.stderr.rpartition("Error: ")[2].strip()):
+            if unknown := re.search("unknown configuration field `(.*?)`", cause):
+                cause = f"there is no setting {unknown[1]}. {suggest(unknown[1], Config.model_fields)}"
+            raise UsageError(f"The codex agent's option config: {cause}")

@@ -1,0 +1,149 @@
+"""Any command as an agent. It gets the brief, a scratch directory, the model proxy, and the arm's tools."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from ...episode.access import Needs, needed_by_command
+from ...episode.running import RunningEpisode
+from ...errors import Declined, UsageError, require_extra, warn_once
+from ...experiment import Experiment
+from ...experiment.settings import Player
+from ...providers.services import split_model
+from ...record import OTHER_BROWSER, OWN_TOOLS, Usage
+from .access import ModelAccess, ProgramOptions
+from .line import CommandLine
+from .program import Exit, Program, Start
+from .usage import UsageFile, claude_codes_log, raise_if_it_failed
+
+_ANSWER_FILE, _USAGE_FILE = "answer.txt", "usage.jsonl"
+_AS_VARIABLES = (
+    "brief_file",
+    "mcp_config",
+    "answer_file",
+    "usage_file",
+    "scratch",
+    "model",
+    "tools_url",
+    "base_url",
+)
+
+
+class CommandOptions(ProgramOptions):
+    reports_usage: bool = False
+    """It writes the usage file, so its cost can be known even if it does not use the proxy."""
+    own_tools: bool = False
+    """Its brief speaks of a shell and a tty in general, not of bimode's tools."""
+
+
+class Command(Program):
+    def __init__(self, player: Player, experiment: Experiment) -> None:
+        super().__init__(player, experiment)
+        self._options, text = player.options_as(CommandOptions), player.command or ""
+        self._line, self._base_url = CommandLine(text), player.base_url
+        self._line.check_program()
+        if "mcp_config" in text.lower():
+            require_extra("mcp")
+        self._model = player.configured_as or player.model
+        if "{model}" in text and not self._model:
+            raise UsageError("The command holds {model}, but no model is named. Add --model.")
+        self.access = ModelAccess(player, experiment, self._options)
+        if self._options.api_key_env:
+            self.access.require_key()
+        if self.access.route and self.access.route.problem:  # We have no key, and it may have one in a file.
+            self.access.use_its_own_login(self.access.route.base_url)
+        self.files, self.destination = self._line.files(), self.access.destination(self._line.program)
+        files = [*needed_by_command(self._line.given, player), *self.access.passed_files()]
+        self.needs = Needs(files, set(self.access.direct_hosts()))
+
+    def has_known_cost(self) -> bool:
+        """With a key of its own it can go round the proxy."""
+        is_held_to_the_proxy = self.access.route and not self.access.has_own_key
+        return bool(self._options.reports_usage or is_held_to_the_proxy) and super().has_known_cost()
+
+    def try_out(self) -> None:
+        """Nothing says that a user's command can do without a task."""
+
+    @contextmanager
+    def launch(self, start: Start) -> Iterator[list[str]]:
+        files = {
+            "answer_file": start.sandbox.temp / _ANSWER_FILE,
+            "usage_file": start.sandbox.temp / _USAGE_FILE,
+        }
+        fields = {"base_url": self._base_url or ""} | start.fields | {"model": self._model or ""}
+        fields |= {name: str(path) for name, path in files.items()}
+        start.env |= {f"BIMODE_{name.upper()}": fields[name] for name in _AS_VARIABLES if fields[name]}
+        yield self._line.words(start.brief, fields)
+
+    def watch(self, episode: RunningEpisode) -> Callable[[bool], None]:
+        usage, reading = (
+            UsageFile(episode.sandbox.temp / _USAGE_FILE, episode.sandbox.opener),
+            threading.Lock(),
+        )
+
+        def read_usage_file(has_ended: bool) -> None:
+            """It is read after the fact, so the program may have begun another request by then."""
+            with reading:
+                for request in usage.new_requests(has_ended):
+                    if not _was_measured(request, episode):
+                        self._report(episode, request)
+                        episode.check_budget(for_last_request=True)
+                        if not has_ended:
+                            episode.check_cost_cap(for_last_request=True)
+
+        return read_usage_file
+
+    def _report(self, episode: RunningEpisode, request: Usage) -> None:
+        episode.report_request(self.access.prices.priced(request, None if request.model else self._model))
+
+    def answer(self, episode: RunningEpisode, ended: Exit) -> str:
+        """Its answer file, or else what it printed."""
+        log = claude_codes_log(printed := ended.printed())
+        if log and not episode.requests:  # It did not use the proxy.
+            for request in log.requests:
+                self._report(episode, request)
+            self.access.report_model(episode)
+            if any(request.cost_usd is None for request in episode.requests):
+                episode.report(output_tokens=log.output_tokens, cost_usd=log.cost_usd)
+        self._check_enforcement(episode)
+        with suppress(FileNotFoundError):
+            return ended.read(episode.sandbox.temp / _ANSWER_FILE)
+        outcome = ended.model_outcome()
+        # A program may take its answer from a tool call, after which the model has nothing to add.
+        if outcome and not (
+            isinstance(outcome, Declined) and outcome.flag == "empty-reply" and printed.strip()
+        ):
+            raise outcome
+        if log:
+            raise_if_it_failed(log)
+            episode.check_budget(for_last_request=True)
+        return (log.answer or "") if log else printed
+
+    def flags(self, episode: RunningEpisode) -> list[str]:
+        has_used_ours = episode.clock.rounds() or any(not call.own for call in episode.calls)
+        only_answered = len(episode.requests) == 1 and episode.requests[0].size_bytes and not episode.calls
+        if has_used_ours or only_answered or (episode.calls and not episode.mode.has_rounds):
+            return super().flags(episode)
+        return [OWN_TOOLS, OTHER_BROWSER]
+
+    def _check_enforcement(self, episode: RunningEpisode) -> None:
+        requests, budget = episode.requests, episode.budget
+        seen = {
+            "model_calls": bool(requests),
+            "tokens": bool(requests) and all(each.output_tokens is not None for each in requests),
+            "cost_usd": bool(requests) and all(each.cost_usd is not None for each in requests),
+        }
+        if unkept := [name for name, known in seen.items() if getattr(budget, name) and not known]:
+            episode.report(flags=["budget-unenforced"])
+            warn_once(
+                f"The budget {' and '.join(unkept)} is not being kept: the agent's command must ask "
+                "BIMODE_BASE_URL or write each request to BIMODE_USAGE_FILE, and its model must have a price."
+            )
+
+
+def _was_measured(reported: Usage, episode: RunningEpisode) -> bool:
+    """Once the proxy is in use, a line of the usage file counts only if it names another model."""
+    measured = [request for request in episode.requests if request.size_bytes is not None]
+    names = {name for request in measured for name in (request.asked_for, request.model) if name}
+    name = split_model(reported.model or "")[1]
+    return bool(measured) and (not name or any(name in other or other in name for other in names))

@@ -1,0 +1,90 @@
+"""What the APIs have in common: content as a list of parts, and usage as genai-prices reads it."""
+
+import json
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+from ...record import Usage
+from ..conversation import Json, Message, Role, ToolCall
+
+
+def message(role: Role, content: Any, answers: str = "") -> Message:
+    """`content` is text, or a list of parts as OpenAI or Anthropic writes them."""
+    if not isinstance(content, list):
+        return Message(role, as_text(content), answers=answers)
+    texts = [str(part["text"]) for part in content if part.get("text")]
+    return Message(role, "\n".join(texts), tuple(filter(None, map(_image_url, content))), answers)
+
+
+def _image_url(part: Json) -> str | None:
+    if part.get("type") == "image":
+        source = part["source"]
+        return str(source.get("url") or f"data:{source.get('media_type')};base64,{source.get('data')}")
+    url = part.get("image_url")
+    return url.get("url") if isinstance(url, dict) else url
+
+
+def role_of(item: Json) -> Role:
+    roles: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
+    return (roles | {"model": "assistant"}).get(item.get("role") or "", "user")
+
+
+def as_text(value: object) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def as_object(call: ToolCall) -> Json:
+    """For an API in which arguments cannot be anything else."""
+    try:
+        parsed = json.loads(call.arguments) if isinstance(call.arguments, str) else call.arguments
+    except ValueError:
+        parsed = None
+    return parsed if isinstance(parsed, dict) else {"unparsed": call.arguments}
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex[:24]}"
+
+
+def last_value(key: str, events: Iterable[Json]) -> Any:
+    return next((event[key] for event in reversed(list(events)) if event.get(key)), None)
+
+
+def read_usage(body: Json, provider: str, flavor: str = "default", tier: object = None) -> Usage | None:
+    """None if the server reported none."""
+    from genai_prices.data import providers  # Slow to import.
+
+    reader = next(each for each in providers if each.id == provider)
+    try:
+        model, used = reader.extract_usage(body, api_flavor=flavor)
+    except ValueError:
+        return None
+    if not used.reported_value("input_tokens"):
+        return None
+    return Usage(
+        input_tokens=int(used.reported_value("input_tokens")),
+        output_tokens=int(used.reported_value("output_tokens")),
+        cached_tokens=int(used.reported_value("cache_read_tokens")),
+        cache_write_tokens=int(used.reported_value("cache_write_tokens")),
+        cache_write_1h_tokens=int(used.reported_value("cache_write_1h_tokens")) or None,
+        web_searches=int(used.reported_value("web_searches")) or None,
+        model=model or None,
+        tier=tier if isinstance(tier, str) else None,
+    )
+
+
+def read_openais_usage(body: Json, flavor: str) -> Usage | None:
+    """With what compatible servers add: reasoning that only the total holds, and the amount billed."""
+    if not (usage := read_usage(body, "openai", flavor, body.get("service_tier"))):
+        return None
+    stated = body["usage"]
+    beyond_input = (stated.get("total_tokens") or 0) - (usage.input_tokens or 0)
+    usage.output_tokens = max(usage.output_tokens or 0, beyond_input)
+    if isinstance(billed := stated.get("cost"), int | float):
+        if stated.get("is_byok"):  # OpenRouter's fee is then apart from what the user's own provider bills.
+            billed += (stated.get("cost_details") or {}).get("upstream_inference_cost") or 0
+        usage.cost_usd = billed
+    return Usage.model_validate(usage.model_dump())
