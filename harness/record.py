@@ -128,6 +128,8 @@ class Call(Finite):
     control: bool = False
     """It only started, polled, interrupted or ended a REPL."""
     malformed: bool = False
+    is_error: bool = False
+    """An MCP server marked its result so."""
     own: bool = False
     """Its tool is the agent program's own, so the call is known from the model's traffic alone."""
     timer: bool = False
@@ -139,6 +141,11 @@ class Call(Finite):
     duration_s: float | None = None
     request: int | None = None
     """The index of the model request that asked for it."""
+
+    @property
+    def told(self) -> str:
+        """The output for a model. Most APIs have no other way to say that it is an error."""
+        return "[the tool reported an error]\n" * self.is_error + self.output
 
 
 class AskedCall(BaseModel):

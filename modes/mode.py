@@ -26,6 +26,8 @@ class Session(NamedTuple):
 
     tools: dict[str, Tool]
     env: dict[str, str]
+    instructions: str = ""
+    """An MCP server's, which end the brief."""
 
     def close(self) -> None:
         """End all that the tools started. May be called from another thread during a call."""

@@ -100,8 +100,8 @@ class McpMode(ProductMode):
     def _session(self, cwd: Path, env: dict[str, str], args: list[str]) -> Iterator[Session]:
         from .tools.mcp_client import servers_tools
 
-        with servers_tools([self.executable, *args], cwd, env) as tools:
-            yield Session({tool.name: tool for tool in tools}, env)
+        with servers_tools([self.executable, *args], cwd, env) as offered:
+            yield Session({tool.name: tool for tool in offered.tools}, env, offered.instructions)
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
         return [

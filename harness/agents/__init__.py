@@ -27,8 +27,8 @@ def make_program(player: Player, experiment: Experiment) -> "Program":
     """For a model that bimode does not call."""
     if not player.kind.is_program:
         raise UsageError(
-            f"An external model cannot play through the {player.agent} agent. Choose codex, command or one of "
-            f"{', '.join(experiment.programs())}, or leave --agent out."
+            f"An external model cannot play through the {player.agent} agent. "
+            f"Choose codex, command or one of {', '.join(experiment.programs())}, or leave --agent out."
         )
     return cast("Program", _of_its_kind(player, experiment))
 

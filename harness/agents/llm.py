@@ -79,9 +79,9 @@ class Llm(Agent):
         from pydantic_ai.messages import BinaryContent
 
         if not (call.images and self._sees):
-            return call.output + BLIND * bool(call.images)
+            return call.told + BLIND * bool(call.images)
         shown = map(episode.images.__getitem__, call.images)
         return [
-            call.output,
+            call.told,
             *(BinaryContent(b64decode(each.data), media_type=each.media_type) for each in shown),
         ]

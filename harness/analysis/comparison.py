@@ -114,6 +114,12 @@ def _fill_in(result: Comparison, samples: list[TaskSample], successes: list[Task
         result.both_succeeded = effect(successes) if successes else None
 
 
+def goes_by_size(comparisons: Sequence[Comparison]) -> bool:
+    """Whether tokens get no verdict anywhere, and the size of the requests can get one."""
+    usable = {c.metric for c in comparisons if not c.withheld}
+    return "request_bytes" in usable and "tokens" not in usable
+
+
 def decide(comparisons: Sequence[Comparison]) -> None:
     """Set each finding. The primary metric was named in advance, and the rest get Holm's correction.
 
@@ -122,7 +128,8 @@ def decide(comparisons: Sequence[Comparison]) -> None:
     from statsmodels.stats.multitest import multipletests  # Slow to import, and the gate does not need it.
 
     relayed = any(c.withheld == RELAYED for c in comparisons)
-    tested = [c for c in comparisons if not c.withheld and (c.primary or c.metric in headline(relayed))]
+    metrics = headline(relayed, goes_by_size(comparisons))
+    tested = [c for c in comparisons if not c.withheld and (c.primary or c.metric in metrics)]
     secondary = [c for c in tested if not c.primary and c.p is not None]
     of_success = [c for c in secondary if c.metric == "success"]
     of_effort = [c for c in secondary if c.metric != "success"]

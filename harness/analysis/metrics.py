@@ -12,14 +12,22 @@ COUNTS = tuple(name for name, metric in COMPARED.items() if metric.unit in ("cou
 UNKNOWN = "–"
 
 
-def headline(relayed: bool) -> list[str]:
-    """The metrics that are tested. A relayed episode's time is partly the relay's, so tool time stands in."""
-    return ["tool_s" if relayed and name == "time_s" else name for name in HEADLINE]
+def headline(relayed: bool, by_size: bool) -> list[str]:
+    """The metrics that are tested.
+
+    A relayed episode's time is partly the relay's, so tool time stands in. With `by_size`, tokens are only
+    estimated while the requests' size is measured, so that stands in.
+    """
+    stand_ins = {
+        "time_s": "tool_s" if relayed else "time_s",
+        "tokens": "request_bytes" if by_size else "tokens",
+    }
+    return [stand_ins.get(name, name) for name in HEADLINE]
 
 
-def shown_first(known: Iterable[str], *more: str, relayed: bool = False) -> list[str]:
-    """The columns of a table of means: the headline metrics, and model calls where they are `known`."""
-    columns = headline(relayed)
+def shown_first(known: Iterable[str], *more: str, tested: Iterable[str] = HEADLINE) -> list[str]:
+    """The columns of a table of means: the tested metrics, and model calls where they are `known`."""
+    columns = list(tested)
     if "model_calls" in known:
         columns.insert(columns.index("tool_calls") + 1, "model_calls")
     return list(dict.fromkeys((*columns, *more)))

@@ -104,6 +104,8 @@ def set_up(
             )
         except Missing as error:
             raise EpisodeError("agent-start", f"{error}{advice(sandbox, str(error))}") from error
+        if session.instructions:
+            events.add(brief=(brief := f"{brief.rstrip()}\n\n{session.instructions}\n"))
         yield RunningEpisode(job, brief, instance, session, sandbox, experiment.budget, events)
 
 

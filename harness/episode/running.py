@@ -74,7 +74,7 @@ class RunningEpisode:
     ) -> None:
         self.job, self.mode, self.brief, self.instance = job, job.arm.mode, brief, instance
         self.sandbox, self.budget = sandbox, budget
-        self.tools, self.env = session
+        self.tools, self.env = session.tools, session.env
         self.clock = Clock(sandbox.journal.entries)
         self.placeholders, self.report = events.placeholders, events.add
         self.dollars_left: Callable[[], float] | None = None
@@ -167,7 +167,7 @@ class RunningEpisode:
             self._refuse_past(tool_calls=len(self.calls), time_s=self.clock.elapsed_s())
             call = Call(tool=tool, **known)
             with self.clock.timing(call):
-                call.output, call.control = self._dispatch(call, arguments)
+                call.output, call.control, call.is_error = self._dispatch(call, arguments)
             if not (call.output if call.control else call.output.removesuffix(PROMPT)).strip():
                 call.output = NO_OUTPUT + call.output
             with self.clock.stopped():

@@ -3,7 +3,6 @@
 import json
 import secrets
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
@@ -26,15 +25,10 @@ class ToolServer(ThreadingHTTPServer):
         self.secret = secrets.token_hex(16)
         self.failure: Exception | None = None
         """What a call raised, for the thread that plays the episode to raise in turn."""
-        self.idle_since: float | None = time.monotonic()
-        """None during a call."""
 
     def url(self, port: int | None = None) -> str:
         """`port` is one that leads to this server's, as in a sandbox."""
         return f"http://127.0.0.1:{port or self.server_port}/{self.secret}"
-
-    def idle_s(self) -> float:
-        return time.monotonic() - (self.idle_since or time.monotonic())
 
     def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -68,7 +62,6 @@ class _Handler(BaseHTTPRequestHandler):
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             problem = f'Send JSON such as {{"name": "shell", "arguments": {{"command": "ls"}}}}: {error!r}'
             return self._send(HTTPStatus.BAD_REQUEST, {"error": problem})
-        self.server.idle_since = None
         try:
             given = arguments if isinstance(arguments, dict | str) else json.dumps(arguments)
             call = self.server.episode.call(name, given, said=str(said))
@@ -78,11 +71,10 @@ class _Handler(BaseHTTPRequestHandler):
             is_over = isinstance(error, OutOfBudget | CostCapReached)
             status = HTTPStatus.GONE if is_over else HTTPStatus.INTERNAL_SERVER_ERROR
             return self._send(status, {"error": f"The episode is over: {error}."})
-        self.server.idle_since = time.monotonic()
         shown = [self.server.episode.images[name].model_dump() for name in call.images]
-        return self._send(
-            HTTPStatus.OK, {"output": call.output, "malformed": call.malformed, "images": shown}
-        )
+        is_error = call.malformed or call.is_error
+        result = {"output": call.output, "malformed": call.malformed, "is_error": is_error, "images": shown}
+        return self._send(HTTPStatus.OK, result)
 
     def _admitted(self) -> bool:
         admitted = secrets.compare_digest(self.path.encode(), f"/{self.server.secret}".encode())

@@ -172,9 +172,9 @@ def _players(file: Data, flags: Data) -> list[Data]:
 
 
 def _external_player(file: Data, flags: Data) -> Data:
-    """A program whose model is whoever runs `bimode episode`. A file for the same agent says how it is set up."""
+    """A program whose model is whoever runs `bimode episode`. A file for the same agent sets it up."""
     is_same = str(file.get("agent")).lower() == flags["agent"].lower()
-    own = {key: file[key] for key in ("command", "options") if is_same and key in file}
+    own: Data = {key: file[key] for key in ("command", "options") if is_same and key in file}
     own["configured_as"] = file.get("model") if is_same else None
     given = {
         key: flags[key] for key in ("agent", "model", "command", "configured_as", "external") if key in flags

@@ -72,7 +72,12 @@ def provenance(run: Run, focus: Focus) -> Iterator[Caveat]:
     table = run.table
     for source, size in sorted(table["source"].value_counts().items()):
         yield Caveat(_SOURCES[str(source)].format(plural(size, "episode")))
-    if has_flag(table, RELAYED):
+    if has_flag(table, RELAYED) and table["request_bytes"].notna().any():
+        yield Caveat(
+            "Relayed: the program is real, and its model's replies came through `bimode episode`. The time "
+            "inside its calls and the size of its requests get a verdict; its thinking time does not."
+        )
+    elif has_flag(table, RELAYED):
         yield Caveat(
             "Relayed: the model made each call from a one-shot shell, which weakens the contrast between "
             "modes. Only the time inside its calls gets a verdict."

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ..analysis.comparison import SCRIPTED, UNLIKE_ROUNDS, Comparison
-from ..analysis.metrics import LABELS, RATES, headline, show_change, show_interval
+from ..analysis.metrics import LABELS, RATES, show_change, show_interval
 from .canvas import BLUE, GREY, INK, ORANGE, new_figure, short
 from .summary import Summary
 from .verdict import Verdict
@@ -68,7 +68,7 @@ def _keys() -> list[Line2D]:
 
 def draw_forest(summary: Summary) -> Figure | None:
     rows: list[str | Comparison] = []
-    metrics = dict.fromkeys((*headline(summary.relayed), summary.primary_metric))
+    metrics = dict.fromkeys((*summary.tested, summary.primary_metric))
     for verdict in summary.drawn:
         found = summary.comparisons_of(verdict.arm, verdict.model)
         shown = [found[name] for name in metrics if name in found and found[name].change is not None]
@@ -112,7 +112,7 @@ def draw_ranking(summary: Summary) -> Figure | None:
     found = [summary.comparisons_of(verdict.arm, verdict.model) for verdict in ranked]
     metrics = [
         name
-        for name in dict.fromkeys((summary.ranked_by, *headline(summary.relayed)))
+        for name in dict.fromkeys((summary.ranked_by, *summary.tested))
         if any(name in each and each[name].change for each in found)
     ]
     if not metrics:

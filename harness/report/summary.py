@@ -9,8 +9,9 @@ from pydantic import BaseModel
 
 from ..analysis.arms import ArmSummary, describe_arm, number
 from ..analysis.choice import Choice, choose
-from ..analysis.comparison import Comparison, compare_arms, decide
+from ..analysis.comparison import Comparison, compare_arms, decide, goes_by_size
 from ..analysis.ladder import Ladder, climb, find_rungs
+from ..analysis.metrics import headline
 from ..analysis.pairs import Side, distinct, has_flag, split_cohorts
 from ..analysis.run import Run, arms_of, choose_baseline, primary_metric
 from ..record import COMPARED, FORMAT, RELAYED
@@ -72,6 +73,11 @@ class Summary(BaseModel):
 
     def comparisons_of(self, arm: str, model: str | None) -> dict[str, Comparison]:
         return {c.metric: c for c in self.comparisons if (c.arm, c.model) == (arm, model)}
+
+    @property
+    def tested(self) -> list[str]:
+        """The metrics that get a verdict beside the primary one."""
+        return headline(self.relayed, goes_by_size(self.comparisons))
 
     @property
     def other_notes(self) -> list[str]:

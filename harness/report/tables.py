@@ -21,7 +21,7 @@ MAX_TASK_ROWS = 300
 
 def headline(summary: Summary) -> Grid:
     known = {name for arm in summary.arms for name in arm.means}
-    metrics = shown_first(known, summary.primary_metric, relayed=summary.relayed)
+    metrics = shown_first(known, summary.primary_metric, tested=summary.tested)
     rows = []
     for arm in summary.arms:
         changes = summary.comparisons_of(arm.arm, arm.model)
@@ -101,7 +101,7 @@ def details(summary: Summary, verdict: Verdict) -> Grid:
 
 def by_task(summary: Summary, verdict: Verdict) -> Grid:
     found = summary.comparisons_of(verdict.arm, verdict.model)
-    metrics = shown_first(found, verdict.metric, relayed=summary.relayed)
+    metrics = shown_first(found, verdict.metric, tested=summary.tested)
     shown = [found[metric] for metric in metrics if metric in found]
     tasks = sorted({task for c in shown for task in c.tasks})
     rows = [[task, *(_change(c.metric, c.tasks.get(task)) for c in shown)] for task in tasks[:MAX_TASK_ROWS]]

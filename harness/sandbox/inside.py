@@ -90,7 +90,7 @@ class Inside:
             facts = {"name": tool.name, "description": tool.description, "has_timer": tool.has_timer}
             described.append(facts | {"number": len(self._tools), "model": model, "parameters": schema(tool)})
             self._tools.append(tool)
-        return {"tools": described, "env": session.env}
+        return {"tools": described, "env": session.env, "instructions": session.instructions}
 
     def call_tool(self, number: int, arguments: Mapping[str, Any], longest_s: float) -> "Result":
         return self._tools[number].call(arguments, longest_s)

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Self
 from pydantic import BaseModel
 
 from bimode.modes.mode import Mode, Session
+from bimode.modes.tools.tool import Tool
 from bimode.runtime import chromium, images
 from bimode.runtime.home import Home, Unavailable
 from bimode.runtime.rules import IMPOSED, Rules
@@ -156,7 +157,8 @@ class Sandbox:
     def open_tools(self, mode: Mode, env: Mapping[str, str], offer: Mapping[str, str]) -> Session:
         """Raises Missing if a program behind them does not start."""
         opened = self._process.ask(OpenedTools, "open_tools", mode, self.scratch, env, offer)
-        return Session({tool.name: InsideTool(self._process, tool) for tool in opened.tools}, opened.env)
+        tools: dict[str, Tool] = {tool.name: InsideTool(self._process, tool) for tool in opened.tools}
+        return Session(tools, opened.env, opened.instructions)
 
     def start_program(self, words: Sequence[str], env: Mapping[str, str], streams: Sequence[int]) -> Program:
         """`streams` are its stdin, stdout and stderr. Raises SetupError if it cannot be started."""

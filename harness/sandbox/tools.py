@@ -29,6 +29,7 @@ class Described(BaseModel):
 class OpenedTools(BaseModel):
     tools: list[Described]
     env: dict[str, str]
+    instructions: str
 
 
 class InsideTool:

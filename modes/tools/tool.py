@@ -49,6 +49,8 @@ class Result(NamedTuple):
     text: str
     control: bool = False
     """The call only started, polled, interrupted or ended a REPL."""
+    is_error: bool = False
+    """An MCP server has marked it so."""
 
 
 class Tool(Protocol):
@@ -71,8 +73,11 @@ def schema(tool: Tool) -> dict[str, Any]:
     """The JSON Schema of a tool's arguments, without the titles that would only cost tokens."""
     full = tool.arguments.model_json_schema()
     full.pop("title", None)
-    for field in full.get("properties", {}).values():
-        field.pop("title", None)
+    for name, field in full.get("properties", {}).items():
+        if field is True:  # Any value will do, which providers take only as an empty schema.
+            full["properties"][name] = {}
+        elif field:
+            field.pop("title", None)
     return full
 
 

@@ -41,7 +41,7 @@ class Relay(Agent):
 
 def _make_calls(episode: RunningEpisode, turn: Turn) -> str:
     outputs = [
-        episode.call(asked.tool, asked.arguments, said="" if number else turn.said).output
+        episode.call(asked.tool, asked.arguments, said="" if number else turn.said).told
         for number, asked in enumerate(turn.calls)
     ]
     if len(outputs) == 1:

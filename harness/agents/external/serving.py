@@ -46,7 +46,7 @@ class ServedTurns(httpx2.AsyncBaseTransport):
 
 
 def _reply(turn: Turn, request: Request) -> Reply:
-    """A program goes by the usage when it shortens its context, so it gets an estimate. No record keeps that."""
+    """A program shortens its context by the usage, so it gets an estimate. No record keeps that."""
     written = estimate_tokens(turn.model_dump_json(include={"said", "calls"}))
     usage = Usage(input_tokens=request.size_bytes // BYTES_PER_TOKEN, output_tokens=written)
     return Reply(turn.said, calls=[_as_offered(asked, request.tools) for asked in turn.calls], usage=usage)

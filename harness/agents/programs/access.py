@@ -90,8 +90,8 @@ class ModelAccess:
         """For a program that has no other way to its model."""
         if self.route is None:
             raise UsageError(
-                f"The model proxy cannot lead to {self.model or 'an unnamed model'}. Write --model as openai:NAME, "
-                "anthropic:NAME or google:NAME, or give the --base-url of a compatible server."
+                f"The model proxy cannot lead to {self.model or 'an unnamed model'}. Write --model as "
+                "openai:NAME, anthropic:NAME or google:NAME, or give the --base-url of a compatible server."
             )
         if self.route.problem:
             raise UsageError(self.route.problem)

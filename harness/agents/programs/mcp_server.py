@@ -33,7 +33,7 @@ async def _call_tool(
         types.ImageContent(data=each["data"], mime_type=each["media_type"])
         for each in reply.get("images", ())
     ]
-    return types.CallToolResult(content=[text, *shown], is_error=reply.get("malformed", True))
+    return types.CallToolResult(content=[text, *shown], is_error=reply.get("is_error", True))
 
 
 async def _serve() -> None:

@@ -120,7 +120,7 @@ class Program(Agent):
         bill = Bill()
         with self._open_sandbox(self.needs) as sandbox, self.access.proxy(bill) as proxy:
             start = self._start(sandbox, TRIAL_BRIEF, "shell", sandbox.env, proxy, None)
-            meter = proxy and proxy.meter
+            meter = proxy.meter if proxy else None
             try:
                 with self.launch(start) as words:
                     ended = Exit(sandbox, _run(start, words, lambda _: _raise_if_stopped(meter)), meter)
@@ -154,7 +154,7 @@ class Program(Agent):
             stack.callback(self.access.report_model, episode)
             stack.callback(traffic.finish)
             proxy = stack.enter_context(self.access.proxy(traffic, upstream))
-            meter = proxy and proxy.meter
+            meter = proxy.meter if proxy else None
             tools = stack.enter_context(ToolServer(episode, after_call))
 
             def watch(has_ended: bool) -> None:

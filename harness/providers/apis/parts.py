@@ -8,6 +8,13 @@ from typing import Any
 from ...record import Usage
 from ..conversation import Json, Message, Role, ToolCall
 
+_ROLES: dict[str, Role] = {
+    "system": "system",
+    "developer": "system",
+    "assistant": "assistant",
+    "model": "assistant",
+}
+
 
 def message(role: Role, content: Any, answers: str = "") -> Message:
     """`content` is text, or a list of parts as OpenAI or Anthropic writes them."""
@@ -26,8 +33,7 @@ def _image_url(part: Json) -> str | None:
 
 
 def role_of(item: Json) -> Role:
-    roles: dict[str, Role] = {"system": "system", "developer": "system", "assistant": "assistant"}
-    return (roles | {"model": "assistant"}).get(item.get("role") or "", "user")
+    return _ROLES.get(item.get("role") or "", "user")
 
 
 def as_text(value: object) -> str:

@@ -14,7 +14,7 @@ _SHELL_CALLS = ("local_shell_call", "shell_call", "computer_call", "apply_patch_
 
 def read_request(body: Json, path: str) -> Request:
     given = body.get("input") or []
-    items = [{"role": "user", "content": given}] if isinstance(given, str) else given
+    items: list[Json] = [{"role": "user", "content": given}] if isinstance(given, str) else given
     messages = [message("system", body["instructions"])] if body.get("instructions") else []
     messages += filter(None, map(_message, items))
     # Codex sends some models their tools as an item of the input.

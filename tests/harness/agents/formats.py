@@ -20,6 +20,10 @@ def _as_json(arguments):
     return arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
+def _halves(text):
+    return [half for half in (text[: len(text) // 2], text[len(text) // 2 :]) if half]
+
+
 def _text(content):
     return content if isinstance(content, str) else "".join(part.get("text", "") for part in content or [])
 
@@ -27,7 +31,8 @@ def _text(content):
 def conversation(body):
     """All that the user said, and every tool result."""
     said, outputs = [], []
-    for item in body.get("messages") or body.get("contents") or body["input"]:
+    items = body.get("messages") or body.get("contents") or body["input"]
+    for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
         content = item.get("content", item.get("parts"))
         if item.get("role") == "tool" or item.get("type", "").endswith("_call_output"):
             outputs.append(_text(item.get("output", content)))
@@ -70,6 +75,24 @@ def chat(seen, reply):
     }
 
 
+def chat_events(completion):
+    """The usage comes in a last chunk with no choices, which is sent only if it was asked for."""
+    (choice,) = completion["choices"]
+    message, chunk = choice["message"], completion | {"object": "chat.completion.chunk", "usage": None}
+    deltas = [{"role": "assistant"}, *({"content": piece} for piece in _halves(message["content"] or ""))]
+    for index, call in enumerate(message["tool_calls"] or ()):
+        begun = call | {"index": index, "function": call["function"] | {"arguments": ""}}
+        pieces = (
+            {"index": index, "function": {"arguments": p}} for p in _halves(call["function"]["arguments"])
+        )
+        deltas += [{"tool_calls": [each]} for each in (begun, *pieces)]
+    for delta in deltas:
+        yield chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
+    yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
+    if completion["usage"]:
+        yield chunk | {"choices": [], "usage": completion["usage"]}
+
+
 def responses(seen, reply):
     def message(text, phase):
         content = {"type": "output_text", "text": text, "annotations": []}
@@ -79,7 +102,8 @@ def responses(seen, reply):
 
     said = [(reply.commentary, "commentary"), (reply.text or reply.refusal, "final_answer")]
     calls = [
-        {"id": _id(), "call_id": _id(), "name": name}
+        {"id": _id(), "call_id": _id(), "name": name.rpartition(".")[2]}
+        | ({"namespace": name.partition(".")[0]} if "." in name else {})
         | (
             {"type": "custom_tool_call", "input": given}
             if name == "exec"  # Codex's JavaScript tool takes free text.
@@ -110,7 +134,19 @@ def responses(seen, reply):
 
 def responses_events(response):
     yield {"type": "response.created", "response": response | {"output": [], "status": "in_progress"}}
-    yield from ({"type": "response.output_item.done", "item": item} for item in response["output"])
+    for index, item in enumerate(response["output"]):
+        where = {"output_index": index, "item_id": item["id"]}
+        begun = item | {key: type(item[key])() for key in ("content", "arguments", "input") if key in item}
+        yield {"type": "response.output_item.added", "output_index": index, "item": begun}
+        for part in item.get("content", ()):
+            where["content_index"] = 0
+            yield where | {"type": "response.content_part.added", "part": part | {"text": ""}}
+            for piece in _halves(part.get("text", "")):
+                yield where | {"type": "response.output_text.delta", "delta": piece}
+        for piece in _halves(item.get("arguments", "")):
+            yield where | {"type": "response.function_call_arguments.delta", "delta": piece}
+        done = item | {"status": "completed"}
+        yield {"type": "response.output_item.done", "output_index": index, "item": done}
     yield {"type": f"response.{response['status']}", "response": response}
 
 
@@ -168,6 +204,17 @@ def gemini(seen, reply):
     }
 
 
+def gemini_events(response):
+    """Each chunk has the usage so far, and the last one says how the reply ended."""
+    (candidate,) = response["candidates"]
+    so_far = {"promptTokenCount": response["usageMetadata"]["promptTokenCount"]}
+    *earlier, last = [[part] for part in candidate["content"]["parts"]] or [[]]
+    for parts in earlier:
+        begun = {"index": 0, "content": {"role": "model", "parts": parts}}
+        yield response | {"candidates": [begun], "usageMetadata": so_far}
+    yield response | {"candidates": [candidate | {"content": {"role": "model", "parts": last}}]}
+
+
 def converse(seen, reply):
     calls = [{"toolUse": {"toolUseId": _id(), "name": name, "input": given}} for name, given in reply.calls]
     return {
@@ -223,7 +270,16 @@ BY_PATH = {
     "responses": responses,
     "messages": messages,
     "generateContent": gemini,
+    "streamGenerateContent": gemini,
     "converse": converse,
     "converse-stream": converse,
 }
-STREAMS = {responses: responses_events, messages: messages_events}
+_EVENTS = {chat: chat_events, responses: responses_events, messages: messages_events, gemini: gemini_events}
+
+
+def stream(write, response):
+    """As server-sent events. Chat Completions and Gemini give them no names."""
+    for event in _EVENTS[write](response):
+        yield (f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n"
+    if write is chat:
+        yield "data: [DONE]\n\n"

@@ -37,6 +37,8 @@ class Reply:
     """In the provider's own word, such as `length` or `max_tokens`."""
     commentary: str | None = None
     refusal: str | None = None
+    breaks_after: int | None = None
+    """How many events of its stream are sent."""
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Conversation:
     """All that the user said."""
     outputs: list[str]
     """Every tool result so far."""
+    body: dict
 
 
 @dataclass
@@ -75,7 +78,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         body, path = json.loads(raw), self.path.partition("?")[0]
         if not (write := formats.BY_PATH.get(re.split("[/:]", path)[-1])):
             return self._send(404, json.dumps({"message": f"No such path: {path}"}), {})
-        conversation = Conversation(*formats.conversation(body))
+        conversation = Conversation(*formats.conversation(body), body)
         reply = server.policy(conversation)
         if reply is None:
             return server.closed.wait()
@@ -96,10 +99,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         if path.endswith("converse-stream"):
             frames = b"".join(formats.converse_frames(response))
             return self._send(200, frames, {"Content-Type": "application/vnd.amazon.eventstream"})
-        if body.get("stream"):
-            events = (
-                f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in formats.STREAMS[write](response)
-            )
+        if body.get("stream") or path.endswith("streamGenerateContent"):
+            if write is formats.chat and not body.get("stream_options", {}).get("include_usage"):
+                response["usage"] = None
+            events = list(formats.stream(write, response))[: reply.breaks_after]
             return self._send(200, "".join(events), {"Content-Type": "text/event-stream"})
         return self._send(200, json.dumps(response), {})
 
