@@ -169,8 +169,11 @@ def reference_steps(task, seed, brief):
     return [ORIGIN.sub(ORIGIN.search(brief)[0], step) for step in _solution(task, seed)]
 
 
-def solving(task, seed, mode, prefix=""):
-    """The policy that plays a core task's scripted solution through bimode's own tools."""
+def solving(task, seed, mode, prefix="", answer=None):
+    """The policy that plays a core task's scripted solution through bimode's own tools.
+
+    `answer` is a pattern that finds the answer, where a program wraps the tools' output.
+    """
     _solution(task, seed)
 
     def policy(conversation):
@@ -178,7 +181,7 @@ def solving(task, seed, mode, prefix=""):
         if len(conversation.outputs) < len(calls):
             tool, arguments = calls[len(conversation.outputs)]
             return [(prefix + tool, arguments)]
-        printed = conversation.outputs[-1].partition("<system-reminder>")[0]  # Claude Code adds one.
-        return last_printed(printed)
+        printed = conversation.outputs[-1]
+        return answer.findall(printed)[-1] if answer else last_printed(printed)
 
     return policy

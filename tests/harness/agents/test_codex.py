@@ -3,22 +3,25 @@
 import json
 import os
 import re
-import shutil
+from base64 import urlsafe_b64encode
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
-from bimode.harness.agents import codex as codex_agent
 from bimode.harness.agents import make_agent
-from bimode.harness.agents.codex.login import login_kept_in_step
+from bimode.harness.agents.programs import codex as codex_agent
+from bimode.harness.agents.programs.codex_login import login_kept_in_step
 from bimode.harness.errors import BimodeError, UsageError
 from bimode.harness.exchange.importer import read_episodes
 from bimode.harness.experiment import Experiment
+from bimode.harness.experiment.reading import read_experiment
 from bimode.harness.experiment.settings import Budget, Player
+from bimode.harness.providers import upstream
 from bimode.harness.providers.prices import Prices
 from bimode.harness.sandbox.outside import Sandbox
 from bimode.modes.registry import MODES
-from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_turn, reference_steps
+from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_turn, reference_steps, solving
 from tests.harness.agents.playing import DUMMY_KEY, counts, replay, run_episode
 from tests.runtime.processes import wait_until
 
@@ -26,8 +29,7 @@ ANSWER = re.compile(r'\{"monthly_payment": \d+\}')
 
 
 def codex(server, model="gpt-5.5"):
-    retries = {f"model_providers.bimode.{kind}_max_retries": 0 for kind in ("request", "stream")}
-    return {"agent": "codex", "model": model, "base_url": server.url, "options": {"config": retries}}
+    return {"agent": "codex", "model": model, "base_url": server.url}
 
 
 def command(text, **more):
@@ -57,16 +59,17 @@ def by_repl(conversation):
 @pytest.mark.parametrize(("arm", "policy"), [("heredoc", by_heredoc), ("repl", by_repl)])
 @pytest.mark.slow
 def test_codex_finishes_a_core_task_with_the_counts_that_the_server_saw(arm, policy, tmp_path, monkeypatch):
-    finish, rollout = codex_agent._Follower.finish, tmp_path / "rollout.jsonl"
+    answer, rollout = codex_agent.Codex.answer, tmp_path / "rollout.jsonl"
 
-    def keep_rollout(follower):
-        shutil.copy(next(follower._home.glob("sessions/**/*.jsonl")), rollout)
-        finish(follower)
+    def keep_rollout(agent, episode, ended):
+        rollout.write_text(ended.read(next(ended.sandbox.home.glob(".codex/sessions/**/*.jsonl"))))
+        return answer(agent, episode, ended)
 
-    monkeypatch.setattr(codex_agent._Follower, "finish", keep_rollout)
+    monkeypatch.setattr(codex_agent.Codex, "answer", keep_rollout)
+    monkeypatch.setattr(codex_agent, "_EXEC", [word for word in codex_agent._EXEC if word != "--ephemeral"])
     with ModelServer(policy) as server:
         episode = run_episode(codex(server), arm, "mortgage")
-    assert (episode.status, episode.success, episode.flags) == ("done", 1, [])
+    assert (episode.status, episode.success, episode.flags) == ("done", 1, ["own-tools"])
     assert counts(episode, server) == server.counts()
     assert episode.rounds == episode.tool_calls - episode.control_calls == (3 if arm == "heredoc" else 1)
     assert episode.cost_usd > 0
@@ -173,11 +176,64 @@ def test_an_endless_codex_is_stopped_by_its_budget():
 
 
 @pytest.mark.slow
-def test_a_wrong_key_stops_the_run_and_an_outage_is_an_error():
+def test_a_wrong_key_stops_the_run_and_an_outage_is_an_error(monkeypatch):
+    monkeypatch.setattr(upstream, "BACKOFF_S", (0,))
     with ModelServer(in_turn(Failure(401, "Incorrect key"), Failure(500))) as server:
         with pytest.raises(BimodeError, match="Incorrect key"):
             run_episode(codex(server))
         assert run_episode(codex(server)).error_kind == "provider"
+
+
+@pytest.mark.slow
+def test_a_rate_limit_is_waited_out_off_the_clock_and_a_broken_stream_is_not_a_model_call(monkeypatch):
+    monkeypatch.setattr(upstream, "BACKOFF_S", (3,))
+    with ModelServer(in_turn(Failure(429), command("true"), Reply("41", breaks_after=4), "42")) as server:
+        episode = run_episode(codex(server))
+    assert (episode.answer, episode.model_calls, server.failures) == ("42", 2, 1)
+    assert episode.calls[0].at_s - episode.calls[0].think_s >= 3 * 0.75
+
+
+@pytest.mark.slow
+def test_codex_plays_the_code_tool():
+    with ModelServer(solving("mortgage", 1, MODES["code-tool"], "mcp__bimode.", ANSWER)) as server:
+        episode = run_episode(codex(server), "code-tool", "mortgage")
+    assert (episode.success, episode.rounds, episode.flags) == (1, 3, []), episode.calls
+    assert counts(episode, server) == server.counts()
+    assert "run_code" in json.dumps(server.seen[0].body["tools"])
+
+
+@pytest.mark.slow
+def test_a_chatgpt_login_goes_through_the_proxy_to_chatgpts_server(monkeypatch):
+    claims = {"exp": 4_000_000_000, "https://api.openai.com/auth": {"chatgpt_account_id": "account-0123456"}}
+    token = ".".join(
+        urlsafe_b64encode(json.dumps(part).encode()).decode().rstrip("=") for part in ({}, claims, 0)
+    )
+    tokens = dict.fromkeys(("id_token", "access_token", "refresh_token"), token)
+    saved = {
+        "tokens": tokens | {"account_id": "account-0123456"},
+        "last_refresh": datetime.now(UTC).isoformat(),
+    }
+    (login := Path(os.environ["CODEX_HOME"]) / "auth.json").parent.mkdir()
+    login.write_text(json.dumps({"auth_mode": "chatgpt", **saved}))
+    player = {"agent": "codex", "model": "gpt-6.2-sol"}
+    assert make_agent(Player(**player), Experiment()).destination.endswith("auth.json goes to chatgpt.com")
+    with ModelServer(in_turn(f"I was sent {token}")) as server:
+        monkeypatch.setattr(codex_agent, "CHATGPT_URL", server.url.replace("/v1", "/backend-api/codex"))
+        monkeypatch.setattr(codex_agent, "REFRESH_URL", server.url)
+        episode = run_episode(player)
+    (seen,) = server.seen
+    assert (seen.path, seen.headers["authorization"]) == ("/backend-api/codex/responses", f"Bearer {token}")
+    assert seen.headers["chatgpt-account-id"] == "account-0123456"
+    assert counts(episode, server) == server.counts() and token not in episode.model_dump_json()
+
+
+def test_the_articles_example_uses_the_key_though_there_is_a_login():
+    (login := Path(os.environ["CODEX_HOME"]) / "auth.json").parent.mkdir()
+    login.write_text(json.dumps({"tokens": {"access_token": "dummy"}}))
+    experiment = read_experiment(Path(__file__).parents[3] / "examples/article.toml", {})
+    assert (
+        "OPENAI_API_KEY goes to api.openai.com" in make_agent(experiment.players[0], experiment).destination
+    )
 
 
 def test_codex_without_a_login_is_refused(monkeypatch):
@@ -202,7 +258,7 @@ def test_codex_without_a_login_is_refused(monkeypatch):
 def test_what_codexs_conversation_brought_about_is_scored(reply, status, flags):
     with ModelServer(in_turn(command("true"), reply)) as server:
         episode = run_episode(codex(server))
-    assert (episode.status, episode.success, episode.flags) == (status, 0, [*flags, "no-rounds"])
+    assert (episode.status, episode.success, episode.flags) == (status, 0, ["own-tools", *flags, "no-rounds"])
 
 
 @pytest.mark.slow
@@ -210,7 +266,7 @@ def test_a_model_that_codex_may_not_use_stops_the_run_and_openais_variable_names
     with ModelServer(in_turn(Failure(400, "The 'x' model is not supported when using Codex."))) as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         agent = make_agent(Player(**codex(server) | {"base_url": None}), Experiment())
-        assert agent.destination == f"Codex: OPENAI_API_KEY goes to 127.0.0.1:{server.server_port}"
+        assert agent.destination.endswith(f"OPENAI_API_KEY goes to 127.0.0.1:{server.server_port}")
         with pytest.raises(BimodeError, match="model is not supported"):
             agent.try_out()
 

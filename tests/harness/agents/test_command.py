@@ -11,13 +11,15 @@ from bimode.harness.agents import make_agent
 from bimode.harness.errors import BimodeError, UsageError
 from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Budget, Player
+from bimode.harness.providers import upstream
 from bimode.modes.registry import MODES
-from tests.harness.agents.model_server import ModelServer, in_turn, solving
+from tests.harness.agents.model_server import Failure, ModelServer, in_turn, solving
 from tests.harness.agents.playing import DUMMY_KEY, Errand, counts, run_episode, shell
 
 ROOT = Path(__file__).parents[3]
 BY_HTTP = shlex.join([sys.executable, "examples/agent/agent.py"])
 BY_MCP = shlex.join([sys.executable, "tests/harness/agents/mcp_agent.py", "{mcp_config}", "{brief}"])
+OWN_SHELL = [sys.executable, "tests/harness/agents/openai_agent.py"]
 
 
 @pytest.fixture(autouse=True)
@@ -170,27 +172,68 @@ def test_an_empty_key_is_refused(monkeypatch):
         make_agent(Player(agent="command", command="echo"), Experiment())
 
 
-@pytest.mark.parametrize("reports", [True, False])
-def test_a_programs_cost_is_known_only_if_it_reports_usage(reports):
-    player = Player(agent="command", command="true", model="gpt-5.5", options={"reports_usage": reports})
-    assert make_agent(player, Experiment()).has_known_cost() is reports
+@pytest.mark.parametrize(
+    ("options", "is_known"),
+    [
+        ({}, True),
+        ({"pass_env": ["OPENAI_API_KEY"]}, False),
+        ({"pass_env": ["OPENAI_API_KEY"], "reports_usage": True}, True),
+    ],
+)
+def test_a_programs_cost_is_known_unless_it_can_go_round_the_proxy_and_reports_nothing(options, is_known):
+    player = Player(agent="command", command="true", model="gpt-5.5", options=options)
+    assert make_agent(player, Experiment()).has_known_cost() is is_known
 
 
 @pytest.mark.slow
-def test_claude_codes_log_is_read_as_it_grows_and_checked_against_the_model(tmp_path):
-    def request(name):
-        used = {"input_tokens": 100, "output_tokens": 1}
-        yield {
-            "type": "assistant",
-            "message": {"id": name, "model": "claude-x", "content": [], "usage": used},
-        }
-        ending = {"type": "message_delta", "usage": {"output_tokens": 50}}
-        yield {"type": "stream_event", "api_message_id": name, "event": ending}
+def test_an_agent_that_only_calls_openais_client_is_measured_in_full():
+    with ModelServer(solving("mortgage", 1, MODES["heredoc"]), delay_s=0.2) as server:
+        episode = run_episode(program(shlex.join(OWN_SHELL), server), "heredoc", "mortgage")
+    assert (episode.success, episode.rounds, episode.flags) == (1, 3, ["own-tools"])
+    assert counts(episode, server) == server.counts() and episode.cost_usd > 0
+    assert [call.output for call in episode.calls] == [
+        m["content"] for m in server.seen[-1].body["messages"][2::2]
+    ]
+    assert [call.arguments for call in episode.calls] == [seen.calls[0][1] for seen in server.seen[:-1]]
+    assert episode.model_s >= 4 * 0.2 and episode.tool_s >= episode.exec_s > 0
 
-    lines = [{"type": "system", "subtype": "init", "model": "claude-x"}, *request("a"), *request("b")]
-    (tmp_path / "log").write_text("".join(json.dumps(line | {"session_id": "s"}) + "\n" for line in lines))
-    endless = script(f"cat {tmp_path}/log; sleep 600")
-    episode = run_episode(endless, budget=Budget(tokens=150))
-    assert (episode.reason, episode.tokens, episode.model) == ("tokens reached 150", 300, "claude-x")
-    with pytest.raises(BimodeError, match="names the model claude-y, and the agent's log shows claude-x"):
-        run_episode(endless | {"model": "claude-y"})
+
+@pytest.mark.slow
+def test_a_records_size_grows_with_new_content_and_not_with_what_is_sent_again():
+    def size(calls):
+        replies = [shell(f"seq {n}000 {n}999") for n in range(1, calls + 1)]
+        with ModelServer(in_turn(*replies, "42")) as server:
+            episode = run_episode(program(shlex.join(OWN_SHELL), server))
+        return len(episode.model_dump_json(exclude={"screenshot"})), episode.request_bytes
+
+    (stored, sent), (stored_later, sent_later) = size(10), size(40)
+    assert sent_later > 12 * sent and stored_later < 5 * stored
+
+
+@pytest.mark.slow
+def test_a_request_that_is_also_written_to_the_usage_file_counts_once():
+    ours, other = (
+        {"input_tokens": 5, "output_tokens": 5},
+        {"input_tokens": 7, "output_tokens": 0, "model": "o"},
+    )
+    command = f"{BY_HTTP}; {reporting(ours, other)}"
+    with ModelServer(in_turn("42")) as server:
+        episode = run_episode(program(shlex.join(["sh", "-c", command]), server), allow_read=["."])
+    assert (episode.model_calls, episode.input_tokens) == (2, server.seen[0].input_tokens + 7)
+
+
+@pytest.mark.slow
+def test_the_example_lives_through_a_rate_limit_and_never_holds_the_key(monkeypatch):
+    monkeypatch.setattr(upstream, "BACKOFF_S", (0,))
+    with ModelServer(in_turn(Failure(429), "42")) as server:
+        assert run_episode(program(BY_HTTP, server)).success == 1
+        shown = run_episode(program("sh -c 'cat /proc/*/environ | tr \\0 \\n | grep _KEY= | rev'", server))
+    assert server.seen[0].headers["authorization"] == f"Bearer {DUMMY_KEY}"
+    assert "OPENAI_API_KEY"[::-1] in shown.answer and DUMMY_KEY[::-1] not in shown.answer
+
+
+@pytest.mark.slow
+def test_the_record_names_the_model_that_was_really_asked(capsys):
+    with ModelServer(in_turn("42")) as server:
+        episode = run_episode(program(shlex.join(OWN_SHELL), server) | {"model": "openai:gpt-6.2-sol"})
+    assert episode.model == "gpt-5.5" and "the agent asks for gpt-5.5" in capsys.readouterr().err

@@ -1,7 +1,6 @@
 """The llm agent, through the real client libraries, against a scripted model."""
 
 import json
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -10,7 +9,7 @@ from bimode.harness.agents import make_agent
 from bimode.harness.errors import BimodeError, UsageError
 from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Budget, Player, Price
-from bimode.harness.providers import connection
+from bimode.harness.providers import upstream
 from bimode.harness.providers.services import SERVICES, find_route
 from bimode.modes.registry import MODES
 from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_turn, solving
@@ -62,7 +61,7 @@ def test_malformed_calls_go_back_to_the_model_and_are_counted():
 
 @pytest.mark.slow
 def test_rate_limits_and_server_errors_are_retried_off_the_clock(monkeypatch):
-    monkeypatch.setattr(connection, "BACKOFF_S", (0, 0))
+    monkeypatch.setattr(upstream, "BACKOFF_S", (0, 0))
     failures = Failure(429, headers={"Retry-After": "1"}), Failure(500)
     with ModelServer(in_turn(*failures, shell("true"), "42")) as server:
         episode = run_episode(llm(server))
@@ -83,7 +82,7 @@ def test_a_server_that_reports_no_usage_gets_estimates_and_no_token_budget():
 
 @pytest.mark.slow
 def test_a_provider_that_keeps_failing_is_an_unscored_error_without_the_key(monkeypatch):
-    monkeypatch.setattr(connection, "BACKOFF_S", (0, 0))
+    monkeypatch.setattr(upstream, "BACKOFF_S", (0, 0))
     with ModelServer(in_turn(Failure(503, f"down, dear {DUMMY_KEY}"))) as server:
         episode = run_episode(llm(server))
     assert (episode.status, episode.error_kind, episode.success, server.failures) == (
@@ -140,6 +139,7 @@ TOO_MANY = "The input token count (1200000) exceeds the maximum number of tokens
         (ANTHROPIC, Reply("42", ending="model_context_window_exceeded")),
         (GEMINI, Reply("42", ending="MAX_TOKENS")),
         (RESPONSES, Reply(commentary="Still at it.")),
+        (CHAT, Failure(400, "Too many images in request: 501, maximum allowed: 500.")),
     ],
 )
 @pytest.mark.slow
@@ -176,7 +176,7 @@ def test_a_reply_that_holds_no_answer_is_flagged_with_the_reason_and_scored(mode
 )
 @pytest.mark.slow
 def test_a_reply_that_ends_in_an_error_is_asked_for_again(monkeypatch, model, ending):
-    monkeypatch.setattr(connection, "BACKOFF_S", (0,))
+    monkeypatch.setattr(upstream, "BACKOFF_S", (0,))
     with ModelServer(in_turn(Reply("Half a", ending=ending), "42")) as server:
         episode = run_episode(llm(server, model))
     assert (episode.answer, episode.model_calls, len(server.seen)) == ("42", 1, 2)
@@ -194,7 +194,11 @@ def test_only_the_final_message_is_the_answer_and_commentary_does_not_end_the_ep
 @pytest.mark.slow
 def test_a_pause_is_the_longer_of_the_servers_wish_and_our_back_off(monkeypatch):
     pauses = []
-    monkeypatch.setattr(connection, "time", SimpleNamespace(time=time.time, sleep=pauses.append))
+
+    async def sleep(seconds):
+        pauses.append(seconds)
+
+    monkeypatch.setattr(upstream, "asyncio", SimpleNamespace(sleep=sleep))
     short, long = (Failure(429, headers={"retry-after-ms": ms}) for ms in (300, 90_000))
     with ModelServer(in_turn(short, short, long, "42")) as server:
         run_episode(llm(server))
@@ -230,6 +234,8 @@ def test_each_provider_is_asked_in_its_own_way_with_its_own_key(monkeypatch, mod
         ("https://api.deepseek.com", "deepseek"),
         ("https://openrouter.ai/api/v1", "openrouter"),
         ("http://127.0.0.1:8080/v1", "openai-chat"),
+        ("https://not-openrouter.ai/api/v1", "openai-chat"),
+        ("https://openrouter.ai.example.org/api/v1", "openai-chat"),
     ],
 )
 def test_a_base_url_names_its_provider_and_still_takes_openais_key(monkeypatch, url, prefix):
@@ -252,7 +258,7 @@ def test_an_endless_agent_is_stopped_by_its_budget(name, limit, requests):
 
 @pytest.mark.slow
 def test_a_request_that_hangs_is_retried_off_the_clock_and_is_never_scored(monkeypatch):
-    monkeypatch.setattr(connection, "BACKOFF_S", (0,) * 7)
+    monkeypatch.setattr(upstream, "BACKOFF_S", (0,) * 7)
     quick = {"settings": {"request_timeout": 1}}
     with ModelServer(in_turn(None, "42", None)) as server:
         retried = run_episode(llm(server, options=quick), budget=Budget(time_s=1))
@@ -303,3 +309,81 @@ def test_arguments_that_are_nested_too_deeply_are_a_malformed_call(model, depth)
         episode.success == 1 and episode.calls[0].malformed and "nested more than" in episode.calls[0].output
     )
     assert replay(episode, Errand()).calls[0].malformed
+
+
+@pytest.mark.parametrize(
+    ("model", "ending"), [(GEMINI, "MALFORMED_FUNCTION_CALL"), (BEDROCK, "malformed_tool_use")]
+)
+@pytest.mark.slow
+def test_a_call_that_the_provider_could_not_read_is_the_agents_and_its_tokens_count(model, ending):
+    with ModelServer(in_turn(Reply(ending=ending), "42")) as server:
+        episode = run_episode(llm(server, model))
+    assert (episode.success, [call.malformed for call in episode.calls]) == (1, [True])
+    assert counts(episode, server) == server.counts() | {"tool_calls": 1}
+
+
+@pytest.mark.slow
+def test_a_failed_reply_that_was_billed_counts_toward_cost_alone(monkeypatch):
+    monkeypatch.setattr(upstream, "BACKOFF_S", (0,))
+    with ModelServer(in_turn(Reply("Half a", ending="error"), "42")) as server:
+        episode = run_episode(llm(server), prices=PRICES)
+    failed, answered = (seen.input_tokens + seen.output_tokens for seen in server.seen)
+    assert (episode.tokens, episode.cost_usd) == (answered, pytest.approx((failed + answered) / 1000))
+
+
+@pytest.mark.parametrize(
+    ("failure", "advice"),
+    [
+        (Failure(400, "Too long.", "context_length_exceeded"), "very first request is too large"),
+        (
+            Failure(429, "Rate limit reached on tokens per day (TPD).", "rate_limit_exceeded"),
+            "quota is spent",
+        ),
+        (Failure(400, "Function tools are not supported here. Use /v1/responses."), "`openai-responses:`"),
+    ],
+)
+@pytest.mark.slow
+def test_what_no_episode_could_get_past_stops_the_run_with_advice(failure, advice):
+    with ModelServer(in_turn(failure)) as server, pytest.raises(BimodeError, match=advice):
+        run_episode(llm(server))
+    assert server.failures == 1
+
+
+@pytest.mark.slow
+def test_a_server_error_that_blames_its_context_size_is_retried(monkeypatch):
+    monkeypatch.setattr(upstream, "BACKOFF_S", (0,))
+    with ModelServer(in_turn(shell("true"), Failure(500, "Context size has been exceeded."), "42")) as server:
+        assert run_episode(llm(server)).success == 1
+
+
+@pytest.mark.slow
+def test_a_model_that_takes_tools_only_through_the_responses_api_works_or_is_told_so():
+    with (
+        ModelServer(in_turn("42")) as server,
+        pytest.raises(BimodeError, match="openai-responses:") as stopped,
+    ):
+        run_episode(llm(server, "openai:gpt-6.2-sol"))
+    assert "OpenAIResponsesModel" not in str(stopped.value)
+
+
+@pytest.mark.slow
+def test_a_paused_turn_is_continued():
+    with ModelServer(in_turn(Reply("Searching.", ending="pause_turn"), "42")) as server:
+        episode = run_episode(llm(server, ANTHROPIC))
+    assert (episode.answer, episode.model_calls) == ("42", 2)
+    assert server.seen[1].body["messages"][-1]["role"] == "assistant"
+
+
+def test_a_replys_cap_leaves_room_for_thinking_and_holds_back_little_of_bedrocks_quota():
+    def sent(model, thinking):
+        with ModelServer(in_turn("OK")) as server:
+            player = Player(**llm(server, model, options={"settings": {"thinking": thinking}}))
+            make_agent(player, Experiment()).try_out()
+        return server.seen[0].body
+
+    high, higher = (sent("anthropic:claude-sonnet-4-5", level) for level in ("high", "xhigh"))
+    assert high["thinking"]["budget_tokens"] < higher["thinking"]["budget_tokens"] < higher["max_tokens"]
+    assert sent(BEDROCK, False)["inferenceConfig"]["maxTokens"] == 16_000
+    thinking = sent(BEDROCK, "high")
+    budget = thinking["additionalModelRequestFields"]["thinking"]["budget_tokens"]
+    assert thinking["inferenceConfig"]["maxTokens"] == 16_000 + budget

@@ -131,11 +131,12 @@ def test_a_helper_agents_requests_and_calls_are_counted():
 
 @needs("claude")
 @pytest.mark.slow
-def test_claude_code_takes_a_name_with_the_size_of_the_context(capsys):
+@pytest.mark.parametrize("model", ["anthropic:sonnet[1m]", f"{CLAUDE}[1m]"])
+def test_claude_code_takes_a_name_with_the_size_of_the_context(model):
     with ModelServer(in_turn("42")) as server:
-        episode = run_episode(player("claude-code", server) | {"model": "anthropic:sonnet[1m]"})
-    assert (episode.success, episode.model) == (1, "anthropic:sonnet[1m]") and episode.cost_usd > 0
-    assert capsys.readouterr().err == ""
+        episode = run_episode(player("claude-code", server) | {"model": model})
+    assert (episode.success, episode.model) == (1, model)
+    assert episode.requests[0].asked_for == server.seen[0].model != model
 
 
 @pytest.mark.parametrize("agent", each())

@@ -131,9 +131,11 @@ def test_only_the_grading_is_done_again_and_an_edited_prompt_is_another_experime
         assert "agent.sh has changed" in study.run(*words, status=2)
 
 
-def test_an_agent_with_its_own_tools_cannot_play_an_arm_that_is_a_tool(bimode):
-    with pytest.raises(UsageError, match="Arm code-tool is a set of tools"):
-        bimode("run", "--agent", "codex", "--arms", "heredoc,code-tool", "--no-sandbox")
+@pytest.mark.parametrize(("arm", "advice"), [("code-tool", "MCP"), ("repl", "repl-tmux")])
+def test_an_agent_is_refused_an_arm_that_it_has_no_way_to_reach(study, bimode, arm, advice):
+    (study.folder / "x.toml").write_text('agent = "mine"\nmodel = "openai:m"\nagents.mine.command = "true"')
+    with pytest.raises(UsageError, match=advice):
+        bimode("run", "x.toml", "--arms", f"heredoc,{arm}", "--no-sandbox")
 
 
 @pytest.mark.slow
