@@ -29,6 +29,7 @@ lint: .venv/dev .venv/linked-$(FILES)
 speed: .venv/dev setup bubblewrap
 	$(BIN)/python -m tests.benchmarks.speed
 	$(BIN)/python -m tests.benchmarks.sandbox
+	$(BIN)/python -m tests.benchmarks.proxy
 	$(BIN)/python -m tests.benchmarks.long_runs
 
 soak: .venv/dev setup

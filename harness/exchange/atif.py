@@ -28,7 +28,7 @@ def trajectory(episode: Episode, version: str) -> Json:
     totals: Json = {"total_steps": len(steps)}
     if episode.token_source == "provider":  # ATIF has no way to mark an estimate.
         totals |= {f"total_{name}": amount for name, amount in _metrics(episode).items()}
-    extra = episode.model_dump(exclude={"format", "brief", "calls", "requests", "screenshot"}) | episode.row()
+    extra = episode.model_dump(exclude={"format", "brief", "calls", "screenshot"}) | episode.row()
     return {
         "schema_version": SCHEMA_VERSION,
         "session_id": file_stem(episode.key),
@@ -42,7 +42,7 @@ def trajectory(episode: Episode, version: str) -> Json:
 def _agent_steps(episode: Episode) -> list[Json]:
     """A step for each model request, with the calls that it asked for, or else one for each call."""
     steps: list[Json] = []
-    unused = dict(enumerate(episode.requests))
+    unused = {index: usage for index, usage in enumerate(episode.requests) if not usage.failed}
     numbered = enumerate(episode.calls, 1)
     for request, group in groupby(
         numbered, lambda each: -each[0] if each[1].request is None else each[1].request

@@ -227,7 +227,7 @@ def test_the_example_lives_through_a_rate_limit_and_never_holds_the_key(monkeypa
     monkeypatch.setattr(upstream, "BACKOFF_S", (0,))
     with ModelServer(in_turn(Failure(429), "42")) as server:
         assert run_episode(program(BY_HTTP, server)).success == 1
-        shown = run_episode(program("sh -c 'cat /proc/*/environ | tr \\0 \\n | grep _KEY= | rev'", server))
+        shown = run_episode(program("sh -c 'env | grep _KEY= | rev'", server))  # Reversed, so not redacted.
     assert server.seen[0].headers["authorization"] == f"Bearer {DUMMY_KEY}"
     assert "OPENAI_API_KEY"[::-1] in shown.answer and DUMMY_KEY[::-1] not in shown.answer
 

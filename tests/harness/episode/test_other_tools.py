@@ -7,8 +7,8 @@ import pytest
 
 from bimode.modes.registry import MODES
 from bimode.modes.tools.tool import last_printed
-from tests.harness.agents.model_server import ORIGIN, ModelServer
-from tests.harness.agents.playing import Errand, acted, counts, replay
+from tests.harness.agents.model_server import ORIGIN, ModelServer, in_turn
+from tests.harness.agents.playing import Errand, acted, counts, llm, replay, run_episode
 from tests.programs import needs
 
 SUITE = """
@@ -107,6 +107,42 @@ def test_any_mcp_server_is_an_arm_and_one_that_does_not_start_says_why():
     )
     broken = acted(use, "mine", own_arms=arms("raise SystemExit('No licence.')"))
     assert broken.error_kind == "agent-start" and "No licence." in broken.reason
+
+
+RICH_SERVER = """
+import json, sys
+tools = [{"name": "page.click", "inputSchema": {"type": "object", "properties": {"x": True}}}]
+for line in sys.stdin:
+    asked = json.loads(line)
+    given = asked.get("params") or {}
+    failed = {"content": [{"type": "text", "text": "No such button."}], "isError": True}
+    found = {"content": [], "structuredContent": {"clicked": given.get("name")}}
+    result = {
+        "initialize": {
+            "protocolVersion": "2025-06-18",
+            "capabilities": {"tools": {}},
+            "serverInfo": {"name": "mine", "version": "1"},
+            "instructions": "Click before you read.",
+        },
+        "tools/list": {"tools": tools},
+        "tools/call": found if given.get("arguments") else failed,
+    }.get(asked["method"])
+    reply = {"result": result} if result else {"error": {"code": -32601, "message": "No such method."}}
+    if "id" in asked:
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **reply}), flush=True)
+"""
+
+
+@pytest.mark.slow
+def test_a_model_is_told_all_that_the_mcp_specification_lets_a_server_say():
+    arms = {"mine": {"mcp": {"command": sys.executable, "args": ["-c", RICH_SERVER]}}}
+    with ModelServer(in_turn([("page_click", {"x": [1]})], [("page_click", {})], "42")) as server:
+        episode = run_episode(llm(server), "mine", own_arms=arms)
+    told, clicked, failed = (server.seen[-1].body["messages"][index]["content"] for index in (0, 2, 4))
+    assert "Click before you read." in told and json.loads(clicked) == {"clicked": "page.click"}
+    assert failed.startswith("[the tool reported an error]\nNo such button.")
+    assert [call.is_error for call in episode.calls] == [False, True]
+    assert [tool["function"]["name"] for tool in server.seen[0].body["tools"]] == ["page_click"]
 
 
 @needs("tmux")

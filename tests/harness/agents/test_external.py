@@ -1,4 +1,4 @@
-"""An agent that bimode does not start plays an episode, one command a call."""
+"""A model that bimode does not call plays an episode, one command a turn. A script stands in for it."""
 
 import json
 import re
@@ -12,9 +12,12 @@ from bimode.harness.storage.folder import RunFolder
 from bimode.modes.registry import MODES
 from bimode.modes.tools.tool import last_printed
 from bimode.tasks.suites import load_suite, select
+from tests.harness.agents.model_server import reference_steps
+from tests.programs import needs
 from tests.runtime.processes import wait_until
 
 pytestmark = pytest.mark.slow
+ANSWER = re.compile(r'\{"monthly_payment": \d+\}')
 
 
 def episode(*words, text=""):
@@ -90,3 +93,65 @@ def test_an_experiment_files_own_arm_is_relayed_and_its_image_is_a_path(tmp_path
     assert "Be brief." in brief and Path(said.split()[-1]).read_bytes().startswith(b"\x89PNG")
     episode("answer", name, "none")
     assert (stored(tmp_path / "run")["mine"].rounds, len(stored(tmp_path / "run")["mine"].images)) == (1, 1)
+
+
+def start_program(arm, out, *flags):
+    """The episode's id, and the program's first request."""
+    started = episode("start", "--task", "mortgage", "--arm", arm, "--model", "m", "--out", out, *flags)
+    assert started.returncode == 0, started.stderr
+    return re.search(r"episode call (\w+)", started.stdout)[1], started.stdout
+
+
+def call(name, tool, **arguments):
+    return episode("call", name, tool, text=json.dumps(arguments)).stdout
+
+
+def test_a_model_plays_through_the_real_codex_and_its_turns_replay_there(study):
+    codex = "--agent", "codex", "--configured-as", "gpt-5.5"
+    name, first = start_program("heredoc", study.out, *codex)
+    assert "You are Codex" in first and '"name": "exec_command"' in first
+    for _, given in MODES["heredoc"].script(reference_steps("mortgage", 1, first)):
+        shown = call(name, "exec_command", cmd=given["command"], yield_time_ms=30_000)
+    assert "You are Codex" not in shown and episode("show", name).stdout == shown
+    episode("answer", name, ANSWER.search(shown)[0])
+
+    name, first = start_program("repl", study.out, *codex)
+    shown = call(name, "exec_command", cmd="bimode-browser repl", tty=True, yield_time_ms=5000)
+    terminal, code = int(re.search(r"session ID (\d+)", shown)[1]), reference_steps("mortgage", 1, first)
+    shown = call(name, "write_stdin", session_id=terminal, chars="\n".join(code) + "\n", yield_time_ms=15_000)
+    episode("answer", name, ANSWER.search(shown)[0])
+
+    live = stored(study.out)
+    for arm, calls in (("heredoc", 3), ("repl", 2)):
+        played = live[arm]
+        assert (played.success, played.tool_calls, played.model_calls) == (1, calls, calls + 1)
+        assert (played.agent, played.model, played.flags) == ("codex", "m", ["relayed", "own-tools"])
+        assert (played.cost_usd, played.token_source) == (None, "estimated")
+        assert played.request_bytes > played.model_calls * len(first) / 2
+
+    study.run("--from", "run", "--out", "again")
+    for arm, again in stored(study.folder / "again").items():
+        assert (again.source, again.success, again.rounds) == ("replayed", 1, live[arm].rounds)
+        assert [each.tool for each in again.calls] == [each.tool for each in live[arm].calls]
+        assert again.request_bytes == pytest.approx(live[arm].request_bytes, rel=0.02)
+    assert stored(study.folder / "again")["repl"].wait_s > 5  # Codex's timers ran again.
+
+
+@pytest.mark.parametrize(
+    ("agent", "model", "tool"),
+    [
+        pytest.param("claude-code", "claude-sonnet-4-6", "Bash", marks=needs("claude")),
+        pytest.param("gemini", "gemini-3.8-flash", "run_shell_command", marks=needs("gemini")),
+        pytest.param("pi", "qwen3", "bash", marks=needs("pi")),
+    ],
+)
+def test_a_model_makes_several_calls_in_one_turn_through_a_program_of_any_api(agent, model, tool, tmp_path):
+    name, _ = start_program("heredoc", tmp_path, "--agent", agent, "--configured-as", model)
+    assert "Cannot read the reply" in episode("reply", name, '{"cals": []}').stderr
+    calls = [{"tool": tool, "arguments": {"command": f"expr {n} '*' 111"}} for n in (2, 3)]
+    shown = episode("reply", name, json.dumps({"said": "Two sums.", "calls": calls})).stdout
+    assert "222" in shown and "333" in shown
+    episode("answer", name, "none")
+    played = stored(tmp_path)["heredoc"]
+    assert (played.answer, played.model_calls, played.tool_calls) == ("none", 2, 2)
+    assert [(each.said, each.request) for each in played.calls] == [("Two sums.", 0), ("", 0)]
