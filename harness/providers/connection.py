@@ -59,6 +59,9 @@ class Connection:
             response = self._runner.run(request)
         except Exception as error:  # boto3's own, such as for a missing login, are not wrapped.
             complaint = meter.upstream.redact(str(error) or repr(error))[:MAX_REASON_CHARS]
+            complaint = complaint.replace(
+                "`OpenAIResponsesModel`", "the Responses API"
+            )  # A class of its own.
         exchange, now = meter.last, time.time()
         if exchange and not exchange.usage.failed:
             self._account.leave_out(began, exchange.began)

@@ -34,7 +34,7 @@ _TOO_LARGE_FOR_THE_RATE = re.compile(r"request too large", re.I)
 _OF_IMAGES = re.compile(
     r"(support|accept).{0,40}(image|vision)|(image|multi-?modal).{0,40}not supported", re.I
 )
-_OF_THE_RESPONSES_API = re.compile(r"v1/responses|Responses ?(API|Model)", re.I)
+_OF_THE_RESPONSES_API = re.compile(r"v1/responses|Responses API", re.I)
 
 
 def failure(status: int | None, said: object) -> Reply:

@@ -45,7 +45,7 @@ class Provider:
         require_extra(route.service.extra)
         self.prices = Prices(experiment.prices, base_url)
         try:
-            built = self._build(httpx2.AsyncClient())
+            built = self._build(httpx2.AsyncClient(timeout=None))
         except UserError as error:
             raise UsageError(f"{model} cannot be used: {error}") from error
         self._refuse_unknown(settings, built)

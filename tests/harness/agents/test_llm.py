@@ -357,7 +357,7 @@ def test_a_server_error_that_blames_its_context_size_is_retried(monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_model_that_takes_tools_only_through_the_responses_api_works_or_is_told_so():
+def test_a_model_that_takes_tools_only_through_the_responses_api_is_told_the_prefix():
     with (
         ModelServer(in_turn("42")) as server,
         pytest.raises(BimodeError, match="openai-responses:") as stopped,
