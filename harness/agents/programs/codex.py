@@ -116,8 +116,9 @@ class Codex(Program):
             "shell_environment_policy.exclude": list(private),
         }
         if start.reached_by == "tools":
-            server = {"command": start.fields["mcp_server"], "required": True}
+            server: dict[str, object] = {"command": start.fields["mcp_server"], "required": True}
             server |= {"startup_timeout_sec": 60, "tool_timeout_sec": LONGEST_WAIT_S}
+            server["omit_tools_from"] = ["deferred"]  # Or the model must first spend a turn on finding them.
             settings |= {f"mcp_servers.bimode.{name}": value for name, value in server.items()}
         settings |= self._config | self._provider_settings(start.fields["base_url"])
         if self._login:

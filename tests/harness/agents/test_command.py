@@ -13,7 +13,7 @@ from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Budget, Player
 from bimode.harness.providers import upstream
 from bimode.modes.registry import MODES
-from tests.harness.agents.model_server import Failure, ModelServer, in_turn, solving
+from tests.harness.agents.model_server import ORIGIN, Failure, ModelServer, in_turn, solving
 from tests.harness.agents.playing import DUMMY_KEY, Errand, counts, run_episode, shell
 
 ROOT = Path(__file__).parents[3]
@@ -194,7 +194,8 @@ def test_an_agent_that_only_calls_openais_client_is_measured_in_full():
     assert [call.output for call in episode.calls] == [
         m["content"] for m in server.seen[-1].body["messages"][2::2]
     ]
-    assert [call.arguments for call in episode.calls] == [seen.calls[0][1] for seen in server.seen[:-1]]
+    asked = [ORIGIN.sub("http://127.0.0.1:<port>", seen.calls[0][1]["command"]) for seen in server.seen[:-1]]
+    assert [call.arguments["command"] for call in episode.calls] == asked
     assert episode.model_s >= 4 * 0.2 and episode.tool_s >= episode.exec_s > 0
 
 
@@ -216,9 +217,13 @@ def test_a_request_that_is_also_written_to_the_usage_file_counts_once():
         {"input_tokens": 5, "output_tokens": 5},
         {"input_tokens": 7, "output_tokens": 0, "model": "o"},
     )
-    command = f"{BY_HTTP}; {reporting(ours, other)}"
+    command = (
+        f"{shlex.join([sys.executable, str(ROOT / 'examples/agent/agent.py')])}; {reporting(ours, other)}"
+    )
     with ModelServer(in_turn("42")) as server:
-        episode = run_episode(program(shlex.join(["sh", "-c", command]), server), allow_read=["."])
+        episode = run_episode(
+            program(shlex.join(["sh", "-c", command]), server), allow_read=["examples/agent"]
+        )
     assert (episode.model_calls, episode.input_tokens) == (2, server.seen[0].input_tokens + 7)
 
 

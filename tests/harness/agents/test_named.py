@@ -100,6 +100,7 @@ def test_one_that_speaks_mcp_plays_the_code_tool_and_no_call_is_counted_twice(ag
     assert (episode.success, episode.rounds, episode.flags) == (1, 3, []), episode.reason
     assert counts(episode, server) == server.counts()
     assert [(call.tool, call.request) for call in episode.calls] == [("run_code", n) for n in range(3)]
+    assert "run_code" in json.dumps(server.seen[0].body["tools"])
 
 
 @pytest.mark.parametrize("agent", each("opencode", "pi"))
