@@ -42,7 +42,6 @@ jobs:
               print(f"BIMODE_CHROMIUM={playwright.chromium.executable_path}", file=variables)
       - name: Gate this agent against the base branch's
         env:
-          BIMODE_PASS_ENV: OPENAI_API_KEY
           OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
         run: sh gate.sh HEAD^1
       - name: Keep the report
