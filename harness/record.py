@@ -129,7 +129,7 @@ class Call(Finite):
     """It only started, polled, interrupted or ended a REPL."""
     malformed: bool = False
     is_error: bool = False
-    """An MCP server marked its result so."""
+    """An MCP server, or the log that it was read from, marked its result so."""
     own: bool = False
     """Its tool is the agent program's own, so the call is known from the model's traffic alone."""
     timer: bool = False

@@ -8,11 +8,10 @@ import pandas as pd
 from pydantic import BaseModel
 from statsmodels.stats.proportion import proportion_confint
 
+from .causes import token_split
 from .metrics import LABELS, RATES
 from .pairs import Side, distinct, is_estimated
 from .ratios import mean_interval
-from .run import SPLIT_COLUMNS
-from .shape import SHAPES
 
 TIME_COLUMNS = ("model_s", "exec_s", "overhead_s", "wait_s")
 
@@ -49,9 +48,6 @@ class ArmSummary(BaseModel):
     cost_per_success: float | None
     time_split: dict[str, float]
     token_split: dict[str, float]
-    shape: dict[str, float]
-    """Lines, statements and fixed sleeps a round; the least and the most of executing time that was slept;
-    and the shares of rounds that branch, only look, fail or reuse a variable."""
     rubric: RubricFigures | None
 
     @property
@@ -96,8 +92,7 @@ def describe_arm(arm: str, model: str | None, side: Side, confounded: bool) -> A
         tokens_per_success=_per_success(kept, "tokens"),
         cost_per_success=_per_success(kept, "cost_usd"),
         time_split=_time_split(kept),
-        token_split=_split(kept, SPLIT_COLUMNS),
-        shape=_shape(kept),
+        token_split=token_split(side),
         rubric=_rubric(kept),
     )
 
@@ -109,21 +104,12 @@ def _per_success(episodes: pd.DataFrame, metric: str) -> float | None:
     return float(known[metric].sum() / successes) if successes else None
 
 
-def _split(episodes: pd.DataFrame, columns: tuple[str, ...]) -> dict[str, float]:
-    means = episodes.groupby("task")[list(columns)].mean().mean().dropna()
-    return {str(name): float(value) for name, value in means.items()}
-
-
 def _time_split(episodes: pd.DataFrame) -> dict[str, float]:
     """Without a journal, as with another maker's tool, the time inside calls is one part."""
     inside = [name for name in TIME_COLUMNS if name != "model_s"]
     unsplit = episodes["tool_s"].where(episodes[inside].isna().all(axis=1))
-    return _split(episodes.assign(unsplit_s=unsplit), (*TIME_COLUMNS, "unsplit_s"))
-
-
-def _shape(episodes: pd.DataFrame) -> dict[str, float]:
-    totals = {name: episodes[whole].sum() for name, whole in SHAPES.items()}
-    return {name: float(episodes[name].sum() / total) for name, total in totals.items() if total}
+    parts = episodes.assign(unsplit_s=unsplit).groupby("task")[[*TIME_COLUMNS, "unsplit_s"]]
+    return {str(name): float(value) for name, value in parts.mean().mean().dropna().items()}
 
 
 def _rubric(episodes: pd.DataFrame) -> RubricFigures | None:

@@ -1,7 +1,7 @@
 """Group episodes for the statistics: by model, then into the independent pairs of two arms."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..record import NO_ROUNDS, REFUSED
+from ..record import NO_ROUNDS, REFUSED, Key
 from ..terminal import plural
 from .metrics import TOKENS
 from .run import Run
@@ -48,6 +48,15 @@ def pair_ids(episodes: pd.DataFrame) -> list[tuple[str, PairId]]:
             pair = pair_id(None, repeat)
         found.append((task, pair))
     return found
+
+
+def episode_keys(episodes: pd.DataFrame) -> dict[int, Key]:
+    """By row."""
+    columns = (episodes[name].tolist() for name in Key._fields)
+    return {
+        row: Key(task, None if seed is pd.NA else seed, 1 if repeat is pd.NA else repeat, arm, player)
+        for row, task, seed, repeat, arm, player in zip(episodes.index, *columns, strict=True)
+    }
 
 
 class TaskSample(NamedTuple):
@@ -188,6 +197,23 @@ def pair_up(arm: Side, baseline: Side, metric: str, *, solved_by: Sequence[Side]
         elif shared := sorted(a.keys() & b.keys()):
             samples.append(TaskSample(task, _values(a, shared), _values(b, shared)))
     return samples
+
+
+def pair_weights(arm: Side, baseline: Side, metric: str) -> list["pd.Series[float]"]:
+    """For each of the two arms, by row: what an episode weighs in the mean that `metric` is compared on."""
+    independent, means = _independent_tasks(arm, baseline), (arm.means(metric), baseline.means(metric))
+    shared = {
+        task: means[0][task].keys() & means[1][task].keys() for task in means[0].keys() & means[1].keys()
+    }
+    weights = []
+    for side, own in zip((arm, baseline), means, strict=True):
+        used = {task: own[task].keys() if task in independent else pairs for task, pairs in shared.items()}
+        known = zip(side.episodes.index, side.keys, side.episodes[metric].notna(), strict=True)
+        rows = {row: key for row, key, is_known in known if is_known and key[1] in used.get(key[0], ())}
+        repeats, tasks = Counter(rows.values()), sum(map(bool, used.values()))
+        shares = {row: 1 / (repeats[key] * len(used[key[0]]) * tasks) for row, key in rows.items()}
+        weights.append(pd.Series(shares, dtype=float))
+    return weights
 
 
 def _independent_tasks(arm: Side, baseline: Side) -> set[str]:

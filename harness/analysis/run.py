@@ -1,6 +1,5 @@
 """Load a run folder or a table into one table, an episode a row, without keeping the transcripts."""
 
-import zlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,16 +8,19 @@ from typing import Any
 import pandas as pd
 
 from ..errors import UsageError
-from ..record import COLUMNS, NO_ROUNDS, Episode, Key, Manifest, TokenSplit
+from ..record import COLUMNS, NO_ROUNDS, Episode, Key, Manifest
 from ..storage.folder import RunFolder
 from .dialect import Dialect
 from .headings import HeadingError
+from .ledger import Ledger, Totals, open_ledger
 from .metrics import HEADLINE, LABELS
-from .shape import SHAPE_COLUMNS, episode_shape
 from .sheet import read_table
+from .unit_prices import PriceList
+from .waste_rules import Mark, find_waste
 
-SPLIT_COLUMNS = tuple(f"{part}_tokens" for part in TokenSplit.model_fields)
-_NUMBERS = (*LABELS, *SPLIT_COLUMNS, *SHAPE_COLUMNS, "load")
+EXPLAINING = (*Totals._fields, "waste")
+"""The columns that `load_run` fills only if it is asked to explain."""
+_NUMBERS = (*LABELS, *Totals._fields, "tool_output_tokens", "load")
 _NUMBERS += ("rubric_score", "rubrics", "judge_cost_usd")
 ONLY_TASK = "(unnamed)"
 """The task of a table that has no such column."""
@@ -37,6 +39,8 @@ class Run:
     damaged: list[str] = field(default_factory=list)
     divergences: list[dict[str, Any]] = field(default_factory=list)
     """The first difference of each replay that diverged."""
+    folder: Path | None = None
+    """A table has none, and so has no transcripts."""
 
     def setting(self, name: str) -> Any:
         return self.manifest.config.get(name) if self.manifest else None
@@ -54,6 +58,7 @@ def make_table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
             columns[name] = pd.Series(values, dtype=float)
         else:
             columns[name] = pd.Series([value or "" for value in values], dtype=str)
+    columns["waste"] = pd.Series([record.get("waste") for record in records], dtype=object)
     table = pd.DataFrame(columns)
     table.loc[table["status"] == "", "status"] = "done"
     if table["success"].notna().any():
@@ -68,12 +73,12 @@ def make_table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
 
 def load_run(
     path: Path,
-    on_episode: Callable[[Episode], None] | None = None,
+    on_episode: Callable[[Episode, Ledger, list[Mark]], None] | None = None,
     *,
-    parse_every: int | None = 1,
+    explain: bool = False,
     dialect: Dialect | None = None,
 ) -> Run:
-    """`on_episode` sees each episode as it passes. Code is parsed for one pair in `parse_every`, if any."""
+    """With `explain`, each transcript is read for its tokens and its waste, and shown to `on_episode`."""
     if not path.is_dir():
         records = read_table(path, dialect or Dialect())
         return Run(path.name, make_table({"task": ONLY_TASK} | record for record in records))
@@ -83,40 +88,43 @@ def load_run(
     manifest = folder.manifest()
     damaged: list[str] = []
     rows: dict[Key, dict[str, Any]] = {}
-    divergences = []
+    divergences, prices = [], PriceList(manifest.config.get("prices"))
     for episode in folder.episodes(damaged.append):
         if episode.key in rows:
             damaged.append(f"{folder.episode_path(episode.key)} has a copy beside it; only one was read.")
             continue
         rows[episode.key] = _row(episode)
-        # A hash of the task, seed and repeat picks the same sample in every arm.
-        if parse_every and zlib.crc32(repr(episode.key[:3]).encode()) % parse_every == 0:
-            rows[episode.key] |= episode_shape(episode.journal)
         if episode.divergences:
             first = episode.divergences[0].model_dump()
             divergences.append(episode.key._asdict() | first | {"calls": len(episode.divergences)})
-        if on_episode:
-            on_episode(episode)
+        if explain:
+            ledger = open_ledger(episode, prices.unit_prices(episode))
+            marks = find_waste(episode, ledger.charges)
+            rows[episode.key] |= ledger.totals._asdict() | {"waste": marks}
+            if on_episode:
+                on_episode(episode, ledger, marks)
     superseded = make_table(map(_row, folder.superseded(damaged.append)))
     missing = [key for key in manifest.plan if key not in rows]
     table = make_table(rows.values())
-    return Run(path.resolve().name, table, manifest, superseded, missing, damaged, divergences)
+    return Run(path.resolve().name, table, manifest, superseded, missing, damaged, divergences, path)
 
 
-def load_as_it_fits(path: Path, dialect: Dialect) -> tuple[Run, HeadingError | None]:
+def load_as_it_fits(
+    path: Path, dialect: Dialect, *, explain: bool = False
+) -> tuple[Run, HeadingError | None]:
     """One of several runs. If the dialect does not fit, it is read as ours, and the error says why."""
     try:
-        return load_run(path, parse_every=None, dialect=dialect), None
+        return load_run(path, explain=explain, dialect=dialect), None
     except HeadingError as misfit:
         try:
-            return load_run(path, parse_every=None), misfit
+            return load_run(path, explain=explain), misfit
         except UsageError:
             raise misfit from None
 
 
 def load_both(paths: tuple[Path, Path], dialect: Dialect) -> tuple[Run, Run]:
     """Two runs to compare. The dialect must fit at least one."""
-    (base, base_misfit), (new, new_misfit) = (load_as_it_fits(path, dialect) for path in paths)
+    (base, base_misfit), (new, new_misfit) = (load_as_it_fits(path, dialect, explain=True) for path in paths)
     if base_misfit and new_misfit:
         raise new_misfit
     return base, new
@@ -126,7 +134,7 @@ def _row(episode: Episode) -> dict[str, Any]:
     row = episode.row()
     row |= {name: getattr(episode, name) for name in ("error_kind", "reason", "load")}
     if episode.token_split:
-        row |= {f"{part}_tokens": value for part, value in episode.token_split}
+        row["tool_output_tokens"] = episode.token_split.tool_output
     if rubric := [check for check in episode.checks if check.judged_by]:
         row["rubric_score"] = sum(check.passed for check in rubric) / len(rubric)
         row["rubrics"], row["judged_by"] = len(rubric), rubric[0].judged_by

@@ -96,7 +96,6 @@ def plan(
 
     run = load_run(
         pilot,
-        parse_every=None,
         dialect=Dialect.from_flags(columns, values, units, encoding, input_excludes_cache),
     )
     if gate:
@@ -125,12 +124,14 @@ def history(
     encoding: Encoding = None,
     input_excludes_cache: ExcludesCache = False,
 ) -> None:
-    """Plot each arm's metrics over many runs, oldest first."""
+    """Say which of many runs got worse, and plot each arm's metrics over them, oldest first."""
     from ..analysis.dialect import Dialect
-    from ..report.history import write_history
+    from ..gate.history import write_history
 
     dialect = Dialect.from_flags(columns, values, units, encoding, input_excludes_cache)
-    table, notes = write_history(folder, out or folder, dialect)
+    verdicts, table, notes = write_history(folder, out or folder, dialect)
+    for verdict in verdicts:
+        say(verdict, "bold")
     print_grid(table)
     for note in notes:
         say(note, "yellow")

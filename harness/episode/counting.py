@@ -1,16 +1,12 @@
 """Work out an episode's metrics from its transcript, in the same way whoever played it."""
 
-import json
-import math
 from collections.abc import Iterable
 from typing import TypeVar
 
+from ..estimates import call_sizes, estimate_tokens
 from ..record import NO_ROUNDS, OTHER_BROWSER, OWN_TOOLS, UNJUDGED, Call, Episode, Round, TokenSplit, Usage
 from ..timing import covered_s, round_spans, split_tool_time
 
-BYTES_PER_TOKEN = 4
-PIXELS_PER_TOKEN = 750
-"""Anthropic's documented rule."""
 Number = TypeVar("Number", int, float)
 
 
@@ -55,18 +51,11 @@ def score(episode: Episode) -> None:
         episode.success, episode.score = 0 if episode.success == 0 else None, None
 
 
-def estimate_tokens(text: str) -> int:
-    return math.ceil(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
-
-
 def _count_tokens(episode: Episode, tool_definitions: str) -> None:
     """The estimate supposes a request for each call and for the answer, each sent all that came before."""
     brief = context = estimate_tokens(episode.brief) + estimate_tokens(tool_definitions)
-    pictures = {each.id: math.ceil(each.width * each.height / PIXELS_PER_TOKEN) for each in episode.images}
     sent = written = read = 0
-    for call in episode.calls:
-        asked = estimate_tokens(call.said + call.tool + json.dumps(call.arguments, ensure_ascii=False))
-        output = estimate_tokens(call.output) + sum(pictures[name] for name in call.images)
+    for asked, output in call_sizes(episode):
         sent, written, read, context = (
             sent + context,
             written + asked,

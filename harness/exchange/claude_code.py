@@ -26,6 +26,7 @@ class _ToolUse(BaseModel):
 
 class _ToolResult(BaseModel):
     content: Text = ""
+    is_error: bool | None = None
 
 
 class _Message(BaseModel):
@@ -162,7 +163,8 @@ class ClaudeCodeStream:
         parts = message.parts()
         for at, part in enumerate(parts):
             if call := self._calls.get(part.tool_use_id):
-                call.output = parse(_ToolResult, message.content[at], "message", "content", at).content
+                result = parse(_ToolResult, message.content[at], "message", "content", at)
+                call.output, call.is_error = result.content, bool(result.is_error)
                 if now_s is not None and call.at_s is not None:
                     call.duration_s = max(0.0, now_s - call.at_s)
         return any(part.tool_use_id for part in parts)

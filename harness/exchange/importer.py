@@ -179,4 +179,5 @@ def _has_grown(before: Episode, after: Episode) -> bool:
 
 def _content(episode: Episode) -> int:
     parts = {"task", "seed", "arm", "player", "started", "time_s", "calls", "answer", "input_tokens"}
-    return hash(episode.model_dump_json(include=parts))
+    # An earlier release did not read `is_error` from a log.
+    return hash(episode.model_dump_json(include=parts, exclude={"calls": {"__all__": {"is_error"}}}))

@@ -14,10 +14,17 @@ from .matching import Match, match_runs, what_changed
 from .result import Gate
 from .rule import Look, Rule
 from .ruling import rule_on
+from .why import explain
 
 
 def compare_runs(
-    base: Run, new: Run, rule: Rule, *, time: bool = False, arms: tuple[str, str] | None = None
+    base: Run,
+    new: Run,
+    rule: Rule,
+    *,
+    time: bool = False,
+    arms: tuple[str, str] | None = None,
+    with_causes: bool = True,
 ) -> Gate:
     """With `time`, the rule is applied to time as well."""
     matches = match_runs(base, new, arms)
@@ -37,6 +44,13 @@ def compare_runs(
     primary = primary_metric(base)
     primary = "rounds" if primary in RATES else primary
     gate.rulings = [rule_on(match, each, Look(share=1 / len(tests)), primary) for match, each in tests]
+    if with_causes and base.folder and new.folder:  # A table has no transcripts.
+        folders = base.folder, new.folder
+        for ruling, (match, _) in zip(gate.rulings, tests, strict=True):
+            explain(ruling, match, folders, folders)
+        for folder in dict.fromkeys(folders):
+            if any(ruling.read_first for ruling in gate.rulings) and not (folder / "report.html").exists():
+                gate.notes.append(f"{folder} has no report yet. Write it with `bimode report`.")
     if gate.checks:
         gate.notes.append(replay.NOTE)
     for side, run in (("BASE", base), ("NEW", new)):
@@ -44,9 +58,6 @@ def compare_runs(
             gate.faults.append(f"{side} has {plural(lost, 'episode')} missing or damaged. Resume it.")
         notes = [*notes_on(run), *(busy_machine(run) if time else ())]
         gate.notes += [f"{side}: {note}" for note in notes]
-        if not run.manifest:  # A table has no transcripts.
-            for ruling in gate.rulings:
-                ruling.read_first = []
     return gate
 
 

@@ -10,7 +10,6 @@ import pandas as pd
 from ..analysis.effects import measure
 from ..analysis.pairs import Side, TaskSample
 from ..record import Key
-from ..storage.folder import file_stem
 from .result import Costly, Moved
 
 SHOWN = 5
@@ -46,15 +45,15 @@ def behind_total(new: Side, base: Side, metric: str, margin: float) -> list[Cost
     return found
 
 
-def pair_to_read(new: Side, base: Side, metric: str) -> list[str]:
-    """The files of the pair that rose most. A lost success comes before any rise."""
+def pair_to_read(new: Side, base: Side, metric: str) -> tuple[Key, Key] | None:
+    """The pair that rose most, with the base first. A lost success comes before any rise."""
     pairs = base.episodes.merge(new.episodes, on=["task", "seed", "repeat"], suffixes=("_base", "_new"))
     if pairs.empty:
-        return []
+        return None
     lost = pairs["success_base"] > pairs["success_new"]
     rise = (pairs[f"{metric}_new"] / pairs[f"{metric}_base"]).fillna(0)
     row = pairs.assign(lost=lost, rise=rise).sort_values(["lost", "rise"]).iloc[-1]
-    return [f"episodes/{file_stem(_key(row, suffix))}.json" for suffix in ("_base", "_new")]
+    return _key(row, "_base"), _key(row, "_new")
 
 
 def _key(row: Any, suffix: str = "") -> Key:

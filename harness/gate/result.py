@@ -2,7 +2,9 @@
 
 from pydantic import BaseModel, Field, computed_field
 
+from ..analysis.causes import Cause
 from ..analysis.effects import Effect
+from ..analysis.waste import Waste
 from .rule import Outcome, Rule
 
 
@@ -19,6 +21,16 @@ class Costly(BaseModel):
     episode: str
     new: float
     base: float
+
+
+class NewCall(BaseModel):
+    """A kind of call that the new arm makes more often than the base."""
+
+    does: str
+    new: float
+    """Like `base`, how many an episode has."""
+    base: float
+    example: str
 
 
 class Ruling(Effect):
@@ -44,8 +56,14 @@ class Ruling(Effect):
     """Those that moved most."""
     behind_total: list[Costly] = Field(default_factory=list)
     """The episodes that put the total over the margin."""
+    cause: str = ""
+    """The largest of `causes`, as a sentence."""
+    causes: list[Cause] = Field(default_factory=list)
+    new_calls: list[NewCall] = Field(default_factory=list)
+    waste: list[Waste] = Field(default_factory=list)
+    """What the new arm has more of."""
     read_first: list[str] = Field(default_factory=list)
-    """The files of the pair that rose most: base, then new."""
+    """The address of the pair that rose most, in the report. Of two runs, the base's comes first."""
 
     @property
     def is_final(self) -> bool:

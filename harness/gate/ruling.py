@@ -15,7 +15,7 @@ from ..analysis.ratios import LogRatio, log_sample, total_ratio, typical_ratio
 from ..terminal import plural, some
 from .faults import faults
 from .matching import Match
-from .pointers import behind_total, pair_to_read, tasks_that_moved
+from .pointers import behind_total, tasks_that_moved
 from .result import Ruling
 from .rule import FEWEST_PAIRS, METRIC_ALPHA, PASS_ALPHA, SUCCESS_ALPHA, TASK_ALPHA, TOTAL_ALPHA, Look, Rule
 
@@ -44,7 +44,6 @@ def rule_on(match: Match, rule: Rule, look: Look, primary: str = "rounds") -> Ru
         rise = next(_rises(new, base, metric, rule, look), "")
         effort_doubt = _doubt_about_effort(ruling, new, base, rule, look)
         ruling.tasks = tasks_that_moved(metric, samples)
-        ruling.read_first = pair_to_read(new, base, metric)
     ruling.broken = bool(problems)
     if lost_success or rise:
         ruling.outcome, reasons = "regression", [lost_success, rise]

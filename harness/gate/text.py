@@ -1,8 +1,21 @@
 """A gate's outcome and its plan as text: for the terminal, and as Markdown for a pull request."""
 
+from urllib.parse import quote
+
 from ..analysis.metrics import LABELS, show_change, show_value
-from ..terminal import Grid, markdown_bullets, markdown_grid, markdown_text, plural, print_grid, say, some
-from .result import Gate, Ruling
+from ..report.causes import cause_grid, difference_words
+from ..terminal import (
+    Grid,
+    markdown_bullets,
+    markdown_grid,
+    markdown_text,
+    plural,
+    print_grid,
+    printable,
+    say,
+    some,
+)
+from .result import Gate, NewCall, Ruling
 from .sizing import GateSizes
 
 
@@ -15,11 +28,15 @@ def print_gate(gate: Gate) -> None:
     for ruling in gate.rulings:
         if title := _title(gate, ruling):
             say(title, "bold")
-        for line in filter(None, [ruling.sentence, ruling.success_sentence, _read_first(ruling)]):
+        for line in filter(None, [ruling.sentence, ruling.cause, ruling.success_sentence]):
             say(line, indent=2)
-        for grid in (_behind_total(ruling), _moved(ruling)):
+        for grid in (cause_grid(ruling.causes), _new_calls(ruling), _behind_total(ruling), _moved(ruling)):
             if grid.rows:
                 print_grid(grid)
+        for line in _more_waste(ruling):
+            say(line, indent=2)
+        if ruling.read_first:
+            say(f"Read first: {' beside '.join(ruling.read_first)}", indent=2)
     for line in _notes(gate):
         say(line)
 
@@ -32,10 +49,15 @@ def render_markdown(gate: Gate) -> str:
         blocks += [
             title and f"**{markdown_text(title)}**",
             markdown_text(ruling.sentence),
+            markdown_text(ruling.cause),
             markdown_text(ruling.success_sentence),
+            markdown_grid(cause_grid(ruling.causes)),
+            markdown_grid(_new_calls(ruling)),
+            *map(_example_block, ruling.new_calls),
+            markdown_bullets(_more_waste(ruling)),
             markdown_grid(_behind_total(ruling)),
             markdown_grid(_moved(ruling)),
-            markdown_text(_read_first(ruling)),
+            _read_first_links(ruling),
         ]
     return "\n\n".join(filter(None, [*blocks, markdown_bullets(_notes(gate))])) + "\n"
 
@@ -70,8 +92,34 @@ def _behind_total(ruling: Ruling) -> Grid:
     return Grid(["episodes that add most to the total", LABELS[ruling.metric], "the base took"], rows)
 
 
-def _read_first(ruling: Ruling) -> str:
-    return "Read first: {} (base) beside {} (new).".format(*ruling.read_first) if ruling.read_first else ""
+def _new_calls(ruling: Ruling) -> Grid:
+    rows = [[each.does, f"{each.new:.2f}", f"{each.base:.2f}"] for each in ruling.new_calls]
+    return Grid(["calls that are new, or more frequent", "an episode", "in the base"], rows)
+
+
+def _example_block(call: NewCall) -> str:
+    """Indented, the code is shown as plain text."""
+    code = "\n".join(f"    {line}" for line in printable(call.example).split("\n"))
+    return f"An example of {markdown_text(call.does)}:\n\n{code}" if call.example else ""
+
+
+def _more_waste(ruling: Ruling) -> list[str]:
+    return [
+        f"More waste. {each.finding.rstrip('.')}: {difference_words(each.difference)} an episode. "
+        f"{each.remedy}".strip()
+        for each in ruling.waste
+    ]
+
+
+def _read_first_links(ruling: Ruling) -> str:
+    names = (
+        ["the pair that rose most"] if len(ruling.read_first) == 1 else ["the base's episode", "the new one"]
+    )
+    links = []
+    for name, address in zip(names, ruling.read_first, strict=False):
+        page, _, view = address.rpartition("#")
+        links.append(f"[{name}]({quote(page)}#{view})")
+    return f"Read first, in the report: {' beside '.join(links)}." if links else ""
 
 
 def _checks(gate: Gate) -> Grid:

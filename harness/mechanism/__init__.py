@@ -17,8 +17,8 @@ from bimode.modes.tools.timed import needs_poll
 from bimode.runtime.rules import Rules
 from bimode.tasks import SetupError
 
-from ..episode.counting import estimate_tokens
 from ..errors import BimodeError, UsageError
+from ..estimates import estimate_tokens
 from ..sandbox import bubblewrap
 from ..sandbox.outside import Sandbox
 from ..sandbox.view import View

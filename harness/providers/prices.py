@@ -26,7 +26,7 @@ class Prices:
             return False
         prefix = split_model(model)[0] or service_at(self._base_url)
         usage = Usage(input_tokens=1, output_tokens=1)
-        return bool(prefix and SERVICES[prefix].states_cost) or self._cost(usage, model) is not None
+        return bool(prefix and SERVICES[prefix].states_cost) or self.cost(usage, model) is not None
 
     def require(self, model: str | None, budget: Budget) -> None:
         """Refuse a budget in dollars that could not be kept."""
@@ -40,7 +40,7 @@ class Prices:
         """One request with its cost. A sum of requests would wrongly reach a long-context tier."""
         if usage.input_tokens is None or usage.output_tokens is None:
             return usage
-        cost = self._cost(usage, model)
+        cost = self.cost(usage, model)
         if cost is None:
             name = usage.asked_for or usage.model or model or "an unnamed model"
             warn_once(
@@ -49,7 +49,7 @@ class Prices:
             )
         return usage.model_copy(update={"cost_usd": cost})
 
-    def _cost(self, usage: Usage, model: str | None) -> float | None:
+    def cost(self, usage: Usage, model: str | None) -> float | None:
         if (configured := self.configured_cost(usage, model)) is not None:
             return configured
         if usage.cost_usd is not None:

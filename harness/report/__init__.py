@@ -1,5 +1,6 @@
 """Turn a run into the files and the terminal output that people read."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,16 +8,14 @@ from ..analysis.dialect import Dialect
 from ..analysis.metrics import LABELS
 from ..analysis.run import load_run
 from ..analysis.sheet import write_csv
-from . import tables
+from . import causes, tables
+from .addresses import view_address
 from .folder import write_files
 from .summary import Summary, summarise
 from .text import print_summary, render_markdown
 from .transcripts import Transcripts
 
 __all__ = ["publish", "write_report"]
-
-MAX_PARSED = 2000
-"""Parsing is the slowest step, and the shares that it gives have settled by this many episodes."""
 
 
 def publish(run_dir: Path, baseline: str | None = None) -> None:
@@ -36,19 +35,21 @@ def write_report(
     from .canvas import render_page
     from .figures import draw_figures
 
-    size = sum(1 for _ in source.glob("episodes/*.json"))
-    transcripts, parse_every = Transcripts(size), 1 + size // MAX_PARSED
-    run = load_run(source, transcripts.add, parse_every=parse_every, dialect=dialect)
+    transcripts = Transcripts(sum(1 for _ in source.glob("episodes/*.json")))
+    run = load_run(source, transcripts.add, explain=True, dialect=dialect)
     summary = summarise(run, baseline, ladder)
-    if parse_every > 1:
-        summary.provenance.append(f"Code shape comes from a sample: about one pair in {parse_every}.")
     pictures = draw_figures(run, summary)
-    parts = {"run": run, "summary": summary, "pictures": pictures, "transcripts": transcripts}
+    parts: dict[str, object] = {
+        "run": run,
+        "summary": summary,
+        "pictures": pictures,
+        "transcripts": transcripts,
+    }
+    parts |= {"tables": tables, "causes": causes, "view_address": view_address}
+    parts["episodes_folder"] = Path(os.path.relpath(source.resolve() / "episodes", out.resolve())).as_posix()
     files: dict[str, str | bytes] = {
         "summary.md": render_markdown(summary),
-        "report.html": render_page(
-            "report.html", tables=tables, primary=LABELS[summary.primary_metric], **parts
-        ),
+        "report.html": render_page("report.html", primary=LABELS[summary.primary_metric], **parts),
     }
     # A table that is the input may hold columns that we do not read, so it is never rewritten.
     if source.resolve() != (out / "episodes.csv").resolve():

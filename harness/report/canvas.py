@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,10 +13,12 @@ from typing import Any, NamedTuple
 import matplotlib
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-WIDTH = 8.0
+WIDTH, NARROW_WIDTH = 8.0, 4.3
 INK, GREY, BLUE, ORANGE = "#1c2430", "#7b8494", "#0b63b6", "#c75b00"
 PALETTE = (BLUE, "#e69f00", "#009e73", "#aab2bf", "#cc79a7", "#56b4e9", ORANGE, INK)
+_SCRIPTS = ("episodes.js", "list.js", "transcript.js", "viewer.js")
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "text.parse_math": False,
@@ -36,10 +39,12 @@ _STYLE: dict[Any, Any] = {
 class Picture(NamedTuple):
     svg: bytes
     png: bytes
+    narrow_svg: bytes = b""
+    """For a phone. A figure without one scrolls sideways there."""
 
-    @property
-    def address(self) -> str:
-        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg).decode()}"
+
+def data_address(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
 
 @contextmanager
@@ -61,22 +66,40 @@ def short(name: str, limit: int = 36) -> str:
     return name if len(name) <= limit else f"{name[: limit // 2]}…{name[1 - limit // 2 :]}"
 
 
-def save(figure: Figure) -> Picture:
-    svg, png = io.BytesIO(), io.BytesIO()
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-    figure.set_layout_engine(None)  # Otherwise each format lays it out, and draws it, twice.
+def save(figure: Figure, narrow_too: bool = False) -> Picture:
+    svg, png = _laid_out_svg(figure), io.BytesIO()
     figure.savefig(png, format="png", dpi=160, metadata={"Software": None}, pil_kwargs={"compress_level": 3})
-    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-    return Picture(svg.getvalue(), png.getvalue())
+    if not narrow_too:
+        return Picture(svg, png.getvalue())
+    figure.set_size_inches(NARROW_WIDTH, figure.get_figheight() + 0.6)
+    figure.set_layout_engine("constrained")
+    for legend in list(figure.legends):
+        labels = [textwrap.fill(text.get_text(), 30) for text in legend.get_texts()]
+        figure.legend(
+            [*filter(None, legend.legend_handles)], labels, loc="outside lower center", ncols=2, fontsize=8
+        )
+        legend.remove()
+    for axes in figure.axes:
+        axes.set_xlabel(textwrap.fill(axes.get_xlabel(), 36))
+    return Picture(svg, png.getvalue(), _laid_out_svg(figure))
+
+
+def _laid_out_svg(figure: Figure) -> bytes:
+    """It is laid out once, here. Otherwise each format would lay it out, and draw it, twice."""
+    ConstrainedLayoutEngine().execute(figure)
+    figure.set_layout_engine(None)
+    figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    return svg.getvalue()
 
 
 def render_page(template: str, **values: Any) -> str:
     """One HTML file that needs nothing else."""
     folder = Path(__file__).with_name("templates")
-    script, style = ((folder / name).read_text(encoding="utf-8") for name in ("viewer.js", "page.css"))
+    script = "\n".join((folder / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    style = (folder / "page.css").read_text(encoding="utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     environment = Environment(
         loader=FileSystemLoader(folder), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
+    environment.filters["data_address"] = data_address
     return environment.get_template(template).render(script=script, digest=digest, style=style, **values)

@@ -19,6 +19,7 @@ from .waterfall import draw_waterfall
 
 _MAX_TASKS = 12
 _MAX_DOTS = 100
+_FIT_A_PHONE = ("forest", "time", "tokens")
 
 
 def draw_figures(run: Run, summary: Summary) -> dict[str, Picture]:
@@ -30,9 +31,10 @@ def draw_figures(run: Run, summary: Summary) -> dict[str, Picture]:
             draw_waterfall(summary.ladders),
             _pairs(run, summary),
             _split(summary, "time_split", "Mean seconds an episode"),
-            _split(summary, "token_split", "Mean tokens an episode (estimated from the transcript)"),
+            _split(summary, "token_split", "Mean tokens an episode, each counted as often as it was sent"),
         )
-        return {name: save(figure) for name, figure in zip(FIGURE_NAMES, figures, strict=True) if figure}
+        named = zip(FIGURE_NAMES, figures, strict=True)
+        return {name: save(figure, narrow_too=name in _FIT_A_PHONE) for name, figure in named if figure}
 
 
 def _pairs(run: Run, summary: Summary) -> Figure | None:
@@ -96,7 +98,9 @@ def _split(summary: Summary, field: str, label: str) -> Figure | None:
         name = PARTS[part] + " (relayed: no verdict)" * (summary.relayed and part == "model_s")
         axes.barh(range(len(arms)), widths, left=left, height=0.62, color=colour, label=name)
         left = left + widths
-    axes.set_yticks(range(len(arms)), [short(arm.title, 44) for arm in arms])
+    marks = [" (est.)" if field == "token_split" and arm.estimated_tokens else "" for arm in arms]
+    names = [short(arm.title, 44) + mark for arm, mark in zip(arms, marks, strict=True)]
+    axes.set_yticks(range(len(arms)), names)
     axes.invert_yaxis()
     axes.set_xlabel(label)
     axes.grid(axis="x")

@@ -8,15 +8,18 @@ import pandas as pd
 from pydantic import BaseModel
 
 from ..analysis.arms import ArmSummary, describe_arm, number
+from ..analysis.causes import Cause, find_causes
 from ..analysis.choice import Choice, choose
 from ..analysis.comparison import Comparison, compare_arms, decide, goes_by_size
 from ..analysis.ladder import Ladder, climb, find_rungs
 from ..analysis.metrics import headline
 from ..analysis.pairs import Side, distinct, has_flag, split_cohorts
 from ..analysis.run import Run, arms_of, choose_baseline, primary_metric
+from ..analysis.waste import Waste, find_waste_in
 from ..record import COMPARED, FORMAT, RELAYED
 from ..terminal import plural
 from . import caveats
+from .causes import with_words
 from .choice import choice_headline
 from .verdict import Verdict, give_verdict
 
@@ -39,6 +42,8 @@ class Account(BaseModel):
 class Headline(BaseModel):
     title: str
     text: str
+    cause: str = ""
+    """The largest cause of the gap in tokens or cost."""
     findings: list[str] = []
 
 
@@ -66,6 +71,10 @@ class Summary(BaseModel):
     """What the agent's episodes cost, errors and superseded attempts included."""
     judge_spend_usd: float | None
     comparisons: list[Comparison]
+    causes: list[Cause]
+    """Of each arm's gap from the baseline."""
+    waste: list[Waste]
+    """Each arm's, the costliest first."""
     ladders: list[Ladder] = []
     """One for each model that played every rung."""
     files: list[str] = []
@@ -73,6 +82,12 @@ class Summary(BaseModel):
 
     def comparisons_of(self, arm: str, model: str | None) -> dict[str, Comparison]:
         return {c.metric: c for c in self.comparisons if (c.arm, c.model) == (arm, model)}
+
+    def causes_of(self, arm: str, model: str | None) -> list[Cause]:
+        return [cause for cause in self.causes if (cause.arm, cause.model) == (arm, model)]
+
+    def waste_of(self, arm: str, model: str | None) -> list[Waste]:
+        return [waste for waste in self.waste if (waste.arm, waste.model) == (arm, model)]
 
     @property
     def tested(self) -> list[str]:
@@ -117,22 +132,25 @@ def summarise(run: Run, baseline: str | None = None, ladder: Sequence[str] = ())
     baseline, primary = choose_baseline(run, baseline), primary_metric(run)
     order = sorted(arms_of(run), key=lambda arm: (arm != baseline, arm != "heredoc"))
     arms, contrasts, choices, cohorts = [], [], [], split_cohorts(run, baseline)
+    waste: list[Waste] = []
     for cohort in cohorts:
         sides = {arm: Side(cohort.arms[arm]) for arm in order if arm in cohort.arms}
         base = sides.get(baseline) or Side(run.table.iloc[:0])
         for arm, side in sides.items():
             arms.append(describe_arm(arm, cohort.model, side, arm in cohort.confounded))
+            waste += find_waste_in(arm, side, None if arm == baseline else base, cohort.model)
             if arm != baseline:
                 confounded = bool({arm, baseline} & cohort.confounded)
                 verdict = Verdict(
                     arm=arm, baseline=baseline, model=cohort.model, metric=primary, confounded=confounded
                 )
                 found = compare_arms((arm, baseline), side, base, cohort.model, primary)
-                contrasts.append((verdict, found, (side, base)))
+                causes = find_causes((arm, baseline), side, base, cohort.model)
+                contrasts.append((verdict, found, (side, base), causes))
         if len(sides) > 2:
             choices.append(choice := choose(sides, cohort.model, primary))
             choice.headline = choice_headline(choice, sides, primary, cohort.confounded)
-    comparisons = [comparison for _, found, _ in contrasts for comparison in found]
+    comparisons = [comparison for _, found, _, _ in contrasts for comparison in found]
     decide(comparisons)
     verdicts = [give_verdict(*contrast) for contrast in contrasts]
     headlines, focus = _headlines(choices, verdicts, arms)
@@ -157,6 +175,8 @@ def summarise(run: Run, baseline: str | None = None, ladder: Sequence[str] = ())
         spend_usd=number(paid["cost_usd"].sum(min_count=1)),
         judge_spend_usd=number(paid["judge_cost_usd"].sum(min_count=1)),
         comparisons=comparisons,
+        causes=[cause for *_, causes in contrasts for cause in causes],
+        waste=list(map(with_words, waste)),
         ladders=list(filter(None, (climb(cohort, rungs) for cohort in cohorts))),
     )
 
@@ -168,13 +188,17 @@ def _headlines(
     headlines, named, metrics = [], set(), set()
     for choice in choices:
         title = "All arms" + (f" ({choice.model})" if choice.model else "")
-        headlines.append(Headline(title=title, text=choice.headline))
+        causes = {verdict.arm: verdict.cause for verdict in verdicts if verdict.model == choice.model}
+        # The baseline has no gap of its own, so where it is the best, its nearest rival's is told.
+        leaders = (arm for arm in (choice.best, *(rival.arm for rival in choice.rivals)) if arm in causes)
+        headlines.append(Headline(title=title, text=choice.headline, cause=causes.get(next(leaders, ""), "")))
         close = [rival for rival in choice.rivals if rival.standing != "behind"]
         named |= {choice.best or "", *(rival.arm for rival in (*choice.rivals[:1], *close))}
         metrics.add(choice.metric)
     for verdict in verdicts:
         if all(verdict.model != choice.model for choice in choices):
-            headlines.append(Headline(title=verdict.title, text=verdict.headline, findings=verdict.findings))
+            words = {"text": verdict.headline, "cause": verdict.cause}
+            headlines.append(Headline(title=verdict.title, findings=verdict.findings, **words))
             named |= {verdict.arm, verdict.baseline}
             metrics.add(verdict.metric)
     if not headlines:

@@ -11,11 +11,8 @@ from .summary import Summary
 from .verdict import Verdict
 
 PARTS = {"model_s": "thinking", "exec_s": "executing", "overhead_s": "tool overhead", "wait_s": "waiting"}
-PARTS |= {"unsplit_s": "in tools, not split", "brief_tokens": "brief"}
-PARTS |= {"code_tokens": "code", "tool_output_tokens": "tool output", "resent_tokens": "context sent again"}
-_COUNTS = {"lines": "lines a round", "statements": "statements a round", "sleeps": "fixed sleeps a round"}
-_SHARES = {"branching": "loop or branch", "looking": "only look", "failing": "fail"}
-_SHARES |= {"reusing": "reuse a variable"}
+PARTS |= {"unsplit_s": "in tools, not split", "first-request": "first request", "tool-output": "tool output"}
+PARTS |= {"model-output": "model output", "unexplained": "unexplained"}
 MAX_TASK_ROWS = 300
 
 
@@ -125,24 +122,7 @@ def per_success(summary: Summary) -> Grid:
     return Grid(["arm", "success", "95% Wilson", "median time", "tokens a success", "cost a success"], rows)
 
 
-def shape(summary: Summary) -> Grid:
-    rows = [
-        [arm.title]
-        + [f"{arm.shape[name]:.2f}" if name in arm.shape else UNKNOWN for name in _COUNTS]
-        + [_slept(arm)]
-        + [show_value("score", arm.shape.get(name)) for name in _SHARES]
-        for arm in summary.arms
-        if arm.shape
-    ]
-    return Grid(["arm", *_COUNTS.values(), "executing time slept", *_SHARES.values()], rows)
-
-
-def _slept(arm: ArmSummary) -> str:
-    ends = (show_value("score", arm.shape.get(name)) for name in ("slept", "slept_at_most"))
-    return " to ".join(dict.fromkeys(ends))
-
-
-def causes(ladder: Ladder) -> Grid:
+def steps(ladder: Ladder) -> Grid:
     """The rows above the last multiply to it."""
     parts = ladder.causes | {"whole gap": ladder.whole.changes}
     rows = [[cause, *(_change(*each) for each in changes.items())] for cause, changes in parts.items()]

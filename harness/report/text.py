@@ -7,8 +7,9 @@ from ..analysis.planning import Sizing
 from ..analysis.run import Run
 from ..terminal import markdown_bullets, markdown_grid, markdown_text, print_grid, say
 from . import tables
+from .causes import cause_grid, waste_sentence, worth_telling
 from .caveats import Focus, provenance
-from .summary import Summary
+from .summary import MANY, Summary
 
 
 def print_summary(summary: Summary, page: Path | None) -> None:
@@ -16,6 +17,8 @@ def print_summary(summary: Summary, page: Path | None) -> None:
         if summary.headlines[1:]:
             say(headline.title)
         say(headline.text, "bold")
+        if headline.cause:
+            say(headline.cause)
         for finding in headline.findings:
             say(finding, indent=2)
         say("")
@@ -24,9 +27,14 @@ def print_summary(summary: Summary, page: Path | None) -> None:
         say(caveat, "yellow" if caveat in summary.warnings else "")
     if summary.arms:
         print_grid(tables.headline(summary))
+    for arm in summary.arms if len(summary.arms) <= MANY else ():
+        if told := worth_telling(summary.waste_of(arm.arm, arm.model), most=2):
+            say(f"Waste in {arm.title}:")
+            for waste in told:
+                say(waste_sentence(waste), indent=2)
     for ladder in summary.ladders:
         say(f"The ladder, {ladder.title}:")
-        print_grid(tables.causes(ladder))
+        print_grid(tables.steps(ladder))
     for arm in summary.arms:
         if judged := arm.rubric:
             say(
@@ -72,13 +80,21 @@ def render_markdown(summary: Summary) -> str:
     blocks = ["## bimode verdict"]
     for headline in summary.headlines:
         title = f"{headline.title}: " if summary.headlines[1:] else ""
-        blocks += [f"**{markdown_text(title + headline.text)}**", markdown_bullets(headline.findings)]
+        blocks += [f"**{markdown_text(title + headline.text)}**", markdown_text(headline.cause)]
+        blocks.append(markdown_bullets(headline.findings))
     blocks += [markdown_text(summary.scope), markdown_bullets(summary.caveats)]
     blocks.append(markdown_grid(tables.headline(summary)))
     for verdict in summary.further_verdicts:
         blocks.append(f"**{markdown_text(verdict.title)}.** {markdown_text(verdict.headline)}")
     for ladder in summary.ladders:
-        blocks += [f"**The ladder, {markdown_text(ladder.title)}.**", markdown_grid(tables.causes(ladder))]
-    blocks += [markdown_grid(table(summary)) for table in (tables.rubric, tables.shape, tables.accounts)]
+        blocks += [f"**The ladder, {markdown_text(ladder.title)}.**", markdown_grid(tables.steps(ladder))]
+    for verdict in summary.drawn:
+        if causes := summary.causes_of(verdict.arm, verdict.model):
+            blocks += [f"**The causes, {markdown_text(verdict.title)}.**", markdown_grid(cause_grid(causes))]
+    for arm in summary.arms:
+        if told := worth_telling(summary.waste_of(arm.arm, arm.model), most=3):
+            blocks.append(f"**Waste in {markdown_text(arm.title)}.**")
+            blocks.append(markdown_bullets(list(map(waste_sentence, told))))
+    blocks += [markdown_grid(table(summary)) for table in (tables.rubric, tables.accounts)]
     blocks += [markdown_text(tables.spend(summary)), markdown_bullets(summary.other_notes)]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -7,12 +7,17 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from ..analysis.ledger import Ledger
+from ..analysis.waste_rules import Mark, code_of, main_argument
 from ..record import Call, Episode
 from ..storage.folder import file_stem
+from .causes import finding_words
 
 BUDGET = 20 * 2**20
 """Compressed bytes for all transcripts together."""
 _CLIPS = (20_000, 2_000, 300, 60)
+_LISTED = ("rounds", "tool_calls", "tokens", "cost_usd", "time_s")
+"""The columns of the list of episodes, in the order of `COLUMNS` in episodes.js."""
 
 
 class Transcripts:
@@ -25,12 +30,13 @@ class Transcripts:
         self._ratios: dict[int, float] = {}
         self._to_come = episodes
 
-    def add(self, episode: Episode) -> None:
+    def add(self, episode: Episode, ledger: Ledger, marks: list[Mark]) -> None:
         allowance = self._left // max(self._to_come, 1)
         pictures = [episode.screenshot or "", *(image.data for image in episode.images)]
         kept = list(_fitting(pictures, allowance))
         room = allowance - sum(map(len, kept))
         texts = [len(str(text)) for call in episode.calls for text in (call.output, *call.arguments.values())]
+        texts += [len(each.code) for each in episode.journal if each.call is None]
         texts += [len(episode.brief), len(episode.answer or "")]
         for clip in _CLIPS:
             # Compressing is the slow part, so a try that is unlikely to fit is skipped.
@@ -38,14 +44,16 @@ class Transcripts:
             if size * self._ratios.get(clip, 0) > room and clip != _CLIPS[-1]:
                 continue
             clipper = _Clipper(clip)
-            data = zlib.compress(json.dumps(_view(episode, clipper)).encode(), 1)
+            data = zlib.compress(json.dumps(_view(episode, ledger, marks, clipper)).encode(), 1)
             self._ratios[clip] = min(len(data) / max(size, 1), 1)
             if len(data) <= room:
                 break
         shortened = clipper.clipped or kept != pictures
         self._left -= len(data) + sum(map(len, kept))
         self._to_come -= 1
-        self.index.append([*episode.key, episode.status, episode.success, shortened])
+        figures = [getattr(episode, name) for name in _LISTED] + [len(marks)]
+        outcome = [episode.status, episode.success, episode.token_source == "estimated"]
+        self.index.append([file_stem(episode.key), *episode.key, *outcome, figures, shortened])
         self.packed.append(" ".join([base64.b64encode(data).decode(), *kept]))
 
 
@@ -78,26 +86,30 @@ class _Clipper:
 
 
 def _input(call: Call) -> str:
-    """The longest text argument is the code. It is shown as written, under the others."""
-    texts = {name: value for name, value in call.arguments.items() if isinstance(value, str)}
-    main = max(texts, key=lambda name: len(texts[name]), default="")
+    """The code is shown as written, under the other arguments."""
+    main = main_argument(call)
     rest = {name: value for name, value in call.arguments.items() if name != main}
-    return "\n".join(filter(None, [json.dumps(rest, ensure_ascii=False) if rest else "", texts.get(main)]))
+    return "\n".join(filter(None, [json.dumps(rest, ensure_ascii=False) if rest else "", code_of(call)]))
 
 
-def _view(episode: Episode, clip: _Clipper) -> dict[str, Any]:
+def _view(episode: Episode, ledger: Ledger, marks: list[Mark], clip: _Clipper) -> dict[str, Any]:
     differences = {d.call: [clip(d.recorded), clip(d.replayed)] for d in episode.divergences}
     images = {image.id: [at, image.media_type] for at, image in enumerate(episode.images)}
-    rounds = defaultdict(list)
+    rounds, findings = defaultdict(list), defaultdict(list)
     for number, each in enumerate(episode.journal, 1):
-        rounds[each.call].append([number, each.status, each.exec_s])
+        rounds[each.call].append(
+            [number, each.status, each.exec_s, clip(each.code) if each.call is None else ""]
+        )
+    for mark in marks:
+        detail = f" ({mark.detail})" if mark.detail else ""
+        findings[mark.call].append(finding_words(mark.kind, mark.subject) + detail)
     return {
-        "file": f"episodes/{file_stem(episode.key)}.json",
-        "facts": episode.row(),
+        "about": [episode.source, episode.model, *episode.flags],
         "reason": clip(episode.reason),
         "brief": clip(episode.brief),
         "answer": clip(episode.answer or ""),
         "checks": [[clip(c.name), c.passed, clip(c.detail), c.judged_by] for c in episode.checks],
+        "unseenRounds": rounds[None],
         "calls": [
             {
                 "tool": call.tool + (" (control)" if call.control else ""),
@@ -106,11 +118,13 @@ def _view(episode: Episode, clip: _Clipper) -> dict[str, Any]:
                 "said": clip(call.said),
                 "input": clip(_input(call)),
                 "output": clip(call.output),
+                "size": [len(call.output), round(charge.printed_tokens), round(charge.printed.tokens)],
+                "findings": findings[index],
                 "images": [images[name] for name in call.images if name in images],
                 "think": call.think_s,
                 "took": call.duration_s,
                 "diverged": differences.get(index),
             }
-            for index, call in enumerate(episode.calls)
+            for index, (call, charge) in enumerate(zip(episode.calls, ledger.charges, strict=True))
         ],
     }

@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from ..analysis.causes import Cause
 from ..analysis.comparison import SCRIPTED, UNLIKE_ROUNDS, Comparison, lead_of
-from ..analysis.effects import ALPHA
+from ..analysis.effects import ALPHA, Effect
 from ..analysis.metrics import HEADLINE, LABELS, show_change
 from ..analysis.pairs import Side
 from ..analysis.preference import Obstacle, is_less_successful, lost_tasks, obstacle
 from ..terminal import plural, some
+from .causes import largest_cause
 from .phrases import equivalence, errors_in, figures, finding_words, sample_sizes, solved, took
 
 OBSTACLES: dict[Obstacle, str] = {
@@ -29,6 +31,8 @@ class Verdict(BaseModel):
     metric: str
     """What it rests on after success: the primary metric, or tool calls where rounds do not compare."""
     headline: str = ""
+    cause: str = ""
+    """The largest cause of the gap in tokens or cost. Where there is no verdict, there is none."""
     findings: list[str] = []
     """Of the metrics that were tested: success first, then the primary one, then the rest."""
     recommended: str | None = None
@@ -44,7 +48,9 @@ class Named(NamedTuple):
     side: Side
 
 
-def give_verdict(verdict: Verdict, comparisons: list[Comparison], sides: tuple[Side, Side]) -> Verdict:
+def give_verdict(
+    verdict: Verdict, comparisons: list[Comparison], sides: tuple[Side, Side], causes: list[Cause]
+) -> Verdict:
     """Fill in the words of a verdict that so far names its arms and the run's primary metric."""
     by_metric, primary = {c.metric: c for c in comparisons}, verdict.metric
     verdict.metric = main = next((c.metric for c in comparisons if c.primary), primary)
@@ -64,6 +70,8 @@ def give_verdict(verdict: Verdict, comparisons: list[Comparison], sides: tuple[S
     elif errors:
         verdict.headline = errors
     else:
+        tokens, cost = (by_metric.get(name, Effect()) for name in ("tokens", "cost_usd"))
+        verdict.cause = largest_cause(causes, tokens, cost, primary)
         ordered = map(by_metric.get, dict.fromkeys(("success", main, *HEADLINE, *LABELS)))
         verdict.findings = [_finding(c, sides) for c in ordered if c and c.finding != "no verdict"]
         verdict.headline, verdict.recommended = _advice(

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 from ..analysis.metrics import show_value
 from ..analysis.pairs import PairId, pair_id, pair_ids
@@ -16,6 +17,7 @@ from ..gate.rule import FEWEST_PAIRS, Rule
 from ..gate.ruling import rule_on
 from ..gate.stages import looks
 from ..gate.text import render_markdown
+from ..gate.why import explain
 from ..record import Manifest
 from ..report import write_report
 from ..storage.files import write_atomically
@@ -87,7 +89,7 @@ class GatePlan(Plan):
 
     def _match(self) -> Match:
         """The episodes of this stage and the earlier ones."""
-        table = load_run(self.experiment.out, parse_every=None).table
+        table = load_run(self.experiment.out, explain=True).table
         wanted = set(list(self._pairs)[: self._stage_end])
         table = table.loc[[pair in wanted for pair in pair_ids(table)]]
         base, new = self.experiment.arms
@@ -116,6 +118,8 @@ class GatePlan(Plan):
         out, spending = self.experiment.out, state.spending
         if state.finished or state.errors:
             write_report(out, out)
+        for ruling in gate.rulings:
+            explain(ruling, self._match(), (out, out), (Path(), Path()))  # gate.md stands beside the report.
         played = (
             f"It played {len(state.finished) + len(state.errors):,} of at most {len(self.keys):,} episodes"
         )
@@ -123,7 +127,7 @@ class GatePlan(Plan):
             played += f", for {'over ' if spending.unpriced else ''}{show_value('cost_usd', spending.total)}"
         gate.notes += [
             f"{played}.",
-            *notes_on(load_run(out, parse_every=None)),
+            *notes_on(load_run(out)),
             *(f"{key.label} ended in an error: {why[-300:]}" for key, why in list(state.errors.items())[:3]),
         ]
         write_atomically(out / "gate.json", gate.model_dump_json(indent=1) + "\n")

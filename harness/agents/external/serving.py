@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 
-from ...episode.counting import BYTES_PER_TOKEN, estimate_tokens
+from ...estimates import BYTES_PER_TOKEN, estimate_tokens
 from ...providers.apis import CHAT, Api, api_at
 from ...providers.conversation import Json, Reply, Request, ToolCall
 from ...providers.meter import EVENT_STREAM, client_has_left, read_request

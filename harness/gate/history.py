@@ -1,6 +1,7 @@
-"""Plot each arm's means over many runs."""
+"""Follow many runs: say which got worse by the gate's rule, and plot each arm's means."""
 
 import math
+import re
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -9,15 +10,18 @@ from matplotlib.figure import Figure
 
 from ..analysis.arms import ArmSummary, describe_arm
 from ..analysis.dialect import Dialect
-from ..analysis.metrics import HEADLINE, LABELS, show_value, shown_first
+from ..analysis.metrics import HEADLINE, LABELS, show_change, show_value, shown_first
 from ..analysis.pairs import Side, distinct, split_cohorts
-from ..analysis.run import choose_baseline, load_as_it_fits
+from ..analysis.run import Run, choose_baseline, load_as_it_fits
 from ..analysis.sheet import SUFFIXES
 from ..errors import UsageError
+from ..report.canvas import GREY, PALETTE, house_style, new_figure, render_page, save, short
 from ..storage.files import write_atomically
 from ..storage.folder import RunFolder
-from ..terminal import Grid
-from .canvas import GREY, PALETTE, house_style, new_figure, render_page, save, short
+from ..terminal import Grid, some
+from .compare import compare_runs
+from .result import Gate
+from .rule import Rule
 
 _TICKS = 8
 
@@ -27,17 +31,20 @@ class Point(NamedTuple):
     name: str
     commit: str
     tasks: dict[str, str]
+    """Each task's fingerprint, which a table does not have."""
     lines: dict[str, ArmSummary]
+    run: Run
 
     @property
     def when(self) -> str:
         return f"{self.created[:10]} {self.commit}".strip()
 
 
-def write_history(folder: Path, out: Path, dialect: Dialect) -> tuple[Grid, list[str]]:
-    """Write history.html, .svg and .png for the runs in `folder`. Returns the table and any warnings."""
+def write_history(folder: Path, out: Path, dialect: Dialect) -> tuple[list[str], Grid, list[str]]:
+    """Write history.html, .svg and .png for the runs in `folder`. Returns verdicts, table, warnings."""
     _refuse_to_overwrite(out)
     points, notes = read(folder, dialect)
+    verdicts = which_got_worse(points)
     metrics = shown_first(name for point in points for arm in point.lines.values() for name in arm.means)
     rows = [
         [f"{point.name}\n{point.when}".strip(), line, *(_cell(arm, metric) for metric in metrics)]
@@ -48,11 +55,12 @@ def write_history(folder: Path, out: Path, dialect: Dialect) -> tuple[Grid, list
     with house_style():
         picture = save(plot(points))
     write_atomically(
-        out / "history.html", render_page("history.html", picture=picture, table=table, notes=notes)
+        out / "history.html",
+        render_page("history.html", verdicts=verdicts, picture=picture, table=table, notes=notes),
     )
     write_atomically(out / "history.svg", picture.svg)
     write_atomically(out / "history.png", picture.png)
-    return table, notes
+    return verdicts, table, notes
 
 
 def _refuse_to_overwrite(out: Path) -> None:
@@ -73,36 +81,106 @@ def read(folder: Path, dialect: Dialect) -> tuple[list[Point], list[str]]:
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Give the folder that holds your run folders.")
     points, notes = [], []
-    for path in sorted(folder.iterdir()):
-        if not RunFolder(path).exists() and path.suffix.lower() not in SUFFIXES:
-            continue
+    for name, path in _sources(folder).items():
         try:
             run, _ = load_as_it_fits(path, dialect)
         except UsageError as error:
             notes.append(f"Left out: {error}")
             continue
-        notes += run.damaged + [f"{run.name} is partial."] * bool(run.missing)
+        notes += run.damaged + [f"{name} is partial."] * bool(run.missing)
         lines = {}
         for cohort in split_cohorts(run, choose_baseline(run)):
-            for name, episodes in cohort.arms.items():
-                arm = describe_arm(name, cohort.model, Side(episodes), confounded=False)
+            for arm_name, episodes in cohort.arms.items():
+                arm = describe_arm(arm_name, cohort.model, Side(episodes), confounded=False)
                 # Another model, source or kind of token count starts another line.
                 marks = [*distinct(episodes, "model"), *arm.sources, *["est. tokens"] * arm.estimated_tokens]
-                lines[name + (f" ({', '.join(marks)})" if marks else "")] = arm
+                lines[arm_name + (f" ({', '.join(marks)})" if marks else "")] = arm
         hashes = run.manifest.tasks if run.manifest else {}
         tasks = {task: hashes.get(task, "") for task in distinct(run.table, "task")}
         created, commit = (run.manifest.created, run.manifest.commit or "") if run.manifest else ("", "")
-        points.append(Point(created, run.name, commit[:7] + commit[40:], tasks, lines))
+        points.append(Point(created, name, commit[:7] + commit[40:], tasks, lines, run))
     if not any(point.lines for point in points):
         raise UsageError(" ".join([f"{folder} holds no run folders or tables with episodes.", *notes[:3]]))
-    points.sort(key=lambda point: point[:2])
+    points.sort(key=lambda point: (point.created, _in_natural_order(point.name)))
     for at in _breaks(points):
         notes.append(f"The tasks changed at {points[at].name}: means before and after it do not compare.")
     return points, notes
 
 
+def _sources(folder: Path) -> dict[str, Path]:
+    """Run folders, tables, and what `report --out` wrote. A table's own report is no second run."""
+    paths, found = sorted(folder.iterdir()), {}
+    tables = {path for path in paths if path.is_file() and path.suffix.lower() in SUFFIXES}
+    reports_of_tables = {f"{path.stem}-report" for path in tables}
+    for path in paths:
+        if RunFolder(path).exists() or path in tables:
+            found[path.name] = path
+        elif (path / "episodes.csv").is_file() and path.name not in reports_of_tables:
+            found[path.name] = path / "episodes.csv"
+    return found
+
+
+def _in_natural_order(name: str) -> list[str | int]:
+    """So that run-2 comes before run-10."""
+    return [int(part) if at % 2 else part.lower() for at, part in enumerate(re.split(r"([0-9]+)", name))]
+
+
 def _breaks(points: list[Point]) -> list[int]:
-    return [at for at in range(1, len(points)) if points[at].tasks != points[at - 1].tasks]
+    """Where the tasks changed. A run with no fingerprints differs only by its tasks' names."""
+    breaks, known = [], dict(points[0].tasks)
+    for at, point in enumerate(points[1:], 1):
+        is_same = point.tasks.keys() == known.keys() and all(
+            len({known[task], fingerprint} - {""}) < 2 for task, fingerprint in point.tasks.items()
+        )
+        if not is_same:
+            breaks.append(at)
+            known = {}
+        known = {task: fingerprint or known.get(task, "") for task, fingerprint in point.tasks.items()}
+    return breaks
+
+
+def which_got_worse(points: list[Point]) -> list[str]:
+    """Each run is gated against the one before it. A slow drift shows only between a stretch's two ends."""
+    worse, unclear, compared = [], [], 0
+    for start, end in pairwise([0, *_breaks(points), len(points)]):
+        stretch, found = points[start:end], []
+        for before, after in pairwise(stretch):
+            gate, compared = _gate(before, after), compared + 1
+            if gate and gate.outcome == "regression":
+                found.append(
+                    f"{after.name} got worse than {before.name}, by the gate's rule. {_reason(gate)}"
+                )
+            elif not gate or gate.outcome != "pass":
+                unclear.append(after.name)
+        whole = _gate(stretch[0], stretch[-1]) if len(stretch) > 2 and not found else None
+        if whole and whole.outcome == "regression":
+            found.append(
+                f"No one step shows it, but {stretch[-1].name} is worse than {stretch[0].name}, by the "
+                f"gate's rule. {_reason(whole)}"
+            )
+        worse += found
+    if not compared:
+        return ["No two runs in a row have the same tasks, so none was tested."]
+    doubt = [f"The gate's rule cannot tell whether these got worse: {some(unclear)}."] if unclear else []
+    return [*worse, *doubt] or ["No run got worse than the one before it, by the gate's rule."]
+
+
+def _gate(before: Point, after: Point) -> Gate | None:
+    """None if their arms or models do not line up."""
+    try:
+        return compare_runs(before.run, after.run, Rule(), with_causes=False)
+    except UsageError:
+        return None
+
+
+def _reason(gate: Gate) -> str:
+    reasons = [f"In {each.arm}: {each.sentence}" for each in gate.rulings if each.outcome == "regression"]
+    reasons += [
+        f"In {each.arm}, {each.metric.replace('_', ' ')} changed by {show_change(each.metric, each.change)}."
+        for each in gate.checks
+        if each.outcome == "regression"
+    ]
+    return reasons[0]
 
 
 def plot(points: list[Point]) -> Figure:
@@ -127,7 +205,7 @@ def plot(points: list[Point]) -> Figure:
         unit = {"time_s": " (s)", "cost_usd": " ($)"}.get(metric, "")
         top = 1 if metric == "success" else 1.05 * axes.get_ylim()[1]
         axes.set(title=LABELS[metric] + unit, ylim=(0, top))
-        labels = [short(points[at].when or points[at].name, 24) for at in ticks]
+        labels = [short(points[at].name, 24) for at in ticks]
         axes.set_xticks(ticks, labels, rotation=45, ha="right", fontsize=8)
         axes.grid(axis="y")
     names = [short(line, 64) for line in keys]

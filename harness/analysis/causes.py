@@ -1,0 +1,180 @@
+"""Split the gap between two arms' tokens, and between their costs, into causes that add up to it."""
+
+from collections.abc import Callable
+from typing import Any, Literal, get_args
+
+import pandas as pd
+from pydantic import BaseModel, Field
+
+from .comparison import MIXED_TOKENS, reason_to_withhold
+from .ledger import Totals
+from .pairs import Side, is_estimated, pair_weights
+
+CauseName = Literal["requests", "first-request", "tool-output", "model-output", "cache-misses", "unexplained"]
+_COLUMNS = [*Totals._fields, "input_tokens", "cached_tokens", "output_tokens", "tokens", "cost_usd"]
+Means = Any
+"""One task's mean of each of those columns in one arm, as a named tuple."""
+Split = dict[CauseName, float]
+
+
+class Cause(BaseModel):
+    """How much more the arm took than the baseline for this cause, as a mean an episode."""
+
+    arm: str
+    baseline: str
+    model: str | None = Field(default=None, exclude_if=lambda model: model is None)
+    cause: CauseName
+    tokens: float
+    cost_usd: float | None
+    estimated: bool
+    arm_level: float | None
+    """With `baseline_level`, what lies behind it: a number of requests or tokens, or the cached share."""
+    baseline_level: float | None
+
+
+def find_causes(names: tuple[str, str], arm: Side, baseline: Side, model: str | None = None) -> list[Cause]:
+    """Empty unless both arms have requests, and tokens of one kind."""
+    if not all(_has_requests(side) for side in (arm, baseline)):
+        return []
+    if reason_to_withhold("tokens", arm, baseline) == MIXED_TOKENS:
+        return []
+    by_tokens, by_cost = (_task_means(arm, baseline, metric) for metric in ("tokens", "cost_usd"))
+    if by_tokens[0].empty:
+        return []
+    tokens, costs = _mean_split(by_tokens, _split_tokens), _mean_split(by_cost, _split_cost)
+    ours, theirs = (_levels(side.mean()) for side in by_tokens)
+    return [
+        Cause(
+            arm=names[0],
+            baseline=names[1],
+            model=model,
+            cause=cause,
+            tokens=round(tokens.get(cause, 0), 3) + 0.0,
+            cost_usd=round(costs[cause], 9) + 0.0 if costs else None,
+            estimated=is_estimated(arm.episodes),
+            arm_level=ours.get(cause),
+            baseline_level=theirs.get(cause),
+        )
+        for cause in get_args(CauseName)
+        if cause in tokens or costs
+    ]
+
+
+def token_split(side: Side) -> dict[str, float]:
+    """Where one arm's tokens went. The parts add up to its mean."""
+    if not _has_requests(side):
+        return {}
+    means = _task_means(side, side, "tokens")[0].mean()
+    parts = {
+        "first-request": means.first_sent + means.side_first_sent,
+        "tool-output": means.printed_sent,
+        "model-output": means.written_sent + means.output_tokens,
+    }
+    parts["unexplained"] = means.tokens - sum(parts.values())
+    return {name: round(float(tokens), 3) + 0.0 for name, tokens in parts.items()}
+
+
+def _has_requests(side: Side) -> bool:
+    return bool((side.episodes["tokens"].notna() & (side.episodes["requests"] > 0)).any())
+
+
+def _task_means(arm: Side, baseline: Side, metric: str) -> list[pd.DataFrame]:
+    """For each of the two arms, a row a task. They cover the pairs on which `metric` is compared."""
+    means = []
+    for side, weights in zip((arm, baseline), pair_weights(arm, baseline, metric), strict=True):
+        episodes = side.episodes.loc[weights.index]
+        weighted = episodes[_COLUMNS].fillna(0).mul(weights * episodes["task"].nunique(), axis=0)
+        means.append(weighted.groupby(episodes["task"]).sum())
+    return means
+
+
+def _mean_split(means: list[pd.DataFrame], split: Callable[[Means, Means], Split]) -> Split:
+    """Each task is split by itself, since tasks differ in size far more than arms do."""
+    splits = list(map(split, means[0].itertuples(), means[1].itertuples()))
+    return {cause: sum(each[cause] for each in splits) / len(splits) for cause in splits[0]} if splits else {}
+
+
+def _two_factors(counts: tuple[float, float], totals: tuple[float, float]) -> tuple[float, float]:
+    """Split a gap in count times size into the part of the count and that of the size. The arm comes first.
+
+    Each change is multiplied by the mean of the other factor, so the order of the arms changes only the sign.
+    """
+    if not all(counts):
+        return totals[0] - totals[1], 0
+    sizes = totals[0] / counts[0], totals[1] / counts[1]
+    return (counts[0] - counts[1]) * sum(sizes) / 2, (sizes[0] - sizes[1]) * sum(counts) / 2
+
+
+def _split_sent(arm: Means, base: Means) -> Split:
+    """The input tokens that the ledger explains."""
+    split: Split = dict.fromkeys(("requests", "first-request", "tool-output", "model-output"), 0)
+    if not (arm.requests and base.requests):
+        return split
+    parts: list[tuple[CauseName, str, str]] = [
+        ("first-request", "requests", "first_sent"),
+        ("first-request", "side_requests", "side_first_sent"),
+        ("tool-output", "requests", "printed_sent"),
+        ("model-output", "requests", "written_sent"),
+    ]
+    for cause, count, total in parts:
+        of_count, of_size = _two_factors(
+            (getattr(arm, count), getattr(base, count)), (getattr(arm, total), getattr(base, total))
+        )
+        split["requests"] += of_count
+        split[cause] += of_size
+    return split
+
+
+def _split_tokens(arm: Means, base: Means) -> Split:
+    split = _split_sent(arm, base)
+    split["model-output"] += arm.output_tokens - base.output_tokens
+    return split | {"unexplained": arm.tokens - base.tokens - sum(split.values())}
+
+
+def _split_cost(arm: Means, base: Means) -> Split:
+    """Both arms are priced alike, so a difference in their prices is left unexplained."""
+
+    def both(value: Callable[[Means], float]) -> tuple[float, float]:
+        return value(arm), value(base)
+
+    def ratio(top: Callable[[Means], float], bottom: Callable[[Means], float]) -> float:
+        return sum(both(top)) / whole if (whole := sum(both(bottom))) else 0
+
+    def gap(column: str) -> float:
+        return float(getattr(arm, column) - getattr(base, column))
+
+    fresh = ratio(lambda m: m.fresh_usd, lambda m: m.input_tokens - m.cached_tokens)
+    saving = fresh - ratio(lambda m: m.cached_usd, lambda m: m.cached_tokens)
+    """On a token that is read from the cache."""
+    resent = both(lambda m: m.input_tokens - m.first_new - m.printed_new - m.written_new)
+    resent_cached = both(lambda m: m.cached_tokens - m.first_cached)
+    first, first_cached = both(lambda m: m.first_new), both(lambda m: m.first_cached)
+    resent_price = fresh - saving * _mean_share(resent_cached, resent)
+    first_price = fresh - saving * _mean_share(first_cached, first)
+
+    # Every token is priced as one that is sent again, and then corrected for the first time that it is sent.
+    split: Split = {cause: tokens * resent_price for cause, tokens in _split_sent(arm, base).items()}
+    if arm.requests and base.requests:
+        split["first-request"] += gap("first_new") * (first_price - resent_price)
+        split["tool-output"] += gap("printed_new") * (fresh - resent_price)
+        split["model-output"] += gap("written_new") * (fresh - resent_price)
+    split["model-output"] += gap("output_tokens") * ratio(lambda m: m.output_usd, lambda m: m.output_tokens)
+    hits = _two_factors(resent, resent_cached)[1] + _two_factors(first, first_cached)[1]
+    split["cache-misses"] = -saving * hits
+    return split | {"unexplained": gap("cost_usd") - sum(split.values())}
+
+
+def _mean_share(parts: tuple[float, float], wholes: tuple[float, float]) -> float:
+    shares = [part / whole for part, whole in zip(parts, wholes, strict=True) if whole]
+    return sum(shares) / len(shares) if shares else 0
+
+
+def _levels(means: Means) -> Split:
+    levels: Split = {
+        "requests": means.requests + means.side_requests,
+        "first-request": means.first_sent / means.requests if means.requests else 0,
+        "tool-output": means.printed_new,
+        "model-output": means.output_tokens,
+        "cache-misses": means.cached_tokens / means.input_tokens if means.input_tokens else 0,
+    }
+    return {cause: round(float(level), 4) for cause, level in levels.items()}

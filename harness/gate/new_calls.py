@@ -1,0 +1,65 @@
+"""Find the calls that the new arm makes and the base does not, or makes less often."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ..analysis.pairs import Side, episode_keys, pair_weights
+from ..analysis.waste_rules import code_of
+from ..errors import UsageError
+from ..record import Episode
+from ..storage.folder import RunFolder
+from .pointers import SHOWN
+from .result import NewCall
+
+SMALLEST_RISE = 0.25
+"""In calls an episode."""
+EXAMPLE_CHARS = 300
+_OPERATION = re.compile(
+    r"\b(?:page|browser)\.(?!locator|get_?[bB]y)(\w+)(?=\()|\.(click|fill|press|check|select_?[oO]ption)\("
+)
+_COMMAND = re.compile(r"(?:^|&& |; )([a-z][\w-]*(?: [a-z][a-z_-]*\b)?)")
+
+
+def new_calls(sides: tuple[Side, Side], folders: tuple[Path, Path], metric: str) -> list[NewCall]:
+    """The new arm comes first. Code differs on every play, so calls are grouped by what they do."""
+    rates: list[dict[str, float]] = [defaultdict(float), defaultdict(float)]
+    codes: list[dict[str, Counter[str]]] = [defaultdict(Counter), defaultdict(Counter)]
+    for at, weights in enumerate(pair_weights(*sides, metric)):
+        keys = episode_keys(sides[at].episodes)
+        for row, weight in zip(weights.index, weights.tolist(), strict=True):
+            with suppress(UsageError):  # Its file has another name than bimode gave it.
+                for does, code in _calls(RunFolder(folders[at]).episode(keys[row])):
+                    rates[at][does] += weight
+                    codes[at][does][code[:EXAMPLE_CHARS]] += 1
+    found = [
+        NewCall(
+            does=does,
+            new=round(rate, 3),
+            base=round(rates[1][does], 3),
+            example=(codes[0][does] - codes[1][does] or codes[0][does]).most_common(1)[0][0],
+        )
+        for does, rate in rates[0].items()
+        if rate - rates[1][does] >= SMALLEST_RISE
+    ]
+    return sorted(found, key=lambda call: call.base - call.new)[:SHOWN]
+
+
+def _calls(episode: Episode) -> Iterator[tuple[str, str]]:
+    """What each does, and its code. A round stands for the call that sent it."""
+    for each in episode.journal:
+        yield _what_it_does("a round", each.code, each.language == "command"), each.code.strip()
+    with_rounds = {each.call for each in episode.journal}
+    for at, call in enumerate(episode.calls):
+        if at not in with_rounds:
+            is_command = bool(call.arguments.keys() & {"command", "cmd"})
+            yield _what_it_does(call.tool, code_of(call), is_command), code_of(call).strip()
+
+
+def _what_it_does(tool: str, code: str, is_command: bool) -> str:
+    names = [first or second for first, second in _OPERATION.findall(code)]
+    if is_command and not names:
+        names = _COMMAND.findall(code.strip().partition("\n")[0])
+    return f"{tool}: {', '.join(sorted(set(names))[:6])}" if names else tool
