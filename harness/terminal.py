@@ -77,8 +77,10 @@ def markdown_bullets(lines: Sequence[str]) -> str:
 
 
 def markdown_grid(grid: Grid) -> str:
+    if not grid.rows:
+        return ""
     rows = [list(map(markdown_text, row)) for row in (grid.header, *grid.rows)]
     first, *widths = (max(3, *map(len, column)) for column in zip(*rows, strict=True))
     rows.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
     lines = (" | ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)
-    return "\n".join(f"| {line} |" for line in lines) if grid.rows else ""
+    return "\n".join(f"| {line} |" for line in lines)

@@ -15,6 +15,8 @@ _COLUMNS = [*Totals._fields, "input_tokens", "cached_tokens", "output_tokens", "
 Means = Any
 """One task's mean of each of those columns in one arm, as a named tuple."""
 Split = dict[CauseName, float]
+Both = tuple[float, float]
+"""The arm's value, and the baseline's."""
 
 
 class Cause(BaseModel):
@@ -94,8 +96,8 @@ def _mean_split(means: list[pd.DataFrame], split: Callable[[Means, Means], Split
     return {cause: sum(each[cause] for each in splits) / len(splits) for cause in splits[0]} if splits else {}
 
 
-def _two_factors(counts: tuple[float, float], totals: tuple[float, float]) -> tuple[float, float]:
-    """Split a gap in count times size into the part of the count and that of the size. The arm comes first.
+def _two_factors(counts: Both, totals: Both) -> tuple[float, float]:
+    """Split a gap in count times size into the part of the count and that of the size.
 
     Each change is multiplied by the mean of the other factor, so the order of the arms changes only the sign.
     """
@@ -110,19 +112,35 @@ def _split_sent(arm: Means, base: Means) -> Split:
     split: Split = dict.fromkeys(("requests", "first-request", "tool-output", "model-output"), 0)
     if not (arm.requests and base.requests):
         return split
-    parts: list[tuple[CauseName, str, str]] = [
-        ("first-request", "requests", "first_sent"),
-        ("first-request", "side_requests", "side_first_sent"),
-        ("tool-output", "requests", "printed_sent"),
-        ("model-output", "requests", "written_sent"),
-    ]
-    for cause, count, total in parts:
-        of_count, of_size = _two_factors(
-            (getattr(arm, count), getattr(base, count)), (getattr(arm, total), getattr(base, total))
-        )
+    for counts, totals in (
+        ((arm.requests, base.requests), (arm.first_sent, base.first_sent)),
+        ((arm.side_requests, base.side_requests), (arm.side_first_sent, base.side_first_sent)),
+    ):
+        of_count, of_size = _two_factors(counts, totals)
         split["requests"] += of_count
-        split[cause] += of_size
+        split["first-request"] += of_size
+    more_requests = arm.requests + arm.side_requests - base.requests - base.side_requests
+    outputs: dict[CauseName, tuple[Both, Both]] = {
+        "tool-output": ((arm.printed_new, base.printed_new), (arm.printed_sent, base.printed_sent)),
+        "model-output": ((arm.written_new, base.written_new), (arm.written_sent, base.written_sent)),
+    }
+    for cause, (once, sent) in outputs.items():
+        of_requests = _sent_more_often(once, sent, more_requests)
+        split["requests"] += of_requests
+        split[cause] += sent[0] - sent[1] - of_requests
     return split
+
+
+def _sent_more_often(once: Both, sent: Both, more_requests: float) -> float:
+    """The tokens that come of sending outputs more often, as far as the number of requests accounts for that.
+
+    Otherwise an output is sent more often because it came earlier, which is the output's doing.
+    """
+    if not all(once):
+        return 0
+    more_often = sent[0] / once[0] - sent[1] / once[1]
+    least, most = sorted((0, more_requests))
+    return min(max(more_often, least), most) * sum(once) / 2
 
 
 def _split_tokens(arm: Means, base: Means) -> Split:
@@ -134,7 +152,7 @@ def _split_tokens(arm: Means, base: Means) -> Split:
 def _split_cost(arm: Means, base: Means) -> Split:
     """Both arms are priced alike, so a difference in their prices is left unexplained."""
 
-    def both(value: Callable[[Means], float]) -> tuple[float, float]:
+    def both(value: Callable[[Means], float]) -> Both:
         return value(arm), value(base)
 
     def ratio(top: Callable[[Means], float], bottom: Callable[[Means], float]) -> float:
@@ -164,7 +182,7 @@ def _split_cost(arm: Means, base: Means) -> Split:
     return split | {"unexplained": gap("cost_usd") - sum(split.values())}
 
 
-def _mean_share(parts: tuple[float, float], wholes: tuple[float, float]) -> float:
+def _mean_share(parts: Both, wholes: Both) -> float:
     shares = [part / whole for part, whole in zip(parts, wholes, strict=True) if whole]
     return sum(shares) / len(shares) if shares else 0
 

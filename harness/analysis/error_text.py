@@ -10,7 +10,7 @@ _EXIT = re.compile(
     r"^(?:\[exit status|Exit code|Process exited with code|Command exited with code) ([1-9]\d*)\]?$", re.M
 )
 _EXCEPTION = re.compile(r"^(?:Uncaught )?(?:[\w.]*\.)?([A-Z]\w*(?:Error|Exception)|Error)\b(?::.*)?$", re.M)
-_COMPLAINT = re.compile(r"^\W*(?:error|fatal|failed)\b.*\w.*|^\s*✗ .*", re.I | re.M)
+_COMPLAINT = re.compile(r"^[^\w\n]*(?:error|fatal|failed)\b.*\w.*|^ *✗ .*", re.I | re.M)
 _BEGINS_WITH_AN_ERROR = re.compile(r"\s*(?:### )?(?:error:|Error\n|<tool_use_error>)", re.I)
 _LOCATOR = re.compile(r"\b(?:get_?[bB]y_?\w+|locator)\(.*\)(?:\.first|\.last)?(?= [a-z])")
 _PARTICULARS = [
@@ -33,7 +33,7 @@ def shows_a_failure(output: str) -> bool:
 
 
 def error_in(output: str) -> str:
-    """The last exception, else the first complaint, else the last of a few lines. Empty if it printed none."""
+    """The last exception, else the first complaint, else the last of a few lines. Empty if it has none."""
     if len(output) > 2 * _READ_CHARS:
         output = f"{output[:_READ_CHARS]}\n{output[-_READ_CHARS:]}"
     text = _EXIT.sub("", _ESCAPES.sub("", output)).strip()

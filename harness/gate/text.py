@@ -36,7 +36,7 @@ def print_gate(gate: Gate) -> None:
         for line in _more_waste(ruling):
             say(line, indent=2)
         if ruling.read_first:
-            say(f"Read first: {' beside '.join(ruling.read_first)}", indent=2)
+            say(f"Read first, in the report: {' beside '.join(ruling.read_first)}", indent=2)
     for line in _notes(gate):
         say(line)
 

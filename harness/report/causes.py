@@ -14,7 +14,7 @@ SMALLEST_GAP = 0.005
 OFFSET = 0.25
 """A cause that takes back this share of the largest is named beside it."""
 _FINDINGS: dict[Kind, str] = {
-    "failed": "Failed with",
+    "failed": "Failed",
     "retry": "Sent nearly the same code again after a failure",
     "lost-variable": "Used a variable that an earlier round had set, and that was gone",
     "set-up-again": "Repeated an import, a definition or the opening of a page",
@@ -27,15 +27,16 @@ _REMEDIES: dict[Kind, str] = {
     "retry": "Have the agent look at the page or the error before it tries again.",
     "lost-variable": "Have the agent keep its data in a file, or let heredocs keep their variables.",
     "set-up-again": "Tell the agent what lasts between rounds, or give it a mode that keeps variables.",
-    "control-call": "Give it a terminal tool that waits for the prompt, or a heredoc.",
+    "control-call": "A heredoc or a code tool needs no such call, and a terminal that waits for the prompt "
+    "needs no poll.",
     "sleep": "Have the agent wait for an element, or for the page to settle.",
     "large-output": "Have the agent filter in code, and print only what it needs.",
     "repeated-output": "Have the agent print only the part of the page that has changed.",
 }
 _REMEDIES_BY_SUBJECT = {
     "snapshot": "Have the agent take the snapshot of one element, or search the page.",
-    "Cannot read properties of null": "A selector matched nothing in some element, such as a table's heading "
-    "row. Have the agent use `?.`, or a narrower selector.",
+    "Cannot read properties of null": "Have the agent allow for an element that lacks what it looks for, as "
+    "a table's heading row may.",
     "matches nothing": "Have the agent take names from a snapshot, and not guess them.",
     "resolved to N elements": "Have the agent use a ref, or narrow the locator to one element.",
     "is stale": "Have the agent take a new snapshot after the page has changed.",

@@ -52,8 +52,9 @@ class Transcripts:
         self._left -= len(data) + sum(map(len, kept))
         self._to_come -= 1
         figures = [getattr(episode, name) for name in _LISTED] + [len(marks)]
-        outcome = [episode.status, episode.success, episode.token_source == "estimated"]
-        self.index.append([file_stem(episode.key), *episode.key, *outcome, figures, shortened])
+        is_paired = episode.seed is not None or episode.source != "imported"
+        about = [is_paired, episode.status, episode.success, episode.token_source == "estimated"]
+        self.index.append([file_stem(episode.key), *episode.key, *about, figures, shortened])
         self.packed.append(" ".join([base64.b64encode(data).decode(), *kept]))
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from bimode.harness.record import Call, Manifest, Round
+from bimode.harness.record import Call, Manifest, Round, Usage
 from bimode.harness.storage.folder import RunFolder
 from bimode.runtime import chromium
 from tests.harness.analysis.synthetic import episode, rows
@@ -37,9 +37,20 @@ def write_large_run(folder):
             Call(tool="shell", arguments={"command": code}, output=" ".join(draw.choices(words, k=150)))
             for code in codes
         ]
-        made = episode(
-            row | {"calls": calls, "journal": [Round(code=c) for c in codes], "screenshot": screenshot}
-        )
+        requests = [
+            Usage(input_tokens=2000 + 400 * at, cached_tokens=400 * at, output_tokens=60)
+            for at in range(len(calls) + 1)
+        ]
+        journal = [Round(code=code, call=at) for at, code in enumerate(codes)]
+        if draw.random() < 0.3:
+            journal[0].status = "error"
+            calls[0].output += f"\nKeyError: {draw.random()}"
+        used = {
+            "input_tokens": sum(each.input_tokens for each in requests),
+            "output_tokens": 60 * len(requests),
+        }
+        parts = {"calls": calls, "journal": journal, "requests": requests, "screenshot": screenshot}
+        made = episode(row | parts | used | {"tokens": sum(used.values())})
         folder.episode_path(made.key).write_text(made.model_dump_json())
 
 

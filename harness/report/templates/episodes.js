@@ -6,8 +6,8 @@ const byId = (id) => document.getElementById(id);
 const run = byId("episodes").dataset;
 const packed = byId("packed").textContent.split("\n");
 const episodes = JSON.parse(byId("index").textContent).map(
-  ([id, task, seed, repeat, arm, player, status, success, estimated, figures, shortened], at) =>
-    ({ id, task, seed, repeat, arm, player, status, success, estimated, figures, shortened, at }),
+  ([id, task, seed, repeat, arm, player, isPaired, status, success, estimated, figures, shortened], at) =>
+    ({ id, task, seed, repeat, arm, player, isPaired, status, success, estimated, figures, shortened, at }),
 );
 episodes.sort((a, b) => a.task.localeCompare(b.task) || a.seed - b.seed || a.repeat - b.repeat);
 const episodeById = new Map(episodes.map((episode) => [episode.id, episode]));

@@ -5,7 +5,7 @@ const SEARCHED_AT_ONCE = 100;
 
 // Each row has one episode, or the baseline's and another arm's.
 const pairs = [...blocks.values()].flatMap((block) => {
-  const base = block.find(({ arm }) => arm === run.baseline);
+  const base = block.find(({ arm, isPaired }) => isPaired && arm === run.baseline);
   return base ? block.filter((other) => other !== base).map((other) => [base, other]) : [];
 });
 
@@ -21,7 +21,11 @@ function rowName(row) {
 
 // A pair is sorted by the size of its gap, whichever arm it favours. A lost success comes before two failures.
 function sortValue(row, name) {
-  if (name === "outcome") return row.length === 1 ? Number(hasFailed(row[0])) : 2 * hasFailed(row[1]) + (hasFailed(row[0]) !== hasFailed(row[1]));
+  if (name === "outcome") {
+    const [base, other] = [row[0], row.at(-1)].map(hasFailed);
+    if (other) return base ? 2 : 3;
+    return base ? 1 : 0;
+  }
   const column = COLUMNS.find((each) => each.name === name);
   if (!column) return null;
   if (row.length === 1) return column.of(row[0]);
@@ -89,6 +93,7 @@ function bodyRow(shown, view) {
 async function showList(view, isStale) {
   const kind = view.list === "episodes" || !pairs.length ? "episodes" : "pairs";
   byId("list").value = kind;
+  byId("list").disabled = !pairs.length;
   byId("only").value = view.only === "failed" ? "failed" : "";
   if (byId("search").value !== (view.search ?? "")) byId("search").value = view.search ?? "";
   let rows = kind === "pairs" ? pairs : episodes.map((episode) => [episode]);
@@ -109,7 +114,7 @@ async function showList(view, isStale) {
   byId("rows").replaceChildren(head, body);
   const notes = [
     `${number(rows.length)} ${rows.length === 1 ? kind.slice(0, -1) : kind}${pages > 1 ? `, page ${page} of ${pages}` : ""}.`,
-    !view.sort && "Failures come first.",
+    !view.sort && `Failures come first, and then the ${kind === "pairs" ? "widest gaps in" : "most"} tokens.`,
     kind === "pairs" && `Each figure is set against that of ${run.baseline}, and a column sorts by the size of the gap.`,
     view.search && episodes.some(({ shortened }) => shortened) && "Text that was cut to keep this page small is not searched.",
   ];

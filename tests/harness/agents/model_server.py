@@ -90,7 +90,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         if not isinstance(reply, Reply):
             reply = Reply(reply) if isinstance(reply, str) else Reply(calls=reply)
         tokens, written = len(raw) // 4, 2 + len(json.dumps([reply.text, reply.calls])) // 4
-        cached = tokens // 2 if conversation.outputs else 0
+        cached = tokens // 2 if conversation.outputs and server.caches(conversation) else 0
         headers = {name.lower(): value for name, value in self.headers.items()}
         model = body.get("model") or re.split("[/:]", path)[-2]
         seen = Exchange(path, model, headers, body, reply.calls, tokens, cached, written)
@@ -126,6 +126,7 @@ class ModelServer(http.server.ThreadingHTTPServer):
         self.policy, self.delay_s = policy, delay_s
         self.seen, self.failures, self.busy_s = [], 0, 0.0
         self.closed = threading.Event()
+        self.caches = lambda conversation: True
         self.overrides = {}
         """Fields that replace those of every reply."""
         self.url = f"http://127.0.0.1:{self.server_port}/v1"

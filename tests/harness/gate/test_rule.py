@@ -235,9 +235,9 @@ def test_compare_prints_markdown_with_the_tasks_that_moved_and_the_pair_to_read(
     assert result.exit_code == 1 and result.output.startswith("## bimode gate: regression")
     assert "<b>" not in result.output and "| shop " in result.output
     printed = json.loads(bimode("compare", run, run, *ARMS, "--metric", "tokens", "--json").output)
-    first = printed["rulings"][0]["read_first"]
-    assert [json.loads((run / name).read_text())["arm"] for name in first] == ["base", "new"]
-    assert all("shop_s2" in name for name in first)
+    view = "report.html#left=shop_s2_r1_base&right=shop_s2_r1_new"
+    assert printed["rulings"][0]["read_first"] == [f"{run}/{view}"] and f"{view})" in result.output
+    assert "has no report yet" in result.output
 
 
 @pytest.mark.parametrize(

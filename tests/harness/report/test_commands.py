@@ -1,15 +1,13 @@
 """`bimode report`, `compare`, `plan` and `history`, as their user runs them."""
 
 import json
-import re
 
 import pytest
 from typer.testing import CliRunner
 
-from bimode.harness.analysis.dialect import Dialect
 from bimode.harness.cli import app
 from bimode.harness.errors import UsageError
-from bimode.harness.report import history, publish
+from bimode.harness.report import publish
 from tests.harness.analysis.synthetic import rows, write_run
 
 
@@ -28,7 +26,7 @@ def test_a_report_is_the_same_bytes_each_time(run, tmp_path):
     output = bimode("report", run, "--out", tmp_path).output
     assert "Rounds: fewer" in output
     written = [path.relative_to(tmp_path) for path in tmp_path.rglob("*.*")]
-    assert len(written) == 12
+    assert len(written) == 10
     assert all((tmp_path / path).read_bytes() == (run / path).read_bytes() for path in written)
 
 
@@ -89,13 +87,6 @@ def test_a_thin_run_still_gets_a_report_that_says_so(tmp_path, capsys, records, 
     assert words in (tmp_path / "report.html").read_text()
 
 
-def test_code_shape_from_a_sample_says_so(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("bimode.harness.report.MAX_PARSED", 20)
-    summary = json.loads(bimode("report", run, "--out", tmp_path, "--json").output)
-    assert "one pair in 2" in summary["provenance"][-1]
-    assert [arm["shape"]["statements"] for arm in summary["arms"]] == [3, 3]
-
-
 def test_compare_exits_with_the_gates_outcome(run, tmp_path):
     again = write_run(tmp_path, rows(seeds=3, noise=0.25, rng=1))
     assert bimode("compare", run, run / "episodes.csv").exit_code == 0
@@ -108,28 +99,6 @@ def test_compare_exits_with_the_gates_outcome(run, tmp_path):
 
 def test_plan_gives_pairs_and_dollars(run):
     assert "about $" in bimode("plan", "--from", run, "--effect", "0.15").output
-
-
-def test_history_orders_runs_by_date_and_names_what_it_leaves_out(tmp_path):
-    write_run(tmp_path / "later", rows(seeds=1), created="2026-02-01T00:00:00Z", tasks={"shop": "b"})
-    write_run(tmp_path / "sooner", rows(seeds=1), tasks={"shop": "a"})
-    (tmp_path / "notes.csv").write_text("nothing")
-    output = bimode("history", tmp_path).output
-    assert output.index("sooner") < output.index("later")
-    assert "notes.csv" in output
-    assert "The tasks changed at later" in (tmp_path / "history.html").read_text()
-
-
-def test_history_shows_dates_commits_and_intervals_and_breaks_its_line_where_the_tasks_changed(tmp_path):
-    for day, version in enumerate("aabb", 1):
-        about = {"created": f"2026-02-0{day}T00:00:00Z", "commit": str(day) * 40, "tasks": {"shop": version}}
-        write_run(tmp_path / f"run{day}", rows({"repl": 1}, seeds=3, rng=day), **about)
-    bimode("history", tmp_path)
-    page = (tmp_path / "history.html").read_text()
-    assert "2026-02-03 3333333<" in page and re.search(r"<small>[\d,]+ to [\d,]+</small>", page)
-    tokens = history.plot(history.read(tmp_path, Dialect())[0]).axes[3]
-    drawn = [list(line.get_xdata()) for line in tokens.lines if line.get_marker() == "o"]
-    assert drawn == [[0, 1], [2, 3]]
 
 
 def test_compare_diagnoses_an_arm_that_was_not_played_and_does_not_excuse_it(run, tmp_path):

@@ -7,6 +7,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
+from bimode.harness.analysis.ledger import open_ledger
+from bimode.harness.analysis.unit_prices import UnitPrices
 from bimode.harness.record import Call, Divergence, Round
 from bimode.harness.report import publish, transcripts
 from bimode.runtime import chromium
@@ -52,7 +54,7 @@ def test_it_opens_offline_with_the_verdict_and_every_picture(opened):
     expect(page.locator(".headline")).to_contain_text("fewer rounds")
     assert [event for event in events if not event.startswith(("data:", "blob:"))] == [page.url]
     decoded = "Promise.all([...document.images].map(i => i.decode().then(() => i.naturalWidth > 0)))"
-    assert page.evaluate(decoded) == [True] * 8
+    assert page.evaluate(decoded) == [True] * 7
     expect(page.get_by_alt_text("An image that the agent was shown")).to_have_count(2)
 
 
@@ -91,6 +93,7 @@ def test_transcripts_past_the_budget_are_shortened_and_marked(monkeypatch):
     monkeypatch.setattr(transcripts, "BUDGET", 2000)
     packer = transcripts.Transcripts(1)
     long = Call(tool="shell", output=" ".join(map(str, range(5000))))
-    packer.add(episode(rows()[0] | {"calls": [long], "screenshot": "AAAA" * 5000}))
+    made = episode(rows()[0] | {"calls": [long], "screenshot": "AAAA" * 5000})
+    packer.add(made, open_ledger(made, UnitPrices(0, 0, 0)), [])
     assert len(packer.packed[0]) < 2000 * 4 / 3
     assert packer.index[0][-1] is True

@@ -373,7 +373,7 @@ def test_an_arm_whose_values_are_mostly_blank_is_not_recommended():
 
 @pytest.fixture(scope="module")
 def study():
-    summary = summarise(load_run(BUNDLED / "core", parse_every=None))
+    summary = summarise(load_run(BUNDLED / "core"))
     table = tables.headline(summary)
     return summary, {row[0].split()[0]: dict(zip(table.header, row, strict=True)) for row in table.rows}
 
@@ -403,3 +403,10 @@ def test_only_the_caveats_that_bear_on_the_headline_come_first(study):
 def test_a_failed_repeat_takes_the_one_that_faced_it_out_of_where_both_succeeded():
     records = rows(rounds=10) + changed(rows(repeat=2, rounds=30), "heredoc", lambda row: {"success": 0})
     assert judged(records)[1]["rounds"].both_succeeded.change == 0
+
+
+def test_the_measured_size_of_requests_gets_the_verdict_that_estimated_tokens_cannot():
+    records = [row | {"request_bytes": 4 * row["tokens"]} for row in rows(token_source="estimated")]
+    found = summarise(run_of(records)).comparisons_of("heredoc", None)
+    assert (found["tokens"].finding, found["tokens"].low) == ("no verdict", None)
+    assert found["request_bytes"].finding == "lower" and found["request_bytes"].high < 0

@@ -42,7 +42,7 @@ class Repository:
         ours = f'suite = "suite.toml"\nbase_url = "{server.url}"\n{prices}'
         experiment = (EXAMPLES / "ci" / "gate.toml").read_text().replace('suite = "core"', ours)
         (folder / "gate.toml").write_text(
-            experiment.replace("openai:gpt-5.5", "scripted").replace("1-5", "1-16")
+            experiment.replace("openai:gpt-5.6-sol", "scripted").replace("1-5", "1-16")
         )
         self.git("init")
         self.commit()
