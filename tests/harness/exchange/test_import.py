@@ -10,6 +10,7 @@ from bimode.harness.errors import UsageError
 from bimode.harness.exchange.importer import import_logs, read_episodes, read_log
 from bimode.harness.providers.prices import Prices
 from bimode.harness.record import Key
+from bimode.harness.storage.folder import RunFolder
 
 KEY = Key("task", None, 1, "repl")
 
@@ -167,6 +168,18 @@ def test_each_new_log_is_the_next_repeat_and_none_is_added_twice(tmp_path):
     import_logs(paths[:2], KEY, tmp_path / "run", Prices({}), passed=False)
     added = import_logs(paths, KEY, tmp_path / "run", Prices({}), passed=True)
     assert [(episode.repeat, episode.tokens, episode.success) for episode in added] == [(3, 3, 1)]
+
+
+def test_a_log_that_was_stored_without_its_tool_errors_is_not_added_again(tmp_path):
+    use = {"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": "ls"}}
+    result = {"type": "tool_result", "tool_use_id": "t", "content": "No such file", "is_error": True}
+    events = message("1", use), {"type": "user", "message": {"content": [result]}}, message("2")
+    (tmp_path / "log").write_text(stream(*events, {"type": "result", "result": "42"}))
+    [episode] = import_logs([tmp_path / "log"], KEY, tmp_path / "run", Prices({}))
+    assert episode.calls[0].is_error
+    episode.calls[0].is_error = False
+    RunFolder(tmp_path / "run").episode_path(episode.key).write_text(episode.model_dump_json())
+    assert import_logs([tmp_path / "log"], KEY, tmp_path / "run", Prices({})) == []
 
 
 def test_a_real_claude_code_log_imports_with_the_right_figures(outside_data, tmp_path):
