@@ -31,9 +31,9 @@ def test_instructions_come_from_the_installed_package_and_stay_text(monkeypatch,
 
 def test_a_product_gets_the_proxy_only_on_a_local_site_and_never_checks_for_updates():
     product = ProductMode(executable="sh", manual="", env={"PROXY": "{proxy}", "CHROME": "{chromium}"})
-    with product.open(Path(), BASE, {"proxy": "http://127.0.0.1:1", "site": "127.0.0.1:2"}) as (_, env):
-        assert (env["PROXY"], env["CHROME"]) == ("http://127.0.0.1:1", "/opt/chromium")
-    with product.open(Path(), BASE, {}) as (_, env):
-        assert "PROXY" not in env
-    with PRODUCTS["agent-browser"].open(Path(), BASE, {}) as (_, env):
-        assert env["AGENT_BROWSER_NO_VERSION_CHECK"] == env["NO_UPDATE_NOTIFIER"] == "1"
+    with product.open(Path(), BASE, {"proxy": "http://127.0.0.1:1", "site": "127.0.0.1:2"}) as session:
+        assert (session.env["PROXY"], session.env["CHROME"]) == ("http://127.0.0.1:1", "/opt/chromium")
+    with product.open(Path(), BASE, {}) as session:
+        assert "PROXY" not in session.env
+    with PRODUCTS["agent-browser"].open(Path(), BASE, {}) as session:
+        assert session.env["AGENT_BROWSER_NO_VERSION_CHECK"] == session.env["NO_UPDATE_NOTIFIER"] == "1"

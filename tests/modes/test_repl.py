@@ -127,10 +127,8 @@ def test_the_event_loop_runs_while_the_repl_is_idle(term, tmp_path, env):
 def test_leaving_is_a_control_call_and_a_new_repl_has_no_variables(tmp_path, env):
     with Driver("repl", tmp_path, env) as driver:
         assert not driver.tool.call({"action": "write", "input": "x = 1"}).control
-        assert driver.tool.call({"action": "write", "input": "exit()"}) == (
-            "[the REPL exited with status 0]",
-            True,
-        )
+        left = driver.tool.call({"action": "write", "input": "exit()"})
+        assert (left.text, left.control) == ("[the REPL exited with status 0]", True)
         driver.tool.call({"action": "start"})
         assert "NameError" in driver.run("x")
 

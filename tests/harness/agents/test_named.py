@@ -3,11 +3,13 @@
 import json
 import re
 import sys
+import time
 from typing import NamedTuple
 
 import pytest
 
 from bimode.harness.agents import make_agent
+from bimode.harness.episode.running import RunningEpisode
 from bimode.harness.errors import BimodeError, UsageError
 from bimode.harness.experiment import Experiment
 from bimode.harness.experiment.settings import Budget, Player
@@ -100,7 +102,17 @@ def test_one_that_speaks_mcp_plays_the_code_tool_and_no_call_is_counted_twice(ag
     assert (episode.success, episode.rounds, episode.flags) == (1, 3, []), episode.reason
     assert counts(episode, server) == server.counts()
     assert [(call.tool, call.request) for call in episode.calls] == [("run_code", n) for n in range(3)]
-    assert "run_code" in json.dumps(server.seen[0].body["tools"])
+
+
+@pytest.mark.parametrize("agent", each("claude-code", "gemini", "opencode"))
+@pytest.mark.slow
+def test_the_first_request_names_the_arms_tools_even_if_they_are_slow_to_come(agent, monkeypatch):
+    definitions = RunningEpisode.tool_definitions
+    monkeypatch.setattr(RunningEpisode, "tool_definitions", lambda self: time.sleep(6) or definitions(self))
+    with ModelServer(in_turn("42")) as server:
+        run_episode(player(agent, server), "code-tool")
+    # Claude Code lists the name in a message, and sends the definition once the model has searched for it.
+    assert f"{AGENTS[agent].mcp_prefix}run_code" in json.dumps(server.seen[0].body)
 
 
 @pytest.mark.parametrize("agent", each("opencode", "pi"))

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bimode.harness.experiment.settings import Budget
 from bimode.harness.record import Call, Round, from_events
 from bimode.harness.storage.redaction import Placeholders
 from bimode.harness.timing import split_tool_time
@@ -86,8 +87,8 @@ def test_saving_and_the_client_librarys_work_are_not_the_models_time(monkeypatch
         OpenAIChatModel, "_map_messages", lambda *given, **more: hours.append(1) or mapped(*given, **more)
     )
     with ModelServer(in_turn(shell("true"), "42"), delay_s=0.1) as server:
-        episode = run_episode(llm(server), save=hours.append)
-    assert (episode.success, len(hours)) == (1, 2 + 3)
+        episode = run_episode(llm(server), save=hours.append, budget=Budget(time_s=2 * 3600))
+    assert (episode.success, len(hours)) == (1, 2 + 3), episode.reason
     assert 0.2 <= episode.model_s < episode.time_s < 3600
 
 

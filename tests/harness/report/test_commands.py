@@ -23,11 +23,12 @@ def run(tmp_path_factory):
 
 
 def test_a_report_is_the_same_bytes_each_time(run, tmp_path):
-    output = bimode("report", run, "--out", tmp_path).output
-    assert "Rounds: fewer" in output
-    written = [path.relative_to(tmp_path) for path in tmp_path.rglob("*.*")]
+    first, second = tmp_path / "first", tmp_path / "second"
+    for out in (first, second):
+        assert "Rounds: fewer" in bimode("report", run, "--out", out).output
+    written = [path.relative_to(first) for path in first.rglob("*.*")]
     assert len(written) == 10
-    assert all((tmp_path / path).read_bytes() == (run / path).read_bytes() for path in written)
+    assert all((first / path).read_bytes() == (second / path).read_bytes() for path in written)
 
 
 def test_a_runs_csv_gives_the_same_comparisons_as_the_run(run):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from bimode.harness.episode.access import missing_sandbox, needs_of
+from bimode.harness.episode.access import missing_sandbox, needed_by_command
 from bimode.harness.errors import UsageError
 from bimode.harness.experiment.reading import read_experiment
 from bimode.harness.experiment.settings import Player
@@ -86,9 +86,9 @@ def test_a_strangers_run_folder_runs_nothing_outside_the_sandbox_and_opens_nothi
     foreign = replay_of(
         arms=["theirs"], own_arms={"theirs": {"mcp": {"command": "cat", "args": [str(canary)]}}}
     )
-    mode = foreign.arm("theirs").mode
-    assert Share(canary) in needs_of(mode, Player(agent="llm"))
-    assert Share(canary) not in needs_of(mode, foreign.players[0])
+    words = foreign.arm("theirs").mode.program_words
+    assert Share(canary) in needed_by_command(words, Player(agent="llm"))
+    assert Share(canary) not in needed_by_command(words, foreign.players[0])
 
 
 @pytest.mark.slow
