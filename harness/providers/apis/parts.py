@@ -20,8 +20,15 @@ def message(role: Role, content: Any, answers: str = "") -> Message:
     """`content` is text, or a list of parts as OpenAI or Anthropic writes them."""
     if not isinstance(content, list):
         return Message(role, as_text(content), answers=answers)
-    texts = [str(part["text"]) for part in content if part.get("text")]
-    return Message(role, "\n".join(texts), tuple(filter(None, map(_image_url, content))), answers)
+    text = "\n".join(filter(None, map(_part_text, content)))
+    return Message(role, text, tuple(filter(None, map(_image_url, content))), answers)
+
+
+def _part_text(part: Json) -> str:
+    """A tool that a search has loaded is marked as in an imported log, since later requests carry it."""
+    if part.get("type") == "tool_reference":
+        return "[tool_reference]"
+    return str(part.get("text") or "")
 
 
 def _image_url(part: Json) -> str | None:

@@ -115,6 +115,17 @@ def test_the_first_request_names_the_arms_tools_even_if_they_are_slow_to_come(ag
     assert f"{AGENTS[agent].mcp_prefix}run_code" in json.dumps(server.seen[0].body)
 
 
+@needs("claude")
+@pytest.mark.slow
+def test_claude_codes_search_for_the_arms_tool_is_a_call_and_no_round():
+    search = [("ToolSearch", {"query": "select:mcp__bimode__run_code"})]
+    with ModelServer(in_turn(search, [("mcp__bimode__run_code", {"code": "6 * 7"})], "42")) as server:
+        episode = run_episode(player("claude-code", server), "code-tool")
+    outputs = [(call.tool, call.output) for call in episode.calls]
+    assert outputs == [("ToolSearch", "[tool_reference]"), ("run_code", "42\n")]
+    assert episode.rounds == 1 and counts(episode, server) == server.counts()
+
+
 @pytest.mark.parametrize("agent", each("opencode", "pi"))
 @pytest.mark.parametrize("model", ["openai-responses:gpt-5.5", CLAUDE, GEMINI])
 @pytest.mark.slow
