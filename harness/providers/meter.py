@@ -39,7 +39,7 @@ class Exchange:
     request: Request
     is_main: bool
     """False for a request with no tools beside a conversation that has them, such as one for a title."""
-    began: float = field(default_factory=time.time)
+    began: float
     ended: float = 0
     reply: Reply = field(default_factory=Reply)
     usage: Usage = field(default_factory=Usage)
@@ -132,7 +132,7 @@ class Meter(httpx2.AsyncBaseTransport):
         leave_out = self._account.leave_out if is_main else lambda since, until: None
         while True:
             leave_out(since, time.time())
-            exchange, error, response = Exchange(request, is_main), None, httpx2.Response(502)
+            exchange, error, response = Exchange(request, is_main, time.time()), None, httpx2.Response(502)
             try:
                 async with asyncio.timeout(self.upstream.timeout_s):
                     response = await self.client.send(asked, stream=True)
