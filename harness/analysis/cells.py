@@ -9,6 +9,7 @@ from typing import Any, get_args
 import pandas as pd
 
 from ..record import LARGEST, Source, Status
+from ..terminal import printable
 from .dialect import CACHE_WRITES
 from .metrics import COUNTS, LABELS, RATES
 
@@ -31,7 +32,7 @@ _OTHER = {".": ",", ",": "."}
 
 def write_cell(value: Any) -> str:
     if isinstance(value, str):
-        return _FORMULA_START.sub("'", value)
+        return _FORMULA_START.sub("'", printable(value))
     if pd.isna(value):
         return ""
     return str(int(value)) if value == int(value) else repr(float(value))

@@ -86,6 +86,11 @@ def test_text_never_becomes_a_formula_and_reads_back(read, name):
     pd.testing.assert_frame_equal(read(text), table)
 
 
+def test_a_terminals_escape_codes_are_written_as_text():
+    text = sheet.write_csv(run_of(rows(seeds=1, model="a\x1b[2J")).table)
+    assert "a\\x1b[2J" in text and "\x1b" not in text
+
+
 @pytest.mark.parametrize(("encoding", "task"), [("cp1251", "корзина"), ("cp1252", "café")])
 def test_another_encoding_is_refused_until_it_is_named(read, encoding, task):
     saved = CLEAN.replace("café", task).encode(encoding)
