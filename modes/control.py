@@ -16,6 +16,7 @@ def run(command: str, arguments: list[str]) -> int:
     if command == "start":
         parser.add_argument("--headed", action="store_const", const="1")
         parser.add_argument("--attach")
+        parser.add_argument("--profile")
         parser.add_argument("--storage-state")
         parser.add_argument("--ignore-https-errors", action="store_const", const="1")
         _start(home, vars(parser.parse_args(arguments)))
@@ -43,6 +44,8 @@ def _start(home: Home, flags: dict[str, str | None]) -> None:
         raise WrongUsage("A daemon is running already. Run `bimode-browser stop` first; it closes the tabs.")
     if (login := flags["storage_state"]) and not os.path.isfile(login):
         raise WrongUsage(f"--storage-state names {login}, which is not a file.")
+    if (folder := flags["profile"]) and os.path.exists(folder) and not os.path.isdir(folder):
+        raise WrongUsage(f"--profile names {folder}, which is not a folder.")
     client.ask(home, {"op": "status"}, env={**os.environ, **settings})
     _status(home, as_json=False)
 
@@ -63,5 +66,7 @@ def _status(home: Home, as_json: bool) -> None:
         )
         print(f"Daemon {status['version']} is running with pid {status['pid']} in {home.path}")
         print(f"Chromium {status['browser']}, {how}")
+        if status["profile"]:
+            print(f"The space 'default' is the profile in {status['profile']}")
         for name, tabs in status["spaces"].items():
             print(f"Space {name!r}: {tabs} tab{'' if tabs == 1 else 's'}")

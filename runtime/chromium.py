@@ -2,9 +2,11 @@
 
 import os
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from . import profile
 from .home import Unavailable, is_set
 
 if TYPE_CHECKING:
@@ -73,9 +75,14 @@ def switches() -> list[str]:
     return ours
 
 
-async def open_browser(playwright: "Playwright") -> "Browser":
+async def open_browser(playwright: "Playwright", context_options: Mapping[str, Any]) -> "Browser":
+    """The options are for the context of a profile, which opens with its browser."""
     from playwright.async_api import Error
 
+    if profile.folder() and (attached_to() or "storage_state" in context_options):
+        raise Unavailable(
+            "A profile has its own browser and logins, so it takes no --attach or --storage-state."
+        )
     if address := attached_to():
         try:
             return await playwright.chromium.connect_over_cdp(address, timeout=15_000)
@@ -86,9 +93,16 @@ async def open_browser(playwright: "Playwright") -> "Browser":
             ) from error
 
     async def launch(sandbox: bool) -> "Browser":
-        return await playwright.chromium.launch(
-            executable_path=find(), headless=not headed(), chromium_sandbox=sandbox, args=switches()
+        options: dict[str, Any] = {"executable_path": find(), "headless": not headed(), "args": switches()}
+        if not (folder := profile.folder()):
+            return await playwright.chromium.launch(chromium_sandbox=sandbox, **options)
+        options |= context_options
+        context = await playwright.chromium.launch_persistent_context(
+            folder, chromium_sandbox=sandbox, no_viewport=headed() or None, **options
         )
+        await profile.restore_cookies(context, folder)
+        assert context.browser, "Only Android and Electron have a context with no browser."
+        return context.browser
 
     try:
         if os.geteuid() != 0:  # Chromium refuses its sandbox to root.
@@ -98,5 +112,9 @@ async def open_browser(playwright: "Playwright") -> "Browser":
                 print(f"Trying without Chromium's sandbox: {error.message.splitlines()[0]}", flush=True)
         return await launch(sandbox=False)
     except Error as error:
+        if "ProcessSingleton" in error.message or "already in use" in error.message:
+            raise Unavailable(
+                f"Another browser has the profile {profile.folder()} open. Close it first."
+            ) from error
         hint = " Headed mode needs a display." if headed() else ""
         raise Unavailable(f"{find()} did not start.{hint}\n{error.message[:800]}") from error

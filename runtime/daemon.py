@@ -14,7 +14,7 @@ import traceback
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from . import VERSION, chromium
+from . import VERSION, chromium, profile
 from .client import Client
 from .home import Home, Unavailable
 from .link import Link
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 DEFAULT_IDLE_S = 1800.0
 HEARTBEAT_S = 1.0
 HUNG_AFTER_S = 15.0
+CLOSING_S = 6.0
 
 
 class Daemon:
@@ -62,7 +63,7 @@ class Daemon:
 
         chromium.exempt_loopback_from_proxy()
         playwright = await start_driver(serves=True)
-        self._browser: Browser = await chromium.open_browser(playwright)
+        self._browser: Browser = await chromium.open_browser(playwright, rules.context)
         await register_engine(playwright)
         self._browser.on("disconnected", lambda _: self._ending.set())
         endpoint = (await self._browser.bind("bimode"))["endpoint"]
@@ -81,6 +82,7 @@ class Daemon:
             os.unlink(self._home.socket)
         for link in self._links:
             link.close()
+        await self._close_profile()
         self._end_children()
 
     def _stop(self) -> None:
@@ -88,8 +90,20 @@ class Daemon:
             link.send({"status": "stopped"})
         self._ending.set()
 
+    async def _close_profile(self) -> None:
+        """Chromium writes its cookies and storage out now and then, and when it is closed."""
+        folder = profile.folder()
+        if not (folder and self._endpoint.done() and self._browser.is_connected()):
+            return
+        try:
+            async with asyncio.timeout(CLOSING_S):
+                await profile.save_cookies(self._browser.contexts[0], folder)
+                await self._browser.contexts[0].close()
+        except Exception as error:
+            print(f"The profile was not closed: {error!r}", flush=True)
+
     def _end_children(self) -> None:
-        """The profile is a throwaway, so there is nothing that a gentler end would save."""
+        """Any other context is a throwaway, so there is nothing that a gentler end would save."""
         import psutil
 
         kill_trees(psutil.Process().children())

@@ -32,7 +32,8 @@ async def start_driver(*, serves: bool) -> Playwright:
     # V8 doubles its young generation as a process lives on, up to 50 MiB that it seldom gives back.
     options = ["--max-semi-space-size=2"]
     if serves:
-        options += ["--require", json.dumps(str(Path(__file__).with_name("driver.js")), ensure_ascii=False)]
+        changes = Path(__file__).with_name("driver") / "index.js"
+        options += ["--require", json.dumps(str(changes), ensure_ascii=False)]
     transport: Any = sys.modules["playwright._impl.transport"]
     environment = transport.get_driver_env
     inherited = os.environ.get("NODE_OPTIONS", "")

@@ -25,9 +25,9 @@ def start(home: Home, env: dict[str, str] | None, reach: Callable[[Home], Connec
     log = os.open(home.file("log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     command = [sys.executable, "-P", "-m", "bimode.runtime.daemon", home.path]
     env = {**(os.environ if env is None else env)}
-    for name in ("BIMODE_JOURNAL", "BIMODE_STORAGE_STATE"):  # The daemon does not share our directory.
-        if env.get(name):
-            env[name] = os.path.abspath(env[name])
+    for name in ("BIMODE_JOURNAL", "BIMODE_STORAGE_STATE", "BIMODE_PROFILE"):
+        if env.get(name):  # The daemon does not share our directory.
+            env[name] = os.path.abspath(os.path.expanduser(env[name]))
     daemon = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd="/", env=env, start_new_session=True
     )

@@ -15,11 +15,14 @@ from .failures import explain
 from .mistake import Mistake
 from .output import STDERR, Cap, Sink
 from .spaces import Spaces
+from .turns import CALLER
 from .visit import Visit
 from .wire import DEFAULT_MAX_OUTPUT, Message
 from .workers import Pool, Worker
 
 GRACE_S = 2.0
+LONGEST_TURN_S = 60.0
+"""How long a round waits for its turn. A client waits 90 s longer than the round's own limit."""
 FLOOD_CHARS = 50_000_000
 _LOST = "Variables are lost; tabs and cookies are kept."
 
@@ -77,6 +80,8 @@ class Namespace:
             journal_path = None
         self._unfinished = None
         try:
+            if not await self._await_turn(request, self._stop):
+                return self._stop.result()
             space = await self._visit.space()
             self._restart_cap(request["max_output"])
             for url in await space.close_crashed():
@@ -93,16 +98,30 @@ class Namespace:
                     entry.status = "interrupted"
                 else:
                     self.sink(0, "")  # Tells the client that the code is starting, so it must not resend it.
-                    worker.send(
-                        {key: request[key] for key in ("op", "code", "cwd", "env", "umask")}
-                        | {"place": place}
-                    )
+                    env = request["env"] | {CALLER: self._visit.turn.id}
+                    message = {key: request[key] for key in ("op", "code", "cwd", "umask")}
+                    worker.send(message | {"env": env, "place": place})
                     entry.status = await self._await_end(worker, request, self._stop)
                 entry.space = self._visit.space_name
             return entry.status
         finally:
+            self._visit.turn.end()
             self._stop = None
             self._mid_line = False
+
+    async def _await_turn(self, request: Message, stop: "asyncio.Future[str]") -> bool:
+        """False if the round was interrupted, or its time was up, while another had the space."""
+        name, limit = self._visit.space_name, request["timeout"]
+        turn = asyncio.create_task(self._visit.turn.begin(name, request["env"].get(CALLER)))
+        either: list[asyncio.Future[Any]] = [turn, stop]
+        await asyncio.wait(either, timeout=min(limit, LONGEST_TURN_S), return_when=asyncio.FIRST_COMPLETED)
+        if turn.done():
+            return True
+        turn.cancel()
+        if not stop.done():
+            self.tell(f"The code was not run: another call is still at work in space {name!r}.")
+            self.stop("timeout")
+        return False
 
     async def _await_end(self, worker: Worker, request: Message, stop: "asyncio.Future[str]") -> str:
         done = asyncio.create_task(worker.expect("done"))

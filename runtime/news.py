@@ -1,20 +1,25 @@
-"""What has happened in a space since a round last said: navigations, HTTP errors, tabs and downloads."""
+"""What has happened in a space since a round last said: navigations, errors, tabs and downloads."""
 
 from collections.abc import Iterable, Mapping
 
-from playwright.async_api import Page, Response
+from playwright.async_api import Error, Page, Response
 
 from .masking import shown_url, without_logins
 from .snapshot.render import quote
 from .tab import ERROR_PAGE
 
 MOST_OF_A_KIND = 3
+LONGEST_THROWN = 160
 _MOST_KEPT = 1000
 _TELLING = frozenset(("document", "xhr", "fetch"))
 
 
 class News:
-    def __init__(self) -> None:
+    def __init__(self, acted_on_before: int | None = None) -> None:
+        self._acted_on = {acted_on_before}
+        """Many pages throw by themselves. That is news only in a tab that this round or the last acted on."""
+        self._thrown: dict[tuple[int, str], None] = {}
+        self._is_wheel_idle = False
         self._navigated: set[int] = set()
         self._opened: set[int] = set()
         self._closed: list[int] = []
@@ -39,6 +44,16 @@ class News:
     def downloading(self, name: str) -> None:
         if len(self._downloads) < _MOST_KEPT:
             self._downloads.append(name)
+
+    def acted_on(self, tab: int) -> None:
+        self._acted_on.add(tab)
+
+    def wheel_moved_nothing(self) -> None:
+        self._is_wheel_idle = True
+
+    def threw(self, tab: int, error: Error) -> None:
+        if len(self._thrown) < _MOST_KEPT:
+            self._thrown[tab, describe_thrown(error)] = None
 
     def answered(self, response: Response) -> None:
         asked = _requested(response.url), response.request.resource_type == "document"
@@ -77,10 +92,20 @@ class News:
             f"{method} {shown_url(url)} got HTTP {status}" for (url, _), (method, status) in errors.items()
         )
         sentences += _some(failed, "HTTP errors")
+        if thrown := [text for tab, text in self._thrown if tab in self._acted_on]:
+            others = f", and {len(thrown) - 1} more" if len(thrown) > 1 else ""
+            sentences.append(f"The page threw {quote(thrown[-1])}{others}")
+        if self._is_wheel_idle:
+            sentences.append("Nothing under the pointer scrolls: `page.scroll()` finds what does")
         lines = ["; ".join([*sentences[:1], *map(_continuing, sentences[1:])])] if sentences else []
         if (self._opened or self._closed) and current not in self._opened:
             lines.append(f"The current tab, `page`, is tab {current} at {place(current)}")
         return lines
+
+
+def describe_thrown(error: Error) -> str:
+    text = without_logins(": ".join(filter(None, [error.name, error.message.partition("\n")[0]])))
+    return text if len(text) <= LONGEST_THROWN else f"{text[:LONGEST_THROWN]}…"
 
 
 def _requested(url: str) -> str:

@@ -35,6 +35,8 @@ class Rules:
     """Heredocs share one namespace."""
     context: dict[str, Any] = field(default_factory=dict)
     """Arguments to Playwright's `new_context` for every space."""
+    element_timeout_ms: float = 8_000
+    """How long a locator waits for its element, in a space that has not been told otherwise."""
 
     @classmethod
     def load(cls, home: Home) -> Self:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from playwright.async_api import Browser, Error
 
-from . import VERSION, chromium, images
+from . import VERSION, chromium, images, profile
 from .executor import EXECUTORS
 from .home import Home
 from .link import Link
@@ -117,6 +117,7 @@ class Service:
             "endpoint": self._endpoint,
             "headed": chromium.headed(),
             "attached": chromium.attached_to(),
+            "profile": str(profile.folder() or "") or None,
             "spaces": self._spaces.tab_counts(),
         }
 

@@ -17,10 +17,12 @@ from .inpage import ask_watcher
 from .masking import shown_url
 
 LIMIT_S = 3.0
+LONGEST_S = 2 * LIMIT_S
 QUIET_S = 0.02
 """Time for a page to take in a response, or to send the request that follows from it."""
 FOLLOWS_S = 1.5
 """A request this soon after an input, or after another like it, is taken to follow from that."""
+_AFTER_BEAT_S = 0.5
 _POLL_S = 0.005
 _FRAME_S = 0.1
 _SUBFRAME_S = 0.3
@@ -46,6 +48,8 @@ class _Report:
 
     busy: str | None = None
     inputs: list[float] = field(default_factory=list)
+    beats: list[float] = field(default_factory=list)
+    """When a slow interval timer fired."""
     born: dict[Frame, float] = field(default_factory=dict)
 
 
@@ -98,15 +102,21 @@ class Activity:
             (each.endpoint for each in self._open.values() if each.navigates and each.frame is main), None
         )
 
-    async def settle(self, limit: float = LIMIT_S) -> str | None:
-        """None if the tab is at rest, and otherwise what it is still doing."""
-        deadline, report = time.monotonic() + limit, _Report()
+    async def settle(self, limit: float, longest: float) -> str | None:
+        """None if the tab is at rest, and otherwise what it is still doing.
+
+        A page that arrives during the wait gets the `limit` anew, up to `longest` in all.
+        """
+        start, report = time.monotonic(), _Report()
+        deadline = start + limit
         patience = max(limit, LIMIT_S)
         while not self._page.is_closed():
             asked = time.monotonic()
             with suppress(TimeoutError):
                 report.busy = "it is not responding"
                 report = await asyncio.wait_for(self._report(), max(deadline - asked, _SUBFRAME_S))
+            if (born := report.born.get(self._page.main_frame, 0)) > start:
+                deadline = min(born + limit, start + longest)
             self._forget_dropped(report)
             awaited = self._awaited(report, patience, asked - QUIET_S)
             if not (awaited or report.busy):
@@ -136,6 +146,7 @@ class Activity:
                     now = time.monotonic()
                     report.busy = report.busy or said["busy"]
                     report.inputs += [now - ago / 1000 for ago in said["inputs"]]
+                    report.beats += [now - ago / 1000 for ago in said["beats"]]
                     report.born[frame] = now - said["born"] / 1000
 
         with suppress(Error, TimeoutError):  # No frame is drawn in a hidden window, or with scripts off.
@@ -159,8 +170,17 @@ class Activity:
             flight
             for flight in (*self._open.values(), *fresh)
             if (flight.navigates and flight.frame is self._page.main_frame)
-            or (flight.endpoint not in self._unanswered and self._series_start(flight, report) > oldest)
+            or (not self._is_background(flight, report) and self._series_start(flight, report) > oldest)
         ]
+
+    def _is_background(self, flight: _Flight, report: _Report) -> bool:
+        """Whether it is a long poll that an earlier document left open, or a repeated heartbeat."""
+        if flight.endpoint in self._unanswered:
+            return True
+        if not any(-_FRAME_S < flight.start - at < _AFTER_BEAT_S for at in report.beats):
+            return False
+        is_repeat = any(each.start < flight.start for each in self._flights.get(flight.endpoint, ()))
+        return is_repeat and not any(-_FRAME_S < flight.start - at < FOLLOWS_S for at in report.inputs)
 
     def _series_start(self, flight: _Flight, report: _Report) -> float:
         """When the page began to send this request again and again by itself."""

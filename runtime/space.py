@@ -18,19 +18,22 @@ from .news import News
 from .snapshot import Numbers
 from .tab import ERROR_PAGE, Tab
 
-ACTION_TIMEOUT_MS = 8_000
 NAVIGATION_TIMEOUT_MS = 30_000
 TITLE_TIMEOUT_S = 2.0
 BLANK = "about:blank"
 
 
 class Space:
-    def __init__(self, name: str, context: BrowserContext, numbers: Numbers, borrowed: bool) -> None:
+    def __init__(
+        self, name: str, context: BrowserContext, numbers: Numbers, element_timeout_ms: float, borrowed: bool
+    ) -> None:
         self.name = name
         self.context = context
         self.borrowed = borrowed
         """It is an attached browser's profile, whose tabs are touched only when asked for."""
         self.dialogs = "dismiss"
+        self.prompt_text: str | None = None
+        """What an accepted `prompt()` is answered with, in place of its own default."""
         self.options: dict[str, Any] = {}
         self.closed = False
         self._tabs: dict[Page, Tab] = {}
@@ -40,8 +43,7 @@ class Space:
         self._news = News()
         self._last_opening = 0.0
         self._opening = asyncio.Lock()
-        context.set_default_timeout(ACTION_TIMEOUT_MS)
-        context.set_default_navigation_timeout(NAVIGATION_TIMEOUT_MS)
+        self.set_element_timeout(element_timeout_ms)
         for page in context.pages:
             self._adopt(page)
         self._news = News()
@@ -50,6 +52,13 @@ class Space:
         context.on("response", self._on_response)
         context.on("requestfinished", self._on_finished)
         context.on("requestfailed", self._on_failed)
+
+    def set_element_timeout(self, milliseconds: float) -> None:
+        """A navigation is never given less time than an element."""
+        self.element_timeout_ms = milliseconds
+        self._navigation_timeout_ms = max(milliseconds, NAVIGATION_TIMEOUT_MS)
+        self.context.set_default_timeout(milliseconds)
+        self.context.set_default_navigation_timeout(self._navigation_timeout_ms)
 
     @property
     def pages(self) -> list[Page]:
@@ -79,6 +88,7 @@ class Space:
         page.on("crash", lambda _: setattr(tab, "crashed", True))
         page.on("framenavigated", navigated)
         page.on("download", downloading)
+        page.on("pageerror", lambda error: self._news.threw(tab.number, error))
 
     def _tab_of(self, request: Request) -> Tab | None:
         with suppress(Error):  # A service worker's request has no frame, nor has a new tab's first.
@@ -106,9 +116,11 @@ class Space:
     async def news(self, acted_on: str | None) -> list[str]:
         """What has happened since this was last called. `acted_on` is the tab that the code last acted on."""
         if tab := self.by_identity(acted_on):
-            await tab.tie_loose_ends(lambda: self._last_opening)
+            if await tab.tie_loose_ends(lambda: self._last_opening) == "idle wheel":
+                self._news.wheel_moved_nothing()
+            self._news.acted_on(tab.number)
         current = await self.current()
-        news, self._news = self._news, News()
+        news, self._news = self._news, News(acted_on_before=tab.number if tab else None)
         return news.lines({tab.number: page for page, tab in self._tabs.items()}, current.number)
 
     async def close_crashed(self) -> list[str]:
@@ -146,7 +158,8 @@ class Space:
             "context": guid(self.context),
             "tab": tab,
             "dialogs": self.dialogs,
-            "timeouts": [ACTION_TIMEOUT_MS, NAVIGATION_TIMEOUT_MS],
+            "prompt_text": self.prompt_text,
+            "timeouts": [self.element_timeout_ms, self._navigation_timeout_ms],
         }
 
     def by_identity(self, identity: str | None) -> Tab | None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from playwright.async_api import Browser
 
-from . import chromium
+from . import chromium, profile
 from .final_state import read_tabs
 from .inpage import WATCHER
 from .mistake import Mistake
@@ -18,6 +18,7 @@ from .rules import Rules
 from .snapshot import Numbers
 from .space import Space
 from .tab import Tab
+from .turns import Turns
 from .wire import Message
 
 MAX_SPACES = 64
@@ -26,6 +27,7 @@ MAX_SPACES = 64
 class Spaces:
     def __init__(self, browser: Browser, rules: Rules, ledger: Path, images: Path) -> None:
         self.images = images
+        self.turns = Turns()
         self._rules = rules
         self.last_used: str | None = None
         self.left_for: dict[str, str] = {}
@@ -71,8 +73,11 @@ class Spaces:
     async def _create(self, name: str, chosen: dict[str, Any]) -> Space:
         if len(self._spaces) >= MAX_SPACES:
             raise Mistake(f"{MAX_SPACES} spaces are open, which is the limit. Close one first.")
+        wait = self._rules.element_timeout_ms
         if name == "default" and chromium.attached_to():
-            return Space(name, self._browser.contexts[0], self._numbers, borrowed=True)
+            return Space(name, self._browser.contexts[0], self._numbers, wait, borrowed=True)
+        if name == "default" and profile.folder():
+            return await self._open_profile(wait)
         options = {"no_viewport": chromium.headed() or None, **self._rules.context, **chosen}
         if login := options.get("storage_state"):
             try:
@@ -81,9 +86,19 @@ class Spaces:
                 raise Mistake(f"Cannot read the saved login {login}: {error}") from error
         context = await self._browser.new_context(**options)
         await context.add_init_script(WATCHER)
-        space = Space(name, context, self._numbers, borrowed=False)
+        space = Space(name, context, self._numbers, wait, borrowed=False)
         space.options = options
         context.on("close", lambda _: self._forget(space))
+        return space
+
+    async def _open_profile(self, wait: float) -> Space:
+        """The browser has opened it already, with a blank tab."""
+        context = self._browser.contexts[0]
+        await context.add_init_script(WATCHER)
+        for page in context.pages:
+            await page.evaluate(WATCHER)
+        space = Space("default", context, self._numbers, wait, borrowed=False)
+        space.options = self._rules.context
         return space
 
     def _forget(self, space: Space) -> None:
@@ -94,8 +109,8 @@ class Spaces:
     async def close(self, name: str) -> None:
         if name not in self._spaces:
             raise Mistake(f"There is no space {name!r}. The spaces are {list(self._spaces)}.")
-        if self._spaces[name].borrowed:
-            raise Mistake("The space 'default' is the attached browser's own profile, and stays open.")
+        if name == "default" and (chromium.attached_to() or profile.folder()):
+            raise Mistake("The space 'default' is the browser's own profile, and stays open.")
         await self._spaces[name].context.close()
         self._note_what_is_open()
 

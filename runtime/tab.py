@@ -69,16 +69,19 @@ class Tab:
             lambda: not (self._awaits_error_page or self.activity.destination()) or self.page.is_closed()
         )
 
-    async def tie_loose_ends(self, last_opening: Callable[[], float]) -> None:
-        """A click returns before we hear of the tab, download or navigation that it set off."""
-        asked = time.monotonic()
+    async def tie_loose_ends(self, last_opening: Callable[[], float]) -> str | None:
+        """A click returns before we hear of the tab, download or navigation that it set off.
+
+        Returns the kind of what the last input did, if the page has noted one.
+        """
+        asked, departure = time.monotonic(), None
         with suppress(TimeoutError):
             async with asyncio.timeout(LOOSE_ENDS_S):
                 try:
                     departure = await ask_watcher(self.page.main_frame, "departure")
                 except Error as error:
                     departure = {"kind": "closing", "ago": 0} if "closed" in error.message else None
-                if departure and departure["ago"] < 1000 * LOOSE_ENDS_S:
+                if departure and departure["kind"] != "idle wheel" and departure["ago"] < 1000 * LOOSE_ENDS_S:
                     since, kind = asked - departure["ago"] / 1000, departure["kind"]
                     await _until(
                         lambda: (
@@ -86,6 +89,7 @@ class Tab:
                             or (kind != "closing" and max(self.last_arrival, last_opening()) > since)
                         )
                     )
+        return str(departure["kind"]) if departure else None
 
 
 async def _until(condition: Callable[[], bool]) -> None:

@@ -79,6 +79,8 @@ class Instance:
     """A saved login, in Playwright's format."""
     browser_options: Mapping[str, object] = field(default_factory=dict)
     """More arguments to Playwright's `new_context`: `ignore_https_errors` and `http_credentials`."""
+    element_timeout: float | None = None
+    """Seconds that a locator waits for its element, if the application needs more than the default."""
     secrets: Mapping[str, str] = field(default_factory=dict)
     """Environment variables for the agent's code. Their values are kept out of the record."""
     wait_idle: Callable[[], None] = lambda: None

@@ -55,7 +55,7 @@ def env(home):
     )
 
 
-class _Quiet(http.server.SimpleHTTPRequestHandler):
+class Quiet(http.server.SimpleHTTPRequestHandler):
     def log_message(self, *args):
         pass
 
@@ -65,7 +65,7 @@ def serve(tmp_path):
     """`serve(html)` gives the URL of that page, on an origin of the test's own."""
     folder = tmp_path / "site"
     folder.mkdir()
-    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(_Quiet, directory=folder))
+    server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), functools.partial(Quiet, directory=folder))
     threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
 
     def add(content, name="index.html"):

@@ -18,6 +18,19 @@ _USE_OURS = "Have it use ours, with {cdp} in its `env` or `args`."
 FIXED_CONTEXT = {"viewport": {"width": 1280, "height": 800}, "locale": "en-US", "timezone_id": "UTC"}
 
 
+def brief_for(mode: Mode, instance: Instance, own_tools: bool) -> str:
+    """The reference gives the default wait for an element, so a task that has another says so."""
+    prompt = instance.prompt
+    if instance.element_timeout and mode.browser == "runtime":
+        prompt += f"\n\nOn this site the browser waits up to {instance.element_timeout:g} s for an element."
+    return mode.brief(prompt, own_tools)
+
+
+def _paced(rules: Rules, instance: Instance) -> Rules:
+    seconds = instance.element_timeout
+    return replace(rules, element_timeout_ms=1000 * seconds) if seconds else rules
+
+
 def with_login(instance: Instance, sandbox: Sandbox) -> Instance:
     """The instance, with its saved login where the sandbox's browser can read it."""
     if instance.login_code:
@@ -40,7 +53,7 @@ def _run_login_code(instance: Instance) -> bytes:
         "await page.settle(); await page.context.storage_state(path='login.json', indexed_db=True)",
     ]
     with Sandbox(view=None) as plain:
-        plain.impose(Rules(context={**FIXED_CONTEXT, **instance.browser_options}))
+        plain.impose(_paced(Rules(context={**FIXED_CONTEXT, **instance.browser_options}), instance))
         plain.start_daemon()
         env = {name: value for name, value in os.environ.items() if name != "BIMODE_SPACE"} | plain.env
         try:
@@ -63,9 +76,8 @@ def start_browser(sandbox: Sandbox, mode: Mode, instance: Instance, hosts: list[
     login = str(instance.storage_state) if instance.storage_state else None
     if login:
         context["storage_state"] = login
-    sandbox.impose(
-        Rules(str(sandbox.journal.path), mode.front_end, mode.language, mode.keep_variables, context)
-    )
+    rules = Rules(str(sandbox.journal.path), mode.front_end, mode.language, mode.keep_variables, context)
+    sandbox.impose(_paced(rules, instance))
     if mode.browser == "runtime":
         sandbox.start_daemon()
     elif mode.browser == "cdp":

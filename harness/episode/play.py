@@ -26,7 +26,7 @@ from ..sandbox.process import SandboxEnded
 from ..storage.redaction import Placeholders, keys_in_config
 from ..storage.secrets import secrets_in_login
 from .access import Needs, allowed_by_user, needed_by_command, open_sandbox, site_of
-from .browser import refuse_unplayable, start_browser, with_login
+from .browser import brief_for, refuse_unplayable, start_browser, with_login
 from .counting import count
 from .faults import require_disk_space
 from .running import Agent, Events, RunningEpisode, Save
@@ -89,7 +89,7 @@ def set_up(
         secrets = {"basic_auth": login.get("password", ""), **instance.secrets}
         placeholders.add_places(instance.origin or instance.start_url, paths)
         placeholders.add_secrets(secrets.items())
-        brief = mode.brief(instance.prompt, job.player.own_tools)
+        brief = brief_for(mode, instance, job.player.own_tools)
         events.add(data_hash=instance.data_hash, brief=brief)
         for file, content in instance.files.items():
             (sandbox.scratch / file).write_bytes(content)

@@ -16,6 +16,7 @@ from bimode.runtime.home import Unavailable
 from bimode.tasks import SetupError
 from bimode.tasks.suites import declared_secrets, load_suite, rehearse, sample, select
 
+from ..episode.browser import brief_for
 from ..errors import UsageError
 from ..experiment import Experiment, Job
 from ..record import Key, Manifest
@@ -91,7 +92,7 @@ class Plan:
     def brief(self, key: Key, own_tools: bool) -> str:
         try:
             with rehearse(self.tasks[key.task], key.seed) as instance:
-                return self.experiment.arm(key.arm).mode.brief(instance.prompt, own_tools)
+                return brief_for(self.experiment.arm(key.arm).mode, instance, own_tools)
         except SetupError as error:
             return f"(The task could not be set up: {error})"
 

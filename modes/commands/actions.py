@@ -1,12 +1,16 @@
 """What each command does. This runs in the worker, on the same API that an agent's code would use."""
 
+import re
 from pathlib import Path
 from typing import Any
 
-from playwright.async_api import Error, FrameLocator, Locator, Page
+from playwright.async_api import Error, FrameLocator, Locator, Page, Request
+
+from bimode.runtime.masking import as_text, shown_url, without_logins
 
 FOUND_CHARS = 120
 MOST_FOUND = 100
+LOGGED_CHARS = 500
 _READ = Path(__file__).with_name("read.js").read_text(encoding="utf-8")
 
 
@@ -18,10 +22,10 @@ async def perform(
     names: dict[str, Any], command: str, target: dict[str, str], values: list[str], flags: dict[str, str]
 ) -> None:
     try:
-        print(await _Actions(names, target, flags).do(command, values))
+        print(as_text(await _Actions(names, target, flags).do(command, values)))
     except (Error, OSError) as error:
         ambiguous = "\nAdd --nth or --exact to choose one." * ("strict mode violation" in str(error))
-        raise Failed(str(error).rstrip() + ambiguous) from None
+        raise Failed(as_text(str(error).rstrip()) + ambiguous) from None
 
 
 def _locate(page: Page, target: dict[str, Any]) -> Locator:
@@ -44,6 +48,17 @@ def _locate(page: Page, target: dict[str, Any]) -> Locator:
 
 def _one_line(text: str) -> str:
     return " | ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
+
+
+def _logged(text: str) -> str:
+    line = without_logins(_one_line(text))
+    return line if len(line) <= LOGGED_CHARS else f"{line[:LOGGED_CHARS]}…"
+
+
+def _outcome(request: Request) -> str:
+    if response := request.existing_response:
+        return str(response.status)
+    return request.failure or "(no answer yet)"
 
 
 class _Actions:
@@ -72,27 +87,56 @@ class _Actions:
             case "show":
                 await self._browser.show(values[0])
             case "snapshot":
-                view = {
-                    "changes": "changes" in flags,
-                    "urls": "urls" in flags,
-                    "settle": "no-settle" not in flags,
-                }
-                return str(
-                    await self._page.snapshot(element if self._target else None, **view, timeout=timeout)
-                )
+                return await self._snapshot(timeout)
             case "settle":
                 return "Done." if await self._page.settle(timeout=timeout) else "Still busy."
             case "close":
                 await self._browser.close_tab(*values)
             case "dialogs":
-                spaces = self._names["task_spaces"]
-                current = next(space["name"] for space in await spaces.list() if space["current"])
-                await spaces.use_or_create(current, dialogs=values[0])
+                await self._set_for_space(dialogs=values[0], prompt_text=values[1] if values[1:] else None)
+            case "element-timeout":
+                if not re.fullmatch(r"\d+(\.\d+)?", values[0]) or not 0.1 <= float(values[0]) <= 600:
+                    raise Failed(f"The wait for an element is from 0.1 to 600 seconds, not {values[0]!r}.")
+                await self._set_for_space(element_timeout=1000 * float(values[0]))
             case "open" | "switch" | "back" | "reload" | "url":
                 return await self._go(command, values)
             case _:
                 return str(await getattr(self, f"_{command}")())
         return "Done."
+
+    async def _set_for_space(self, **settings: object) -> None:
+        spaces = self._names["task_spaces"]
+        current = next(space["name"] for space in await spaces.list() if space["current"])
+        await spaces.use_or_create(current, **settings)
+
+    async def _snapshot(self, timeout: float | None) -> str:
+        flags = self._flags
+        find: str | re.Pattern[str] | None = flags.get("find")
+        if "find-pattern" in flags:
+            if find is not None:
+                raise Failed("Use --find or --find-pattern, not both.")
+            try:
+                find = re.compile(flags["find-pattern"])
+            except re.error as error:
+                raise Failed(f"--find-pattern is no regular expression: {error}.") from None
+        view = {name: name in flags for name in ("viewport", "changes", "urls")}
+        scope = self._element if self._target else None
+        settle = "no-settle" not in flags
+        return str(await self._page.snapshot(scope, find=find, settle=settle, timeout=timeout, **view))
+
+    async def _console(self) -> str:
+        messages = await self._page.console_messages()
+        return "\n".join(_logged(f"{each.type}: {each.text}") for each in messages) or "No messages."
+
+    async def _errors(self) -> str:
+        errors = await self._page.page_errors()
+        return "\n".join(_logged(each.stack or each.message) for each in errors) or "No errors."
+
+    async def _requests(self) -> str:
+        lines = [
+            f"{each.method} {shown_url(each.url)} {_outcome(each)}" for each in await self._page.requests()
+        ]
+        return "\n".join(lines) or "No requests."
 
     async def _go(self, command: str, values: list[str]) -> str:
         if move := {
@@ -119,13 +163,9 @@ class _Actions:
         return f"Saved {self._flags['download']}."
 
     async def _scroll(self) -> str:
-        if self._target and "by" not in self._flags:
-            await self._element.evaluate("element => element.scrollIntoView()")
-        else:
-            box = self._element if self._target else self._page.locator(":root")
-            pixels = int(self._flags["by"]) if "by" in self._flags else None
-            await box.evaluate("(box, pixels) => box.scrollBy(0, pixels ?? innerHeight)", pixels)
-        return "Done."
+        pixels = int(self._flags["by"]) if "by" in self._flags else None
+        moved = await self._page.scroll(self._element if self._target else None, by=pixels)
+        return "Done." if moved else "Nothing moved."
 
     async def _find(self) -> str:
         texts = await self._element.all_inner_texts()

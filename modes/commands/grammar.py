@@ -8,7 +8,7 @@ COMMANDS = {
     "back": "",
     "reload": "",
     "url": "",
-    "snapshot": "[ELEMENT] --changes --urls --no-settle",
+    "snapshot": "[ELEMENT] --find= --find-pattern= --viewport --changes --urls --no-settle",
     "settle": "",
     "find": "ELEMENT",
     "read": "[ELEMENT] --all --attribute=",
@@ -27,7 +27,11 @@ COMMANDS = {
     "tabs": "",
     "switch": "TAB",
     "close": "[TAB]",
-    "dialogs": "accept|dismiss",
+    "dialogs": "accept|dismiss [TEXT]",
+    "element-timeout": "SECONDS",
+    "console": "",
+    "errors": "",
+    "requests": "",
 }
 _FINDERS = ("role", "label", "text", "css")
 _TARGET = ("--role=", "--name=", "--label=", "--text=", "--css=", "--has-text=", "--no-text=", "--nth=")

@@ -3,7 +3,10 @@
 
 const path = require("node:path");
 
-const { Browser, Page } = require(path.join(path.dirname(process.argv[1]), "lib", "coreBundle.js")).server;
+const { extendActions } = require("./widgets");
+
+const bundle = path.join(path.dirname(process.argv[1]), "lib", "coreBundle.js");
+const { Browser, BrowserContext, Page } = require(bundle).server;
 
 // A locator that finds nothing looks again after 20, 50, 100 and 100 ms, and from then on every 500 ms. So what
 // arrives in 300 ms is seen at 770. This changes how often it looks, and nothing about what it waits for.
@@ -18,6 +21,23 @@ Page.prototype.mainFrame = function () {
     };
   }
   return frame;
+};
+
+// Nor is the class of element handles. It is taken from the first one, as its constructor sets this property.
+const OF_HANDLES = "__elementhandle";
+Reflect.defineProperty(Object.prototype, OF_HANDLES, {
+  configurable: true,
+  set(value) {
+    delete Object.prototype[OF_HANDLES];
+    this[OF_HANDLES] = value;
+    extendActions(Object.getPrototypeOf(this));
+  },
+});
+
+// Many sites keep a login in IndexedDB, which Playwright saves only when it is asked to.
+const { storageState } = BrowserContext.prototype;
+BrowserContext.prototype.storageState = function (progress, options = {}) {
+  return storageState.call(this, progress, { ...options, indexedDB: options.indexedDB ?? true });
 };
 
 // Each connection leaves a listener on the browser for good, and with it 10 KB; and a heredoc is a connection.

@@ -16,12 +16,13 @@ def _joined(*names: str) -> str:
     return "\n".join(Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8") for name in names)
 
 
+_ENGINE = "internals elements sight widgets screen order tables flow refs tree actions engine".split()
 _WATCHER = 'window[Symbol.for("bimode")]'
 WATCHER = f"(() => {{ if ({_WATCHER}) return;\n{_joined('activity', 'listeners')}}})()"
 
 
 async def register_engine(playwright: Playwright) -> None:
-    source = _joined("internals", "elements", "sight", "refs", "tree", "engine")
+    source = _joined(*_ENGINE)
     await playwright.selectors.register("bimode", f"(() => {{\n{source}}})()", content_script=True)
 
 

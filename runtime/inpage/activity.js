@@ -10,6 +10,7 @@ const REACTION_MS = 100;
 const LONGEST_MOTION_MS = 1000;
 const LONGEST_SERIES_MS = 3000;
 const MOST_RUNS = 1000;
+const MOST_BEATS = 20;
 const INPUTS = "pointerover pointerdown click keydown input change submit drop wheel".split(" ");
 const MOVING = /^(opacity|visibility|transform|translate|scale|clip|left|top|right|bottom|margin|grid)|height|width/i;
 
@@ -76,6 +77,7 @@ function isChanging() {
 
 const pending = new Map(); // By a timer's id: its `run`, its `delay`, when it is `due`, and whether it `isFirst`.
 const runs = new Map(); // By what a timer calls: since when it has been called with no input, and to what effect.
+const beats = [];
 let inRepeat = false;
 
 /** A timer that repeats is worth waiting for while it looks like a job that will end, such as a progress bar. */
@@ -86,9 +88,8 @@ function isAwaited({ run, delay, isFirst }) {
 
 function startTimer(start, self, [callback, wait, ...rest], isInterval) {
   const delay = typeof wait === "number" || typeof wait === "string" ? Number(wait) || 0 : 0;
-  if (typeof callback !== "function" || delay > LONGEST_DEBOUNCE_MS) {
-    return Reflect.apply(start, self, [callback, wait, ...rest]);
-  }
+  if (typeof callback !== "function") return Reflect.apply(start, self, [callback, wait, ...rest]);
+  if (delay > LONGEST_DEBOUNCE_MS) return Reflect.apply(start, self, [isInterval ? beating(callback) : callback, wait, ...rest]);
   const source = sourceOf.call(callback).slice(0, 200);
   const key = source.includes("[native code]") ? delay : source;
   const [input, prompted] = [lastInput(), reacting() && !inRepeat];
@@ -121,6 +122,14 @@ function startTimer(start, self, [callback, wait, ...rest], isInterval) {
       if (wasAwaited) lastStir = now();
     }
   }
+}
+
+/** A slow interval is a page's heartbeat, and the daemon does not wait for the requests that it repeats. */
+function beating(callback) {
+  return function (...values) {
+    if (beats.push(now()) > MOST_BEATS) beats.shift();
+    return Reflect.apply(callback, this, values);
+  };
 }
 
 /** A timer that is long overdue was cleared in a way that we did not see. */
@@ -166,12 +175,22 @@ function noteNewTab(event) {
   departure.event = event;
 }
 
+/** The wheel turns over whatever the pointer was left on, which is often something that does not scroll. */
+function noteWheel(event) {
+  const overflows = (box) => box.scrollHeight > box.clientHeight + 1 || box.scrollWidth > box.clientWidth + 1;
+  const mayScroll = (box) => box === document.scrollingElement || /auto|scroll/.test(getComputedStyle(box).overflow);
+  if (event.composedPath().some((node) => node instanceof Element && overflows(node) && mayScroll(node))) return;
+  noteDeparture("idle wheel");
+  departure.event = event; // A page that works the wheel itself prevents its default.
+}
+
 // Setting it all up
 
 function listen() {
   for (const type of INPUTS) addEventListener(type, noteInput, { capture: true, passive: true });
   addEventListener("scroll", noteScroll, { capture: true, passive: true });
   for (const type of ["click", "submit"]) addEventListener(type, noteNewTab, true);
+  addEventListener("wheel", noteWheel, { capture: true, passive: false }); // A passive one would hear of it too late.
   // Observing the parser would slow a long page's load, which counts as busy anyway.
   if (document.readyState === "loading") addEventListener("DOMContentLoaded", () => observe(document), true);
   else observe(document);
@@ -204,6 +223,8 @@ window.navigation?.addEventListener("navigate", (event) => {
   if (!event.destination.sameDocument || event.downloadRequest !== null) noteDeparture("navigation");
 });
 
+const ago = (times) => times.map((at) => now() - at);
+
 function whyBusy() {
   // A frame that a script writes is often never closed.
   if (document.readyState === "loading" && window === top) return "it is loading";
@@ -218,7 +239,7 @@ Object.defineProperty(window, Symbol.for("bimode"), {
     /** Scroll events and observers are served only when a frame is drawn. */
     nextFrame: () => new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn))),
     /** Times are in milliseconds ago, since the browser's clock may not be the daemon's. */
-    report: () => ({ busy: whyBusy(), born: now() - born, inputs: inputs.map((at) => now() - at) }),
+    report: () => ({ busy: whyBusy(), born: now() - born, inputs: ago(inputs), beats: ago(beats) }),
     /** What the page has just set off that the daemon may not have heard of yet. */
     departure() {
       const last = departure;

@@ -13,7 +13,7 @@ const FRAMES = words("iframe frame");
 const OPAQUE = words("canvas video audio object embed");
 const NAMED_BY_MARKUP = words("img svg fieldset table figure progress meter output");
 const TELLING_TYPES = words("date time month week datetime-local color file password");
-const ARIA_STATES = ["checked", "expanded", "pressed", "selected", "invalid", "required", "readonly"];
+const ARIA_STATES = ["checked", "expanded", "pressed", "selected", "invalid", "required", "readonly", "sort"];
 const MASK = "••••••••";
 
 const listening = new WeakMap(); // By element, the last survey that found it listening.
@@ -60,6 +60,12 @@ function lineage(element) {
 
 const isInside = (element, ancestor) => lineage(element).includes(ancestor);
 
+/** Whether it has a neighbour of its own kind, as a card in a list has. */
+function isRepeated(element) {
+  const isAlike = (other) => other?.localName === element.localName && other.getAttribute("class") === element.getAttribute("class");
+  return isAlike(element.previousElementSibling) || isAlike(element.nextElementSibling);
+}
+
 function roleOf(element) {
   if (FRAMES.has(element.localName)) return "iframe";
   const role = playwright.roleOf(element);
@@ -85,7 +91,7 @@ function statesOf(element, role) {
   if (element.hasAttributes()) {
     for (const state of ARIA_STATES) {
       const value = element.getAttribute(`aria-${state}`);
-      if (value && value !== "false" && value !== "undefined") states[state] = value === "true" || value;
+      if (value && !/^(false|undefined|none)$/.test(value)) states[state] = value === "true" || value;
     }
   }
   if (isToggle(element)) states.checked = element.indeterminate ? "mixed" : element.checked;
@@ -109,6 +115,38 @@ function valueOf(element, role) {
   if (/^(input|textarea)$/.test(element.localName)) return element.value;
   if (element.matches("progress[value], meter[value]")) return `${element.value} of ${element.max}`;
   return element.getAttribute("aria-valuetext") ?? element.getAttribute("aria-valuenow") ?? "";
+}
+
+function detailsOf(element, role, name) {
+  const placeholder = element.getAttribute("placeholder") ?? element.getAttribute("aria-placeholder") ?? "";
+  return {
+    value: valueOf(element, role),
+    placeholder: tidy(placeholder) !== name && placeholder,
+    level: role === "heading" && (Number(element.ariaLevel ?? element.localName[1]) || 2),
+    url: role === "link" && urlOf(element),
+  };
+}
+
+function urlOf(link) {
+  const href = link.getAttribute("href");
+  if (href === null || !URL.canParse(href, document.baseURI)) return href ?? "";
+  const url = new URL(href, document.baseURI);
+  if (/^(data|javascript):$/.test(url.protocol)) return `${url.protocol}…`;
+  if (url.origin !== location.origin || url.origin === "null") return url.href;
+  // A link within the tab's own page needs only what differs from the address in the snapshot's first line.
+  if (window === top && url.pathname === location.pathname) {
+    if (url.hash && url.search === location.search) return url.hash;
+    if (url.search) return url.search + url.hash;
+  }
+  return url.pathname + url.search + url.hash;
+}
+
+/** For a control with no words at all, such as an icon: what its author called it. */
+function hintOf(element) {
+  const inner = (selector, attribute) => element.querySelector(selector)?.getAttribute(attribute);
+  const icon = inner("use", "href") ?? inner("[class]", "class");
+  const hint = element.getAttribute("name") || element.id || icon || element.getAttribute("class") || "";
+  return tidy(hint).slice(0, 40);
 }
 
 /**

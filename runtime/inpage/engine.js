@@ -16,16 +16,16 @@ const requests = {
     keep(token, (held.get(token) ?? new Set()).add(root));
   },
 
-  gather({ token, isScoped, mostElements, milliseconds }) {
-    const matches = isScoped ? held.get(token) : new Set([document.body ?? document.documentElement]);
-    if (!matches || matches.has(null)) refuse(NAVIGATED);
-    const scopes = [...matches].filter((each) => !lineage(parentOf(each)).some((outer) => matches.has(outer)));
+  gather({ token, isScoped, milliseconds, mostElements, unfolds, onScreen, bounds, skipped }) {
+    const scopes = scopesOf(token, isScoped);
     const deadline = performance.now() + milliseconds;
     survey(scopes);
     scopes[0].getBoundingClientRect(); // Laying out a long page that has just loaded can take most of the time.
     return withIndexedLabels(() => {
       const until = performance.now() + WALKING_SHARE * (deadline - performance.now());
-      const walk = new Walk(scopes, mostElements ?? Infinity, until);
+      const screen = onScreen ? new Screen(bounds) : null;
+      const limits = { mostElements: mostElements ?? Infinity, deadline: until };
+      const walk = new Walk(scopes, { ...limits, unfolds, screen, skipped: skipped.map(resolve) });
       const nodes = walk.run();
       const reachable = walk.controls.filter(({ node }) => node.mark !== "offscreen");
       for (const { node } of coveredAmong(reachable)) node.mark = "covered";
@@ -34,18 +34,43 @@ const requests = {
       const shown = describeShown(walk.controls.filter(({ role }) => role !== "iframe"));
       keep(token, { elements, shown });
       const unnamed = elements.filter((element) => !refOf.has(element)).length;
-      return { nodes, unnamed, cut: walk.isCut, ...about() };
+      const outside = isScoped ? size(document) - scopes.reduce((sum, scope) => sum + size(scope), 0) : 0;
+      return { nodes, unnamed, outside, cut: walk.isCut, beyond: screen?.beyond ?? {}, ...about() };
     });
   },
 
-  /** Only now does a gathered tree count as shown. Its new elements are numbered from `first`. */
-  show({ token, first }) {
+  /** Give refs to a gathered tree, whose new elements are numbered from `first`. With `isShown`, all of it is. */
+  number({ token, first, isShown }) {
     const { elements, shown } = held.get(token) ?? refuse(NAVIGATED);
-    held.delete(token);
-    remember(shown);
+    if (isShown) held.delete(token);
+    remember([...shown].filter(([element]) => isShown || !lastShown.has(element)));
     return elements.map((element) => refFor(element, () => first++));
   },
+
+  /** Only these refs of a numbered tree were shown. The others still stand for what they were when last shown. */
+  show({ token, refs }) {
+    const [shown, wanted] = [held.get(token)?.shown ?? [], new Set(refs)];
+    held.delete(token);
+    remember([...shown].filter(([element]) => wanted.has(refOf.get(element))));
+    return null;
+  },
+
+  scroll({ token, isScoped, pixels }) {
+    const [scope] = scopesOf(token, isScoped);
+    held.delete(token);
+    if (isScoped && pixels === null) return bringToTop(scope);
+    survey([scope]);
+    return scrollWithin(isScoped ? scope : null, pixels);
+  },
 };
+
+function scopesOf(token, isScoped) {
+  const matches = isScoped ? held.get(token) : new Set([document.body ?? document.documentElement]);
+  if (!matches || matches.has(null)) refuse(NAVIGATED);
+  return [...matches].filter((each) => !lineage(parentOf(each)).some((outer) => matches.has(outer)));
+}
+
+const size = (root) => root.getElementsByTagName("*").length;
 
 function keep(token, value) {
   held.set(token, value);
@@ -59,6 +84,7 @@ function pack(nodes, elements) {
   for (const node of nodes.filter((each) => typeof each !== "string")) {
     const { element } = node;
     delete node.element;
+    node.cell &&= true;
     for (const [key, value] of Object.entries(node)) if (!value || value.length === 0) delete node[key];
     if (element) node.ref = elements.push(element) - 1;
     pack(node.children ?? [], elements);
@@ -78,7 +104,9 @@ function serveIsolatedWorld() {
     (isByRef) => isByRef || (acting = null),
     (element) => element === acting?.element && vet(acting.ref),
   );
-  explainMisses((element) => !isWiderThan(overlap(element.getBoundingClientRect(), placeOf(element).own.reach), 1));
+  explainMisses((element) => !isWiderThan(overlap(targetBox(element), placeOf(element).own.reach), 1));
+  const isSeen = (element) => isStroke(element) || isUnseenField(element);
+  teachWidgets({ field: fieldOf, isSeen, isEditor, actions: widgetActions });
   // A leading zero keeps these apart from the daemon's numbers.
   let borrowed = 0;
   shareRefs((elements) => {

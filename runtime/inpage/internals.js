@@ -9,6 +9,7 @@ const playwright = {
     const isSkipped = () => element.closest("[aria-hidden=true]") || !hasSize(element);
     return name(element, false) || (isSkipped() ? name(element, true) : "");
   },
+  nextFrame: () => new Promise((drawn) => playwright.injected.utils.builtins.requestAnimationFrame(drawn)),
   /** Playwright takes a ref with this prefix to its frame. */
   framePrefix: () => (window === window.top ? "" : `f${playwright.injected._frameSeq}`),
 };
@@ -47,6 +48,30 @@ function watchActions(check, vet) {
     const result = await checkElementStates.call(injected, node, states, ...rest);
     if (states.includes("enabled")) vet(node);
     return result;
+  };
+}
+
+/**
+ * Have Playwright's checks and actions see through widgets. `field(element)` takes the keys for an element, and
+ * `isSeen(element)` is true of what a person sees although its box is empty.
+ */
+function teachWidgets({ field, isSeen, isEditor, actions }) {
+  const { injected } = playwright;
+  const { retarget, focusNode, elementState, fill } = injected;
+  injected.bimode = actions;
+  injected.retarget = (node, behaviour) => retarget.call(injected, behaviour === "follow-label" ? field(node) : node, behaviour);
+  injected.focusNode = (node, ...rest) => focusNode.call(injected, field(node), ...rest);
+  injected.elementState = (node, state, isFrameVisible) => {
+    const result = elementState.call(injected, node, state, isFrameVisible);
+    const isMistaken = result.received === "hidden" && isFrameVisible && isElement(node) && node.isConnected && isSeen(node);
+    return isMistaken ? { matches: state === "visible", received: "visible" } : result;
+  };
+  injected.fill = (node, value) => {
+    const element = injected.retarget(node, "follow-label");
+    if (!element || !isEditor(element)) return fill.call(injected, node, value);
+    if (element.isContentEditable) injected.selectText(element);
+    else element.focus();
+    return "needskeys";
   };
 }
 

@@ -7,6 +7,7 @@ const POINTING = new Set(
   "click dblclick contextmenu mousedown mouseup mouseenter mouseover pointerdown pointerup pointerenter".split(" "),
 );
 const HANDLERS = [...POINTING].map((type) => `on${type}`);
+const LEAST_AT_A_ROOT = 8;
 
 const { FocusEvent, WeakMap } = window;
 const carrier = performance;
@@ -17,9 +18,16 @@ function tell(what, node) {
   carrier.dispatchEvent(new FocusEvent(`bimode:${what}`, { relatedTarget: node }));
 }
 
+/** A framework listens at its root for every kind of event, on behalf of what is inside. */
+function takesPointer(element) {
+  const own = listeners.get(element) ?? [];
+  if (own.length >= LEAST_AT_A_ROOT && new Set(own.map(({ type }) => type)).size >= LEAST_AT_A_ROOT) return false;
+  return own.length > 0 || HANDLERS.some((name) => element[name]);
+}
+
 function survey(root) {
   const visit = (element) => {
-    if (listeners.get(element)?.length || HANDLERS.some((name) => element[name])) tell("listens", element);
+    if (takesPointer(element)) tell("listens", element);
     const closed = closedRoots.get(element);
     if (closed) tell("closed", closed);
     if (closed ?? element.shadowRoot) survey(closed ?? element.shadowRoot);

@@ -81,10 +81,6 @@ function rowAmongTwins(element, name, twins) {
 }
 
 function rowOfItsOwn(element, name) {
-  const isRepeated = (each) =>
-    [each.previousElementSibling, each.nextElementSibling].some(
-      (other) => other?.localName === each.localName && other.getAttribute("class") === each.getAttribute("class"),
-    );
   const isRow = (each, up) =>
     up > 0 && (each.matches(ROWS) || isRepeated(each)) && textsOf([each]).some((text) => !name.includes(text));
   const up = lineage(element).slice(0, MOST_ROW_LEVELS / 2).findIndex(isRow);
@@ -141,7 +137,9 @@ function objection(ref) {
   const now = identityOf(element);
   // A field's label often takes in its error message.
   const grew = FIELDS.has(now.role) && (now.name.startsWith(`${before.name} `) || before.name.startsWith(`${now.name} `));
-  if (now.role !== before.role || (now.name !== before.name && !grew)) {
+  // An editor's may say where its cursor is.
+  const moved = isEditor(element) && isUnseenField(element) && letters(now.name) === letters(before.name);
+  if (now.role !== before.role || (now.name !== before.name && !grew && !moved)) {
     return changed(...[before, now].map(({ role, name }) => `${role.replace("generic", "clickable")} ${quote(name)}`));
   }
   const texts = before.row && textsOf(rowAt(element, before.row));

@@ -31,7 +31,7 @@ function enter(outer, element, style) {
   const isLifted = position === "fixed" || position === "absolute";
   if (isLifted && element.matches(":modal, :popover-open")) outer = outermostPlace();
   let own = isLifted ? outer[position] : outer.flow;
-  if ((isLifted && isCutToNothing(style.clip)) || /^inset\((50|100)%/.test(style.clipPath)) {
+  if (isClippedAway(style, isLifted)) {
     own = { ...own, reach: { left: 0, top: 0, right: 0, bottom: 0 } };
   }
   const flow = clipped(own, element, style);
@@ -46,6 +46,11 @@ function enter(outer, element, style) {
     inert: outer.inert || element.hasAttribute("inert"),
     disabled: outer.disabled || element.getAttribute("aria-disabled") === "true",
   };
+}
+
+/** As text for screen readers is. `clip` applies only to what is lifted out of the flow. */
+function isClippedAway(style, isLifted = /absolute|fixed/.test(style.position)) {
+  return (isLifted && isCutToNothing(style.clip)) || /^inset\((50|100)%/.test(style.clipPath);
 }
 
 function isCutToNothing(clip) {
@@ -72,14 +77,20 @@ function clipped(bounds, element, style) {
   for (const [overflow, start, end] of [[style.overflowX, "left", "right"], [style.overflowY, "top", "bottom"]]) {
     if (overflow === "visible") continue;
     shut ||= box[end] - box[start] === 0;
-    const scrolls = isReached && /auto|scroll/.test(overflow);
     for (const each of [view, reach]) {
       each[start] = Math.max(each[start], box[start]);
       each[end] = Math.min(each[end], box[end]);
     }
-    if (scrolls) [reach[start], reach[end]] = [-Infinity, Infinity];
+    if (isReached && /auto|scroll/.test(overflow)) [reach[start], reach[end]] = scrolledExtent(element, style, box, start);
   }
   return { view, reach, shut };
+}
+
+/** No scrolling reaches what lies before the start of a box's content. In a reversed box, that is its far side. */
+function scrolledExtent(element, style, box, side) {
+  const isReversed = /reverse/.test(style.flexDirection + style.flexWrap) || style.writingMode !== "horizontal-tb";
+  if (isReversed || (side === "left" && style.direction === "rtl")) return [-Infinity, Infinity];
+  return [box[side] - (side === "top" ? element.scrollTop : element.scrollLeft), Infinity];
 }
 
 function placeOf(element) {
@@ -101,8 +112,17 @@ function handleOf(element) {
     const label = isExposed(element) ? null : [...element.labels].find(hasSize);
     if (label) return withoutLinks(label) ?? (hasSize(element) ? element : label);
   }
-  if (area(element.getBoundingClientRect())) return element;
-  return Array.prototype.find.call(element.querySelectorAll("*"), hasSize) ?? null;
+  if (isUnseenField(element)) return widgetOf(element)?.handle ?? element;
+  if (area(element.getBoundingClientRect()) || isStroke(element)) return element;
+  return Array.prototype.find.call(element.querySelectorAll("*"), (each) => hasSize(each) || isStroke(each)) ?? null;
+}
+
+/** The box in which a pointer can meet a handle. A level line or an unseen field has none of its own. */
+function targetBox(handle, box = handle.getBoundingClientRect()) {
+  const isLine = isStroke(handle);
+  if (!isLine && (isWiderThan(box, 1) || !isUnseenField(handle))) return box;
+  const { x, y } = isLine ? pointOnStroke(handle) : box;
+  return { left: x - 2, top: y - 2, right: x + 2, bottom: y + 2 };
 }
 
 /** A styled checkbox is often a transparent one that lies over its picture, and takes the click itself. */
@@ -152,7 +172,7 @@ function coveredAmong(controls) {
   for (const control of controls.filter((each) => !covered.has(each))) {
     const { element, handle, place, isField } = control;
     const box = handle.getClientRects()[0];
-    const shown = box && overlap(box, place.own.view);
+    const shown = box && overlap(targetBox(handle, box), place.own.view);
     if (!shown || !isWiderThan(shown, 1) || ++tests > MOST_HIT_TESTS) {
       untested.push(control);
       continue;

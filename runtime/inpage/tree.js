@@ -6,7 +6,7 @@ const WRAPPERS = words(
     "figure term definition mark caption document",
 );
 // Their refs let a later snapshot be scoped to them.
-const REGIONS = words("main form dialog alertdialog table grid iframe region feed search tabpanel");
+const REGIONS = words("main form dialog alertdialog table grid treegrid iframe region feed search tabpanel");
 // A listener inside one of these is part of its workings. In a tab or a card, it may be a button of its own.
 const WHOLES = words("button link textbox editable");
 const UNWRAPPED = Symbol("only its children count");
@@ -16,38 +16,7 @@ const MOST_OPTIONS = 25;
 const FIRST_OPTIONS = 10;
 const MOST_REPEATED_OPTIONS = 3;
 const MOST_CONTROLS_IN_ONE = 4;
-
-/** The children of one node, with text gathered into lines as the page lays it out. */
-class Flow {
-  nodes = [];
-  #line = "";
-  #transparent = false;
-
-  write(text, transparent = this.#transparent) {
-    if (Boolean(transparent) !== this.#transparent && text.trim()) {
-      this.endLine();
-      this.#transparent = Boolean(transparent);
-    }
-    this.#line += text;
-  }
-
-  endLine(verbatim = false) {
-    const text = verbatim ? this.#line.trimEnd() : tidy(this.#line);
-    if (text) this.nodes.push(this.#transparent ? { role: "transparent", children: [text] } : text);
-    this.#line = "";
-  }
-
-  /** Called before and after an element that is laid out in this way. */
-  part(display) {
-    if (display.startsWith("inline-")) this.write(" ");
-    else if (!/^(inline|contents|ruby)$/.test(display)) this.endLine();
-  }
-
-  add(node) {
-    this.endLine();
-    this.nodes.push(node);
-  }
-}
+const WIDEST_EDGE = 10;
 
 class Walk {
   /** Each `{ element, handle, role, name, place, node }` that a person can operate. */
@@ -56,9 +25,14 @@ class Walk {
   isCut = false;
   #visited = 0;
   #optionLists = new Set();
+  #toggleHints = new Set();
+  #layouts = new Map();
+  #widgets = new Widgets();
 
-  constructor(scopes, mostElements, deadline) {
-    Object.assign(this, { scopes, mostElements, deadline });
+  /** runtime/snapshot/gather.py has the meaning of the options. With a `screen`, only what is on it is kept. */
+  constructor(scopes, { mostElements = Infinity, deadline = Infinity, unfolds, screen, skipped = [] } = {}) {
+    Object.assign(this, { mostElements, deadline, unfolds, screen, skipped });
+    this.scopes = scopes.map((scope) => widgetOf(scope)?.handle ?? scope);
   }
 
   run() {
@@ -80,83 +54,163 @@ class Walk {
     const parent = parentOf(element);
     const cursor = parent ? getComputedStyle(parent).cursor : "auto";
     if (isInHidden(element)) return;
-    this.#element(element, flow, { place: placeOf(parent), cursor, depth: 0 });
+    this.#widgets.findIn(element);
+    this.#element(element, flow, { place: placeOf(parent), cursor, depth: 0, screen: this.screen });
     flow.endLine();
   }
 
   /** `outer` is what the element's parent passes down: its `place`, its `cursor`, and what it is inside. */
   #element(element, flow, outer) {
-    if (NEVER_DRAWN.has(element.localName)) return;
+    if (NEVER_DRAWN.has(element.localName) || this.#widgets.isWorkings(element, outer.face)) return;
     if (++this.#visited > this.mostElements || (this.#visited % 64 === 0 && performance.now() > this.deadline)) {
       this.isCut = true;
       return;
     }
     this.last = element;
-    if (element.localName === "br") return flow.endLine();
+    if (element.localName === "br") return flow.breakLine(outer.keepsLines);
     const style = getComputedStyle(element);
     const { display } = style;
     const mayHaveLabel = element.localName === "input";
     if (display === "none" && !mayHaveLabel) return;
     const place = enter(outer.place, element, style);
     const isShown = display !== "none" && style.visibility === "visible" && !isGone(place, style);
-    const inner = { ...outer, place, cursor: style.cursor, isShown, delegates: false };
+    const face = this.#widgets.faceOfEditor(element) ?? outer.face;
+    const keepsLines = /^(preserve|break-spaces)/.test(style.whiteSpaceCollapse);
+    const inner = { ...outer, place, cursor: style.cursor, isShown, face, keepsLines, delegates: false };
     if (isShown && isOnlySignOfItsControl(element)) this.#element(element.control, flow, inner);
+    if (!isShown && outer.isShown && display === "table-cell") return flow.add(emptyCell());
     const node = isShown || mayHaveLabel ? this.#node(element, style, inner, outer) : UNWRAPPED;
     if (node === LEFT_OUT) return;
     if (node !== UNWRAPPED) return flow.add(node);
     if (FRAMES.has(element.localName) || isNativeField(element)) return;
     flow.part(display);
+    const start = flow.nodes.length;
     this.#children(element, style, flow, inner);
     flow.part(display);
+    if (isInLine(display)) return;
+    if (flow.isEditor) {
+      if (flow.nodes.length === start && isEmptyLine(element, style)) flow.nodes.push("");
+    } else if (flow.nodes.length - start > 1) {
+      if (keepsLines) flow.group(start, "lines");
+      else if (isRepeated(element)) flow.group(start, "item");
+    }
   }
 
-  #node(element, style, inner, outer) {
+  /** `drawn` is the element that the walk has reached. Its node is that of the field, if it is a widget's face. */
+  #node(drawn, style, inner, outer) {
+    const element = this.#widgets.fieldShownBy(drawn) ?? drawn;
     const role = roleOf(element);
     const name = nameOf(element, role);
     if (role === "iframe" || OPAQUE.has(element.localName)) {
-      const node = { role, name };
-      return hasSize(element) && this.#offer(element, node, style, inner) ? node : LEFT_OUT;
+      const node = { role, name, bounds: role === "iframe" && inner.screen?.boundsOf(element, inner.place.own.view) };
+      const isThere = hasSize(element) && !this.#isOffScreen(element, inner, "controls");
+      return isThere && this.#offer(element, node, style, inner) ? node : LEFT_OUT;
     }
+    if (role === "generic" && listens(element) && isColumnEdge(element)) return LEFT_OUT;
     const isControl = CONTROLS.has(role) || role === "editable" || role === "summary";
-    const acts = isControl || this.#seemsToAct(element, role, inner, outer);
-    const isListener = !acts && !outer.inWhole && listens(element) && !/^(html|body|label)$/.test(element.localName);
-    inner.delegates = isListener && isList(element);
-    const mayAct = isListener && !inner.delegates;
-    const scrollable = !acts && scrolls(element, style);
-    const isPlain = (WRAPPERS.has(role) && !name) || outer.depth > DEEPEST;
+    const isCell = CELL_ROLES.has(role) || (outer.inRow && /^t[dh]$/.test(element.localName));
+    let acts = isControl || this.#seemsToAct(element, role, inner, outer);
+    const isListener = !acts && !outer.inWhole && !inner.face && listens(element) && !isPageOrLabel(element);
+    const part = (isListener || (acts && !isControl)) && delegatedPart(element);
+    if (part) [acts, inner.delegatesTo] = [false, part];
+    inner.delegates = isListener && !part && isList(element);
+    const mayAct = isListener && !part && !inner.delegates;
+    const scrollable = !acts && !inner.face && scrolls(element, style);
+    const isPlain = (WRAPPERS.has(role) && !name && !isCell) || outer.depth > DEEPEST;
     if (isPlain && !acts && !mayAct && !scrollable) return UNWRAPPED;
 
     const node = { role, name, scrollable, ...statesOf(element, role), ...detailsOf(element, role, name) };
-    if (acts && !this.#offer(element, node, style, inner)) return isControl ? LEFT_OUT : UNWRAPPED;
+    const first = this.controls.length;
+    // A row is on screen whole or not at all, so that its cells keep their columns.
+    const isAllOrNothing = role === "row" || (isControl && (role !== "listbox" || isNativeField(element)));
+    const isOffScreen = this.#isOffScreen(drawn, inner, acts && "controls");
+    if (acts && !isOffScreen && !this.#offer(element, node, style, inner)) return isControl ? LEFT_OUT : UNWRAPPED;
     if (scrollable || REGIONS.has(role)) node.element = element;
+    if (isCell) node.cell = element;
     const before = this.controls.length;
-    node.children = this.#contents(element, node, style, {
+    this.#fill(node, drawn, style, {
       ...inner,
       depth: outer.depth + 1,
       inControl: outer.inControl || (acts && role !== "listbox"),
       inWhole: outer.inWhole || WHOLES.has(role),
+      inRow: role === "row",
+      inEditor: outer.inEditor || ((role === "textbox" || role === "editable") && !isNativeField(drawn)),
+      screen: isAllOrNothing && !isOffScreen ? null : inner.screen,
     });
     const held = this.controls.length - before;
+    if (isOffScreen && !held && !node.children.some((child) => !child.note)) return LEFT_OUT;
+    if (role === "group" && !node.children.length && !node.acts) return LEFT_OUT; // A frame drawn around a field.
+    if (element !== drawn && role === "combobox") node.readonly = false; // That is only of typing.
     const isChoice = !acts && role === "gridcell" && !held; // As a day in a calendar is.
     if (isChoice || (mayAct && !isContainer(element, held))) this.#offer(element, node, style, inner);
-    if (node.acts && !name && !node.children.length && !node.value && !node.placeholder) node.hint = hintOf(element);
-    return node;
+    if (isPlain && node.acts && this.#wrapsOneControl(element, node, first)) return node.children[0];
+    if (node.acts && !name && !node.children.length && !node.value && !node.placeholder) node.hint = this.#hint(element);
+    return role === "row" && !this.#arrange(element, node) ? LEFT_OUT : node;
   }
 
-  #contents(element, node, style, inner) {
-    const flow = new Flow();
-    if (element.localName === "select") this.#options(element, node, flow, inner);
-    else if (!isNativeField(element)) this.#children(element, style, flow, inner);
+  #fill(node, drawn, style, inner) {
+    const isEditor = inner.inEditor && (node.role === "textbox" || node.role === "editable");
+    const flow = new Flow(isEditor);
+    if (drawn.localName === "select") this.#options(drawn, node, flow, inner);
+    else if (!isNativeField(drawn) && !this.skipped.includes(drawn)) this.#children(drawn, style, flow, inner);
     flow.endLine();
-    return flow.nodes;
+    node.children = flow.nodes;
+    if (isEditor) {
+      const isPlainText = flow.nodes.every((child) => typeof child === "string");
+      node.value = isPlainText ? flow.nodes.join("\n").trimEnd() : "";
+      node.children = isPlainText ? [] : flow.nodes.filter(Boolean);
+    }
+    const isPartial = isEditor && (hasUndrawnLines(drawn, inner.place.flow.view) || (inner.face && hasScrollBarBeside(drawn)));
+    const note = isPartial ? "this shows only the lines that are drawn: scroll it for others" : undrawnParts(drawn, node.role);
+    if (note) node.children.push({ role: "note", note });
+  }
+
+  /** Only in a snapshot of the screen. What is not on it is counted as one of `things`, if they are given. */
+  #isOffScreen(element, { screen, place, isShown }, things) {
+    if (!screen) return false;
+    const drawn = isShown ? element : handleOf(element);
+    if (!drawn) return true;
+    const { view } = drawn === element ? place.own : placeOf(drawn).own;
+    const box = drawn.getBoundingClientRect();
+    if (screen.shows(box, view) || getComputedStyle(drawn).display === "contents") return false;
+    if (things) screen.count(box, view, things);
+    return true;
   }
 
   #seemsToAct(element, role, inner, outer) {
     if (outer.inControl || /^(html|body)$/.test(element.localName)) return false;
     if (element.localName === "label" && element.control) return false; // Its control has the ref.
     if (outer.delegates || (inner.cursor === "pointer" && outer.cursor !== "pointer")) return true;
+    if (outer.delegatesTo === role && (role === "cell" || element.querySelector("td"))) return true;
     if (element.getAttribute("draggable") === "true") return true;
     return role === "generic" && element.tabIndex >= 0 && !element.querySelector("a[href], button, input, [tabindex]");
+  }
+
+  /** A wrapper that a control all but fills takes the same clicks, and gives up its ref. */
+  #wrapsOneControl(element, node, first) {
+    const [only, other] = node.children;
+    if (other !== undefined || !only?.acts || this.controls.length - first !== 2 || node.scrollable) return false;
+    const own = this.controls.findLastIndex((control) => control.node === node);
+    const { handle } = this.controls[own === first ? first + 1 : first];
+    if (area(handle.getBoundingClientRect()) < area(element.getBoundingClientRect()) / 2) return false;
+    this.controls.splice(own, 1);
+    return true;
+  }
+
+  /** The checkboxes of a list are told apart by their rows, and one hint serves them all. */
+  #hint(element) {
+    const hint = hintOf(element);
+    if (!isToggle(element)) return hint;
+    if (this.#toggleHints.has(hint)) return "";
+    this.#toggleHints.add(hint);
+    return hint;
+  }
+
+  /** False if the row's cells have gone to the node of an earlier part of it. */
+  #arrange(row, node) {
+    const table = row.closest(TABLE);
+    if (table && !this.#layouts.has(table)) this.#layouts.set(table, layoutOf(table));
+    return this.#layouts.get(table)?.arrange(row, node) ?? true;
   }
 
   /** Give the node a ref, and a mark if something stands in the way. False if a person has nothing to point at. */
@@ -166,7 +220,7 @@ class Walk {
     if (!handle || (handle === element && !isShown)) return false;
     if (handle !== element) [place, style] = [placeOf(handle), getComputedStyle(handle)];
     if (isGone(place, style)) return false;
-    const isReached = isWiderThan(overlap(handle.getBoundingClientRect(), place.own.reach), 1);
+    const isReached = isWiderThan(overlap(targetBox(handle), place.own.reach), 1);
     const isDecoy = element.getAttribute("aria-hidden") === "true" && isNativeField(element);
     if (isDecoy && handle === element && (!isReached || place.transparent)) return false;
     // A native control is often made transparent and laid over a picture of itself.
@@ -184,33 +238,40 @@ class Walk {
 
   #children(element, style, flow, inner) {
     if (style.contentVisibility === "hidden") return;
+    if (shadowOf(element)) this.#widgets.findIn(shadowOf(element));
     const isFolded = element.localName === "details" && !element.open;
-    const keepsLines = /^(preserve|break-spaces)/.test(style.whiteSpaceCollapse);
-    const write = (text) => inner.isShown && flow.write(text, inner.place.transparent && !inner.inControl);
-    write(generated(element, "::before"));
-    for (const child of childrenOf(element)) {
+    const { keepsLines, place, screen } = inner;
+    const write = (text) => inner.isShown && flow.write(text, place.transparent && !inner.inControl);
+    const writeGenerated = (pseudo) => {
+      const text = generated(element, pseudo);
+      if (text && !this.#isOffScreen(element, inner)) write(text);
+    };
+    writeGenerated("::before");
+    for (const child of inReadingOrder(childrenOf(element), style)) {
       if (this.isCut) return;
       if (isFolded && child.localName !== "summary") continue;
       if (isElement(child)) this.#element(child, flow, inner);
-      else if (child.nodeType !== Node.TEXT_NODE || inner.place.flow.shut) continue;
+      else if (child.nodeType !== Node.TEXT_NODE || place.flow.shut) continue;
+      else if (screen && inner.isShown && !screen.showsText(child, place.flow.view)) continue;
       else if (!keepsLines) write(child.data);
       else {
         child.data.split("\n").forEach((line, index) => {
-          if (index) flow.endLine(true);
+          if (index) flow.breakLine(true);
           write(line);
         });
       }
     }
-    write(generated(element, "::after"));
+    writeGenerated("::after");
     if (keepsLines && style.display === "block") flow.endLine(true);
   }
 
   /** A long list shows its start, and a list that was shown before only what is chosen, unless it is the scope. */
   #options(select, node, flow, inner) {
+    if (inner.screen) return; // It is not on screen itself.
     const options = [...select.options];
     const isRepeat = options.length > MOST_REPEATED_OPTIONS && this.#optionLists.has(select.textContent);
     this.#optionLists.add(select.textContent);
-    const isFolded = select !== this.scopes[0] && (isRepeat || options.length > MOST_OPTIONS);
+    const isFolded = !this.unfolds && select !== this.scopes[0] && (isRepeat || options.length > MOST_OPTIONS);
     const first = isRepeat ? 0 : FIRST_OPTIONS;
     const isListed = select.multiple || select.size > 1;
     options.forEach((option, index) => {
@@ -223,19 +284,25 @@ class Walk {
   }
 }
 
+const isPageOrLabel = (element) => /^(html|body|label)$/.test(element.localName);
+
+/** A grid may have one of these, to drag, beside every cell. */
+function isColumnEdge(element) {
+  if (element.hasChildNodes() || !element.closest(ROW)) return false;
+  const { width, height } = element.getBoundingClientRect();
+  return width <= WIDEST_EDGE && height > 2 * width;
+}
+
 /** A listener on what holds many controls, or on most of the page, is there for what it holds. */
 function isContainer(element, controls) {
   return controls > MOST_CONTROLS_IN_ONE || (controls && area(element.getBoundingClientRect()) > area(viewport()) / 2);
 }
 
-function detailsOf(element, role, name) {
-  const placeholder = element.getAttribute("placeholder") ?? element.getAttribute("aria-placeholder") ?? "";
-  return {
-    value: valueOf(element, role),
-    placeholder: tidy(placeholder) !== name && placeholder,
-    level: role === "heading" && (Number(element.ariaLevel ?? element.localName[1]) || 2),
-    url: role === "link" && urlOf(element),
-  };
+/** A taller gap stands for lines that an editor has not drawn. */
+function isEmptyLine(element, style) {
+  const { height } = element.getBoundingClientRect();
+  const isAmongLines = () => isRepeated(element) && element.parentElement.textContent !== "";
+  return height > 1 && height < 2 * parseFloat(style.fontSize) && isAmongLines();
 }
 
 /** A label whose checkbox is inside something hidden, where the walk does not go. */
@@ -249,36 +316,8 @@ const isInHidden = (element) => lineage(parentOf(element)).some((each) => getCom
 
 /** One listener often serves every item of a list. */
 function isList(element) {
-  if (/^(ul|ol|menu|tbody)$/.test(element.localName)) return !element.querySelector("a[href], button, input, [role]");
+  if (/^(ul|ol|menu)$/.test(element.localName)) return !element.querySelector("a[href], button, input, [role]");
   const items = [...element.children];
   const isItem = (item) => item.localName === items[0].localName && Object.keys(item.dataset ?? {}).length;
   return items.length > 1 && items.every(isItem);
-}
-
-/** The text of `::before` or `::after`. What follows a slash is its text for those who cannot see it. */
-function generated(element, pseudo) {
-  const style = getComputedStyle(element, pseudo);
-  const { content } = style;
-  if (!content.startsWith('"') || style.display === "none") return "";
-  if (style.visibility !== "visible" || style.opacity === "0") return "";
-  const strings = content.split(/" \/ (?=")/).at(-1).match(/"(?:[^"\\]|\\.)*"/g) ?? [];
-  const unescape = (match, code, character) => (code ? String.fromCodePoint(parseInt(code, 16)) : character);
-  const text = strings.map((each) => each.slice(1, -1).replace(/\\(?:([0-9a-f]+) ?|(.))/g, unescape)).join("");
-  return style.display === "inline" ? text : ` ${text} `;
-}
-
-function urlOf(link) {
-  const href = link.getAttribute("href");
-  if (href === null || !URL.canParse(href, document.baseURI)) return href ?? "";
-  const url = new URL(href, document.baseURI);
-  if (/^(data|javascript):$/.test(url.protocol)) return `${url.protocol}…`;
-  return url.origin === location.origin && url.origin !== "null" ? url.pathname + url.search + url.hash : url.href;
-}
-
-/** For a control with no words at all, such as an icon: what its author called it. */
-function hintOf(element) {
-  const inner = (selector, attribute) => element.querySelector(selector)?.getAttribute(attribute);
-  const icon = inner("use", "href") ?? inner("[class]", "class");
-  const hint = element.getAttribute("name") || element.id || icon || element.getAttribute("class") || "";
-  return tidy(hint).slice(0, 40);
 }

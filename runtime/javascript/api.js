@@ -4,14 +4,22 @@
 const fs = require("node:fs");
 const path = require("node:path");
 const { setTimeout: sleep } = require("node:timers/promises");
-const { types } = require("node:util");
+const { inspect, types } = require("node:util");
 
 const { Dialogs } = require("./dialogs");
-const { guid, selector } = require("./internals");
+const { guid, printMessagesBriefly, selector } = require("./internals");
 const { withoutLogins } = require("./masking");
 
 const MOST_IMAGE_BYTES = 20_000_000; // The daemon refuses more, as runtime/images.py says.
-const SPACE_OPTIONS = { storageState: null, dialogs: null, ignoreHTTPSErrors: false, httpCredentials: null };
+const SPACE_OPTIONS = {
+  storageState: null,
+  dialogs: null,
+  promptText: null,
+  elementTimeout: null,
+  ignoreHTTPSErrors: false,
+  httpCredentials: null,
+};
+const VIEW_OPTIONS = { find: null, viewport: false, changes: false, urls: false, settle: true, timeout: null };
 
 /** JavaScript would pass over a misspelt option in silence. */
 function known(options, defaults) {
@@ -23,9 +31,26 @@ function known(options, defaults) {
   return { ...defaults, ...options };
 }
 
+/** A look-up that found nothing must not be taken to mean the current tab. */
 function identify(tab) {
   if (types.isPromise(tab)) throw new TypeError("The tab is a promise: put `await` before it.");
-  return typeof tab === "object" && tab !== null ? (guid(tab) ?? tab.id) : (tab ?? null);
+  const identity = typeof tab === "object" && tab !== null ? (guid(tab) ?? tab.id) : tab;
+  if (identity === undefined || identity === null) {
+    throw new TypeError(`${inspect(tab)} is no tab. Give an \`id\` from \`browser.listTabs()\`.`);
+  }
+  return identity;
+}
+
+/** The scope may be left out before the options. */
+function scopeAndOptions(scope = null, options = {}) {
+  scope = selector(scope);
+  return scope !== null && typeof scope === "object" ? [null, scope] : [scope, options];
+}
+
+function wanted(find) {
+  if (types.isRegExp(find)) return { source: find.source, flags: find.flags };
+  if (find !== null && typeof find !== "string") throw new TypeError("`find` is a text or a RegExp.");
+  return find;
 }
 
 function text(value, what) {
@@ -36,6 +61,7 @@ function text(value, what) {
 /** Keeps `page` pointing at the current tab, on this namespace's own connection. */
 class Api {
   #dialogs = new Map();
+  #timeouts = new Map();
   #tab;
 
   constructor(connection, ask, variables, isRunning) {
@@ -47,14 +73,21 @@ class Api {
         await move("use_or_create", {
           name: text(name, "space's name"),
           storage_state: given.storageState && path.resolve(given.storageState),
-          dialogs: given.dialogs,
+          dialogs: given.dialogs ?? null,
+          prompt_text: given.promptText ?? null,
+          element_timeout: given.elementTimeout ?? null,
           ignore_https_errors: given.ignoreHTTPSErrors,
           http_credentials: given.httpCredentials,
         });
         return { id: name, name };
       },
       list: () => ask("list_spaces"),
-      close: async (name) => void (await move("close_space", { name })),
+      async close(...given) {
+        if (given.length && !given[0]) {
+          throw new TypeError(`The space's name is ${inspect(given[0])}. Give a name, or nothing for the current space.`);
+        }
+        await move("close_space", { name: given[0] });
+      },
     };
     variables.browser = {
       async openOrReuseTab(url, options = {}) {
@@ -63,7 +96,7 @@ class Api {
       },
       listTabs: () => ask("list_tabs"),
       switchTab: async (tab) => move("switch_tab", { tab: identify(tab) }),
-      closeTab: async (tab) => void (await move("close_tab", { tab: identify(tab) })),
+      closeTab: async (...given) => void (await move("close_tab", { tab: given.length ? identify(given[0]) : null })),
       async show(image) {
         const data = Buffer.isBuffer(image) && image.toString("base64", 0, MOST_IMAGE_BYTES + 1);
         await ask("show", data === false ? { path: path.resolve(text(image, "image's path")) } : { data });
@@ -76,23 +109,28 @@ class Api {
 
   async beginRound(place) {
     if (place.tab !== this.#tab) await this.#follow(place); // Otherwise `page` stays whatever the code made it.
-    for (const [context, dialogs] of this.#dialogs) {
-      if (guid(context) === place.context) dialogs.policy = place.dialogs;
+    for (const context of this.#dialogs.keys()) {
+      if (guid(context) === place.context) this.#applySettings(context, place);
     }
+  }
+
+  #applySettings(context, place) {
+    Object.assign(this.#dialogs.get(context), { policy: place.dialogs, promptText: place.prompt_text });
+    if (this.#timeouts.get(context) === String(place.timeouts)) return; // The code's own defaults stay.
+    this.#timeouts.set(context, String(place.timeouts));
+    context.setDefaultTimeout(place.timeouts[0]);
+    context.setDefaultNavigationTimeout(place.timeouts[1]);
   }
 
   async #follow(place) {
     const page = await this.#find(place.tab);
     const context = page.context();
-    if (!this.#dialogs.has(context)) {
-      this.#dialogs.set(context, new Dialogs(context, this.isRunning));
-      context.setDefaultTimeout(place.timeouts[0]);
-      context.setDefaultNavigationTimeout(place.timeouts[1]);
-    }
-    this.#dialogs.get(context).policy = place.dialogs;
+    if (!this.#dialogs.has(context)) this.#dialogs.set(context, new Dialogs(context, this.isRunning));
+    this.#applySettings(context, place);
     this.#tab = place.tab;
     this.variables.page = page;
     Object.assign(Object.getPrototypeOf(page), pageMethods(this.ask));
+    printMessagesBriefly(page);
     return page;
   }
 
@@ -114,11 +152,14 @@ class Api {
 /** What bimode adds to Playwright's `Page`. */
 function pageMethods(ask) {
   return {
-    async snapshot(scope = null, options = {}) {
-      scope = selector(scope);
-      if (scope !== null && typeof scope === "object") [scope, options] = [null, scope];
-      const view = known(options, { changes: false, urls: false, settle: true, timeout: null });
-      return ask("snapshot", { tab: guid(this), scope, ...view });
+    async snapshot(...given) {
+      const [scope, options] = scopeAndOptions(...given);
+      const view = known(options, VIEW_OPTIONS);
+      return ask("snapshot", { tab: guid(this), scope, ...view, find: wanted(view.find ?? null) });
+    },
+    async scroll(...given) {
+      const [scope, options] = scopeAndOptions(...given);
+      return ask("scroll", { tab: guid(this), scope, by: known(options, { by: null }).by ?? null });
     },
     async settle(options = {}) {
       return ask("settle", { tab: guid(this), ...known(options, { timeout: null }) });

@@ -9,6 +9,7 @@ const GRACE_MS = 2000;
 
 class Dialogs {
   policy = "dismiss";
+  promptText = null;
 
   constructor(context, isRunning) {
     context.on("dialog", async (dialog) => {
@@ -27,7 +28,7 @@ class Dialogs {
         note = `${outcome} by the space's policy.\n`; // Another namespace may be at work here, and goes first.
       }
       if (note) await sleep(GRACE_MS);
-      await (accept ? dialog.accept(dialog.defaultValue()) : dialog.dismiss()).then(
+      await (accept ? dialog.accept(this.promptText ?? dialog.defaultValue()) : dialog.dismiss()).then(
         () => note && say(note),
         () => {}, // Somebody else has answered.
       );

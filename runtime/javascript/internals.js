@@ -60,6 +60,19 @@ function guardCalls(browser, explain) {
   return guard;
 }
 
+/** A console message would print with all of its page. */
+function printMessagesBriefly(page) {
+  const prototype = Object.getPrototypeOf(page);
+  const { consoleMessages } = prototype;
+  if (consoleMessages.printsBriefly) return;
+  prototype.consoleMessages = async function (...given) {
+    const messages = await consoleMessages.apply(this, given);
+    for (const message of messages) message[inspect.custom] = () => `${message.type()}: ${inspect(message.text())}`;
+    return messages;
+  };
+  prototype.consoleMessages.printsBriefly = true;
+}
+
 /** A page or a response would otherwise print as hundreds of lines of Playwright's own state. */
 function printBriefly(channelOwner) {
   channelOwner[inspect.custom] = function () {
@@ -67,4 +80,4 @@ function printBriefly(channelOwner) {
   };
 }
 
-module.exports = { guardCalls, guid, selector };
+module.exports = { guardCalls, guid, printMessagesBriefly, selector };

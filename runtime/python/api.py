@@ -3,9 +3,11 @@
 import asyncio
 import base64
 import os
+import re
 import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
+from types import EllipsisType
 from typing import Any
 
 from playwright.async_api import Browser, BrowserContext, Error, Locator, Page
@@ -37,6 +39,7 @@ class Api:
         self._connection = connection
         self._variables = variables
         self._dialogs: dict[BrowserContext, Dialogs] = {}
+        self._timeouts: dict[BrowserContext, list[float]] = {}
         self._tab: str | None = None
         self._running = False
         variables.update(task_spaces=TaskSpaces(self), browser=Tabs(self), help=_help)
@@ -45,15 +48,28 @@ class Api:
             page: Page,
             scope: str | Locator | None = None,
             *,
+            find: str | re.Pattern[str] | None = None,
+            viewport: bool = False,
             changes: bool = False,
             urls: bool = False,
             settle: bool = True,
             timeout: float | None = None,
         ) -> str:
             """A compact text view of the page. See help()."""
-            within = selector(scope) if isinstance(scope, Locator) else scope
-            view = {"scope": within, "changes": changes, "urls": urls, "settle": settle, "timeout": timeout}
-            return str(await ask("snapshot", tab=guid(page), **view))
+            view = {
+                "viewport": viewport,
+                "changes": changes,
+                "urls": urls,
+                "settle": settle,
+                "timeout": timeout,
+            }
+            return str(
+                await ask("snapshot", tab=guid(page), scope=_selector(scope), find=_wanted(find), **view)
+            )
+
+        async def scroll(page: Page, scope: str | Locator | None = None, *, by: float | None = None) -> bool:
+            """Scroll the page's main area or a part of it, and say whether anything moved. See help()."""
+            return bool(await ask("scroll", tab=guid(page), scope=_selector(scope), by=by))
 
         async def settle(page: Page, *, timeout: float | None = None) -> bool:
             """Wait until the page has finished what it was doing, and say whether it has. See help()."""
@@ -63,7 +79,7 @@ class Api:
             """The page's `url` and `title`."""
             return Record(url=without_logins(page.url), title=without_logins(await page.title()))
 
-        for method in (snapshot, settle, info):
+        for method in (snapshot, scroll, settle, info):
             setattr(Page, method.__name__, method)
 
     async def begin_round(self, place: Message) -> None:
@@ -73,9 +89,17 @@ class Api:
     async def arrive(self, place: Message) -> None:
         if place["tab"] != self._tab:  # Otherwise `page` stays whatever the code last made it.
             await self._follow(place)
-        for context, dialogs in self._dialogs.items():
+        for context in self._dialogs:
             if guid(context) == place["context"]:
-                dialogs.policy = place["dialogs"]
+                self._apply_settings(context, place)
+
+    def _apply_settings(self, context: BrowserContext, place: Message) -> None:
+        dialogs = self._dialogs[context]
+        dialogs.policy, dialogs.prompt_text = place["dialogs"], place["prompt_text"]
+        if self._timeouts.get(context) != place["timeouts"]:  # Otherwise the code's own defaults stay.
+            element_ms, navigation_ms = self._timeouts[context] = place["timeouts"]
+            context.set_default_timeout(element_ms)
+            context.set_default_navigation_timeout(navigation_ms)
 
     def end_round(self) -> None:
         self._running = False
@@ -88,9 +112,7 @@ class Api:
         context = page.context
         if context not in self._dialogs:
             self._dialogs[context] = Dialogs(context, lambda: self._running)
-            context.set_default_timeout(place["timeouts"][0])
-            context.set_default_navigation_timeout(place["timeouts"][1])
-        self._dialogs[context].policy = place["dialogs"]
+        self._apply_settings(context, place)
         self._tab = place["tab"]
         self._variables["page"] = page
         return page
@@ -120,6 +142,8 @@ class TaskSpaces:
         *,
         storage_state: str | Path | None = None,
         dialogs: str | None = None,
+        prompt_text: str | None = None,
+        element_timeout: float | None = None,
         ignore_https_errors: bool = False,
         http_credentials: dict[str, str] | None = None,
     ) -> Record:
@@ -128,6 +152,8 @@ class TaskSpaces:
             name=name,
             storage_state=os.path.abspath(storage_state) if storage_state else None,
             dialogs=dialogs,
+            prompt_text=prompt_text,
+            element_timeout=element_timeout,
             ignore_https_errors=ignore_https_errors,
             http_credentials=http_credentials,
         )
@@ -136,17 +162,36 @@ class TaskSpaces:
     async def list(self) -> Any:
         return await self._api.ask("list_spaces")
 
-    async def close(self, name: str | None = None) -> None:
-        await self._api.move("close_space", name=name)
+    async def close(self, name: str | EllipsisType = ...) -> None:
+        if not name:
+            raise TypeError(f"The space's name is {name!r}. Give a name, or nothing for the current space.")
+        await self._api.move("close_space", name=None if name is ... else name)
 
 
 Tab = int | str | Page | dict[str, Any]
 
 
-def _identify(tab: Tab | None) -> object:
+def _identify(tab: Tab) -> object:
+    """A look-up that found nothing must not be taken to mean the current tab."""
     if isinstance(tab, Page):
         return guid(tab)
-    return tab["id"] if isinstance(tab, dict) else tab
+    identity = tab.get("id") if isinstance(tab, dict) else tab
+    if identity is None:
+        raise TypeError(f"{tab!r} is no tab. Give an `id` from `browser.list_tabs()`.")
+    return identity
+
+
+def _selector(scope: str | Locator | None) -> str | None:
+    return selector(scope) if isinstance(scope, Locator) else scope
+
+
+def _wanted(find: str | re.Pattern[str] | None) -> object:
+    if isinstance(find, re.Pattern):
+        letters = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
+        return {"source": find.pattern, "flags": "".join(key for key in letters if find.flags & letters[key])}
+    if not isinstance(find, str | None):
+        raise TypeError("`find` is a text, or a pattern from `re.compile`.")
+    return find
 
 
 class Tabs:
@@ -164,8 +209,8 @@ class Tabs:
     async def switch_tab(self, tab: Tab) -> Page:
         return await self._api.move("switch_tab", tab=_identify(tab))
 
-    async def close_tab(self, tab: Tab | None = None) -> None:
-        await self._api.move("close_tab", tab=_identify(tab))
+    async def close_tab(self, tab: Tab | EllipsisType = ...) -> None:
+        await self._api.move("close_tab", tab=None if tab is ... else _identify(tab))
 
     async def show(self, image: bytes | str | Path) -> None:
         if isinstance(image, bytes):

@@ -16,6 +16,7 @@ GRACE_S = 2.0
 class Dialogs:
     def __init__(self, context: BrowserContext, is_running: Callable[[], bool]) -> None:
         self.policy = "dismiss"
+        self.prompt_text: str | None = None
         self._context = context
         self._is_running = is_running
         self._waiting: set[asyncio.Task[None]] = set()
@@ -42,6 +43,7 @@ class Dialogs:
 
     async def _answer(self, dialog: Dialog, accept: bool, delay: float, note: str) -> None:
         await asyncio.sleep(delay)
+        text = dialog.default_value if self.prompt_text is None else self.prompt_text
         with suppress(Error):  # Somebody else has answered.
-            await (dialog.accept(dialog.default_value) if accept else dialog.dismiss())
+            await (dialog.accept(text) if accept else dialog.dismiss())
             say(note)

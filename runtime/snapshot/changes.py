@@ -1,10 +1,48 @@
 """The lines that differ between two snapshots, in one pass. `difflib` takes quadratic time on a table."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+
+from .nodes import Node, by_ref
+from .render import render
 
 NO_CHANGE = "(no change)"
+LONGEST_CONTEXT = 120
 _RECURRING = 8
+_OUT_OF_REACH = ("covered", "inert")
+
+
+def changed_lines(before: Sequence[Node], after: Sequence[Node], urls: bool) -> list[str]:
+    """A dialog changes the mark of every control behind it, which one line is enough to say."""
+    was, now = by_ref(before), by_ref(after)
+    blocked = {ref: now[ref].get("mark") in _OUT_OF_REACH for ref in was.keys() & now.keys()}
+    marks: dict[str, str | None] = {}
+    summary = []
+    for is_blocked, state in ((True, "now out of reach"), (False, "in reach again")):
+        refs = [
+            ref for ref in blocked if blocked[ref] == is_blocked != (was[ref].get("mark") in _OUT_OF_REACH)
+        ]
+        if len(refs) > 1:
+            marks |= {ref: now[ref].get("mark") for ref in refs}
+            summary.append(f"[the page has {len(refs)} other controls that are {state}]")
+    plain = render(after, urls) or ["[nothing is shown]"]
+    lines = changes(render(_with_marks(before, marks) if marks else before, urls), plain)
+    if lines == plain:
+        return plain
+    return summary if summary and lines == [NO_CHANGE] else lines + summary
+
+
+def _with_marks(nodes: Sequence[Node], marks: Mapping[str, str | None]) -> list[Node]:
+    copies: list[Node] = []
+    for node in nodes:
+        if isinstance(node, dict):
+            node = node | {"mark": marks.get(node.get("ref", ""), node.get("mark"))}
+            if not node["mark"]:
+                del node["mark"]
+            if "children" in node:
+                node["children"] = _with_marks(node["children"], marks)
+        copies.append(node)
+    return copies
 
 
 def changes(before: Sequence[str], after: Sequence[str]) -> list[str]:
@@ -14,7 +52,10 @@ def changes(before: Sequence[str], after: Sequence[str]) -> list[str]:
     last = None
     for index, edit in enumerate(edits):
         if any(near[0] != " " for near in edits[max(0, index - 1) : index + 2]):
-            lines += ["..."] * (last not in (None, index - 1)) + [edit]
+            if last not in (None, index - 1):
+                lines.append("...")
+            is_long_context = edit[0] == " " and len(edit) > LONGEST_CONTEXT
+            lines.append(f"{edit[:LONGEST_CONTEXT]}…" if is_long_context else edit)
             last = index
     lines = lines or [NO_CHANGE]
     return min(list(after), lines, key=lambda choice: len("\n".join(choice)))

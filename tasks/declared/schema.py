@@ -139,6 +139,7 @@ class TaskSpec(_Table):
     setup: Annotated[list[Text], _ONE_OR_MORE] = []
     teardown: Annotated[list[Text], _ONE_OR_MORE] = []
     command_timeout: float = Field(120, gt=0)
+    element_timeout: float | None = Field(None, ge=0.1, le=600)
     login: LocalPath | None = None
     basic_auth: BasicAuth | None = None
     ignore_https_errors: bool = False

@@ -98,6 +98,7 @@ class DeclaredTask:
                 storage_state=self._login(),
                 login_code=spec.app.login if spec.app else None,
                 browser_options=self._browser_options(start_url),
+                element_timeout=spec.element_timeout,
                 secrets=secrets,
             )
             if server:

@@ -8,9 +8,10 @@ REF = r"\[((?:f\d+)?e\d+)\]"
 
 
 def ref(snapshot, words, nth=0):
-    """The ref on the line that has these words."""
-    lines = [line for line in snapshot.splitlines()[1:] if words in line]
-    return re.search(REF, lines[nth][max(0, lines[nth].find(f'"{words}')) :])[1]
+    """On the line that has these words, the first ref after them, or else the last before them."""
+    line = [line for line in snapshot.splitlines()[1:] if words in line][nth]
+    before, _, after = line.partition(f'"{words}' if f'"{words}' in line else words)
+    return (re.findall(REF, after) or re.findall(REF, before)[-1:])[0]
 
 
 def without_refs(snapshot):

@@ -99,3 +99,57 @@ def test_headed_mode_opens_a_real_window(own_home):
         finally:
             browser(env, "stop")
             screen.terminate()
+
+
+KEEP = """await page.evaluate('''() => new Promise((done) => {
+  document.cookie = 'session=1'; document.cookie = 'lasting=2; max-age=999'; localStorage.me = 3;
+  const request = indexedDB.open('auth');
+  request.onupgradeneeded = () => request.result.createObjectStore('keys').put(4, 'me');
+  request.onsuccess = () => done(request.result.close());
+})''')
+"""
+KEPT = """print(await page.evaluate('''() => new Promise((done) => {
+  indexedDB.open('auth').onsuccess = ({ target }) => {
+    target.result.transaction('keys').objectStore('keys').get('me').onsuccess = ({ target }) =>
+      done([...document.cookie.split('; ').sort(), localStorage.me, target.result].join());
+  };
+})'''))"""
+
+
+@pytest.mark.parametrize(
+    ("language", "save"),
+    [
+        ("python", "await page.context.storage_state(path='login.json')"),
+        ("nodejs", "await page.context().storageState({ path: 'login.json' })"),
+    ],
+)
+def test_a_saved_login_has_what_the_site_keeps_in_indexeddb(env, serve, tmp_path, language, save):
+    visit = f"await page.goto({serve('hello')!r})\n"
+    printed(env, visit + KEEP)
+    assert browser(env, language, code=save, cwd=tmp_path).returncode == 0
+    use = f"await task_spaces.use_or_create('kept by {language}', storage_state='login.json')\n"
+    assert (
+        printed(env, f"{use}{visit}{KEPT}\nawait task_spaces.close()", tmp_path) == "lasting=2,session=1,3,4"
+    )
+
+
+def test_a_profile_keeps_logins_from_one_start_to_the_next(own_home, serve, tmp_path):
+    env, visit = (
+        os.environ | {"BIMODE_HOME": str(own_home)},
+        f"await page.goto({serve('<div onclick=0>Hi')!r})\n",
+    )
+    assert str(tmp_path / "me") in browser(env, "start", "--profile", "me", cwd=tmp_path).stdout
+    assert "clickable" in printed(env, f"{visit}{KEEP}await page.snapshot()")
+    assert (
+        printed(env, f"await task_spaces.use_or_create('other')\n{visit}print(await page.context.cookies())")
+        == "[]"
+    )
+    second = env | {"BIMODE_HOME": str(tmp_path / "second")}
+    assert (
+        "Another browser has the profile" in browser(second, "start", "--profile", "me", cwd=tmp_path).stderr
+    )
+    browser(second, "stop")
+    browser(env, "stop")
+    assert browser(env, "start", "--profile", "me", cwd=tmp_path).returncode == 0
+    assert printed(env, visit + KEPT) == "lasting=2,session=1,3,4"
+    assert (tmp_path / "me").stat().st_mode & 0o077 == 0

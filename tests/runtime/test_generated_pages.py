@@ -101,7 +101,8 @@ def offered(snapshot):
     """By each row's subject, the line of the control that it offers as usable."""
     lines, subject = {}, None
     for line in snapshot.splitlines():
-        subject = line.strip() if line.strip() in TREES else subject
+        first_word = re.match(r" *(\w*)", line)[1]
+        subject = first_word if first_word in TREES else subject
         if "Delete" in line and re.search(REF, line) and not MARKS.search(line):
             lines[subject] = line
     return lines

@@ -119,3 +119,15 @@ def test_a_navigation_that_is_never_answered_is_named(stage):
         button("location = '/never?after=60'"), leave
     )
     assert "Back" in stage.show("Back")
+
+
+def test_a_page_that_was_slow_to_arrive_has_its_own_time_to_settle(stage):
+    editor = stage.site.add("<script>fetch('/ping?after=1.5').then(() => document.title = 'Ready')</script>")
+    click = "await page.click('a', no_wait_after=True)\nawait page.settle(), await page.title()"
+    assert stage.show(f"<a href={editor}?after=2>Edit</a>", click) == "(True, 'Ready')"
+
+
+def test_a_heartbeat_is_not_waited_for(stage):
+    page = "<script>fetch('/ping'); setInterval(() => fetch('/ping?after=9'), 2000)</script>"
+    beat = "await page.wait_for_event('request', lambda request: 'after' in request.url)\n"
+    assert stage.show(page, f"{beat}await page.settle(timeout=1500)") == "True"

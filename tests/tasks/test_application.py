@@ -117,3 +117,11 @@ def test_login_code_that_fails_or_gets_nowhere_is_found_with_no_model(tmp_path):
     )
     task = declare(tmp_path, SERVE, app={"start": SERVE, "login": "1 / 0"})
     assert "The login code failed" in try_task(task, None, Experiment())[0].detail
+
+
+@pytest.mark.slow
+def test_a_suite_file_sets_the_wait_for_an_element_and_the_brief_says_so(tmp_path):
+    task = declare(tmp_path, SERVE, element_timeout=0.25, solution="await page.click('#late')")
+    episode = run_episode({"agent": "reference"}, task=task, seed=None)
+    assert "Timeout 250ms exceeded" in episode.calls[0].output
+    assert "waits up to 0.25 s for an element" in episode.brief

@@ -14,12 +14,20 @@ _SHOWN = re.compile(
     rf'(\w+(?: "(?:[^"\\\n]|\\.)*")?) (?:\[|(?:\[[\w=]+\] )*\[ref=)({_REF})\](?:[^\n\[]*?: ([^\n\[]*)$)?',
     re.MULTILINE,
 )
+_IN_A_RUN = re.compile(rf"^[+ ]*(?=\[{_REF}\]: )", re.MULTILINE)
+_ICON = re.compile(rf' "(?:[^"\\\n]|\\.)*" \[{_REF}\]')
+_ICONS = re.compile(rf"buttons(?: \[[a-z-]+\])?(?:{_ICON.pattern})+")
 _USED = re.compile(rf"""(['"]|aria-ref=|--ref |bimode-browser [a-z]+ (?:--[a-z-]+ )*[@\[]?)({_REF})\b""")
+
+
+def _each_as_a_button(icons: re.Match[str]) -> str:
+    return " ".join(f"button{icon}" for icon in _ICON.findall(icons[0]))
 
 
 def _controls(output: str) -> list[tuple[str, str]]:
     """Each ref with what tells its element apart: the role and the name, or else the text."""
     shown = "\n".join(line for line in output.split("\n") if not line.startswith("-"))  # Not what has gone.
+    shown = _ICONS.sub(_each_as_a_button, _IN_A_RUN.sub("clickable ", shown))
     found = _SHOWN.findall(shown)
     return [(label if '"' in label else f"{label} {text}", ref) for label, ref, text in found]
 

@@ -37,6 +37,12 @@ def test_a_control_that_an_older_snapshot_worded_otherwise_is_found_by_its_place
     assert carried("f('e3', 'e7', 'e9')", (recorded, replayed)) == "f('e1', 'e2', 'e9')"
 
 
+def test_controls_that_share_their_role_in_a_snapshot_are_carried_over():
+    recorded = 'clickable [e1]: Inbox\nclickable [e2]: Sent\nbutton "☆" [e3]\nbutton "✕" [e4] [transparent]'
+    replayed = 'clickable [e5]: Inbox\n [e6]: Sent\nbuttons [transparent] "☆" [e7] "✕" [e8]'
+    assert carried("f('e2', 'e4')", (recorded, replayed)) == "f('e6', 'e8')"
+
+
 def test_the_refs_of_playwrights_own_server_are_carried_over():
     refs, page = Refs(), '  - radio "Yes" [checked] [ref=f2e{}]\n  - textbox "Name" [ref=f2e{}] [cursor=text]'
     refs.learn(page.format(21, 24), page.format(16, 21))
