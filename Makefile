@@ -3,7 +3,10 @@ BIN := .venv/bin
 PACKAGES := runtime modes tasks harness
 PIP := $(BIN)/python -m pip --disable-pip-version-check install -qq --constraint constraints.txt
 NPM := @playwright/mcp@0.0.86 @playwright/cli@0.1.22 agent-browser@0.41.2 \
-  @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5
+  @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5 \
+  esbuild@0.28.2 react@19.3.1 react-dom@19.3.1 ag-grid-community@36.3.0 tabulator-tables@6.7.1 monaco-editor@0.58.0 \
+  codemirror@6.0.2 ace-builds@1.45.2 quill@2.0.3 react-select@5.10.2 radix-ui@1.10.1 antd@6.7.5 react-dropzone@20.2.3 \
+  @mui/material@9.6.0 @emotion/react@11.14.0 @emotion/styled@11.14.1
 # A strict editable install, which mypy can follow, links file by file. So it is redone when the list changes.
 FILES := $(shell find $(PACKAGES) -type f ! -name '*.pyc' | sort | cksum | cut -d' ' -f1)
 
@@ -55,7 +58,7 @@ setup: .venv/linked-$(FILES) chromium
 	$(PIP) --editable '.[dev]' --config-settings editable_mode=strict
 	@touch $@
 
-# Other makers' browser tools and agents, for their tests. Without npm those tests are skipped.
+# Other makers' browser tools, agents and widgets, for their tests. Without npm those tests are skipped.
 # Only two install scripts are run, and each links its package's own binary into place.
 .venv/npm: Makefile | .venv/base
 	@if command -v npm >/dev/null; then \
