@@ -86,6 +86,9 @@ class Bimode(Contender):
     def close_second_tab(self):
         self.play("await browser.close_tab()")
 
+    def snapshot(self):
+        return self.call("bimode-browser", "snapshot")
+
     def do(self, steps):
         return self.call("bimode-browser", "python", code=program(PLAYWRIGHT_STEPS, steps))
 
@@ -124,6 +127,9 @@ class AgentBrowser(Contender):
 
     def close_second_tab(self):
         self.call(self.program, "tab", "close")
+
+    def snapshot(self):
+        return self.call(self.program, "snapshot")
 
     def do(self, steps):
         words = {"title": ["get", "title"], "read": ["get", "text"]}
