@@ -11,6 +11,7 @@ const LONGEST_MOTION_MS = 1000;
 const LONGEST_SERIES_MS = 3000;
 const MOST_RUNS = 1000;
 const MOST_BEATS = 20;
+const WIDEST_CURSOR = 3;
 const INPUTS = "pointerover pointerdown click keydown input change submit drop wheel".split(" ");
 const MOVING = /^(opacity|visibility|transform|translate|scale|clip|left|top|right|bottom|margin|grid)|height|width/i;
 
@@ -51,11 +52,17 @@ let lastRun; // Of the timer that fired last, to which a change just after is pu
 const observer = new MutationObserver(noteChanges);
 
 function noteChanges(records) {
+  if (records.every(isBlink)) return;
   if (now() - changes.last > 2 * REACTION_MS) changes.first = now();
   changes.last = now();
   const grew = records.some(addsElement);
   if (grew) changes.lastGrowth = changes.last;
   if (now() - lastRun?.tickedAt < QUIET_MS) Object.assign(lastRun, { changed: true, grew: lastRun.grew || grew });
+}
+
+/** An editor's cursor blinks for as long as it has the focus. */
+function isBlink({ attributeName, target }) {
+  return attributeName === "style" && Boolean(target.style?.visibility || target.style?.opacity) && target.offsetWidth <= WIDEST_CURSOR;
 }
 
 function addsElement({ addedNodes, removedNodes }) {

@@ -62,7 +62,7 @@ const isInside = (element, ancestor) => lineage(element).includes(ancestor);
 
 /** Whether it has a neighbour of its own kind, as a card in a list has. */
 function isRepeated(element) {
-  const isAlike = (other) => other?.localName === element.localName && other.getAttribute("class") === element.getAttribute("class");
+  const isAlike = (other) => other?.localName === element.localName && other.classList[0] === element.classList[0];
   return isAlike(element.previousElementSibling) || isAlike(element.nextElementSibling);
 }
 

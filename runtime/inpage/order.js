@@ -2,8 +2,11 @@
 //
 // A page can draw siblings in any order, and by many means. So their boxes are compared, and not their styles.
 
+const FAR_AWAY = 500;
+
 /** The children, with those that are drawn out of turn exchanged among themselves. */
-function inReadingOrder(children, style) {
+function inReadingOrder(parent, style) {
+  const children = childrenOf(parent);
   const elements = children.filter(isElement);
   if (elements.length < 2) return children;
   const isRightToLeft = style.direction === "rtl";
@@ -16,7 +19,9 @@ function inReadingOrder(children, style) {
   if (isInTurn(boxes) || style.writingMode !== "horizontal-tb") return children;
 
   const hasText = children.some((child) => child.nodeType === Node.TEXT_NODE && child.data.trim());
-  const layers = Map.groupBy(boxes, ({ element }) => layerOf(element));
+  // Text that is put far above its parent is there to be measured, or for screen readers.
+  const top = parent.getBoundingClientRect().top - parent.scrollTop - FAR_AWAY;
+  const layers = Map.groupBy(boxes, (box) => layerOf(box.element, box.bottom < top));
   const exchanged = new Map();
   for (const layer of [layers.get("absolute"), !hasText && layers.get("flow")]) {
     if (!layer || isInTurn(layer)) continue;
@@ -26,9 +31,9 @@ function inReadingOrder(children, style) {
 }
 
 /** A menu that lies over a text is no part of its order. What moves with scrolling, or wraps, has no one place. */
-function layerOf(element) {
+function layerOf(element, isFarAway) {
   const { position, display } = getComputedStyle(element);
-  if (position === "absolute") return "absolute";
+  if (position === "absolute") return isFarAway ? null : "absolute";
   return position === "fixed" || position === "sticky" || display === "inline" ? null : "flow";
 }
 

@@ -69,7 +69,8 @@ class Walk {
     this.last = element;
     if (element.localName === "br") return flow.breakLine(outer.keepsLines);
     const style = getComputedStyle(element);
-    const { display } = style;
+    // A group in a drawing is one thing, such as a box with its label, and no part of a line of text.
+    const display = element.localName === "g" && style.display === "inline" ? "block" : style.display;
     const mayHaveLabel = element.localName === "input";
     if (display === "none" && !mayHaveLabel) return;
     const place = enter(outer.place, element, style);
@@ -247,7 +248,7 @@ class Walk {
       if (text && !this.#isOffScreen(element, inner)) write(text);
     };
     writeGenerated("::before");
-    for (const child of inReadingOrder(childrenOf(element), style)) {
+    for (const child of inReadingOrder(element, style)) {
       if (this.isCut) return;
       if (isFolded && child.localName !== "summary") continue;
       if (isElement(child)) this.#element(child, flow, inner);

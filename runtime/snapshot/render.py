@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from ..masking import as_text, without_logins
-from .nodes import Element, Node, elements_in, role_of
+from .nodes import Element, Node, by_ref, elements_in, role_of
 
 LONGEST_JOINED_LINE = 400
 LEAST_IN_A_RUN = 3
@@ -81,12 +81,9 @@ def _lines(written: Sequence[_Written]) -> list[str]:
 
 def _is_short_clickable(written: _Written) -> bool:
     node, lines = written
-    return (
-        isinstance(node, dict)
-        and "children" in node
-        and len(lines) == 1
-        and lines[0].startswith("clickable [")
-    )
+    if isinstance(node, str) or len(lines) > 1:
+        return False
+    return node["role"] == "generic" and "acts" in node and "children" in node
 
 
 def _indented(lines: Sequence[str]) -> list[str]:
@@ -95,6 +92,8 @@ def _indented(lines: Sequence[str]) -> list[str]:
 
 def _joined(written: Sequence[_Written]) -> str | None:
     """The nodes on one line, or None if that would be long or would blur where one of them ends."""
+    if sum(role_of(node) == "item" and bool(by_ref([node])) for node, _ in written) > 1:
+        return None
     line, separator = "", ""
     for each in written:
         if len(each.lines) > 1 or each.lines[0].startswith(" ") or role_of(each.node) in _KEEP_THEIR_LINES:
@@ -178,7 +177,7 @@ class _Renderer:
             return [_Written(node, [f"{head}: {' | '.join(cells)}"])]
         inner = self.write(children)
         is_bare = head == role
-        if not inner and head in _NOTHING_IF_EMPTY:
+        if not inner and (head in _NOTHING_IF_EMPTY or re.fullmatch(r"h\d", head)):
             return []
         if is_bare and role in _ITEMS:
             return self._item(node, inner)

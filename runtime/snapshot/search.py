@@ -7,13 +7,17 @@ import regex
 
 from ..mistake import Mistake
 from .nodes import Element, Node, elements_in, note, role_of
+from .render import render
 
 MOST_MATCHES = 50
 LARGEST_ROW = 40
 """In nodes. Of a larger row or card, only the part that matches is shown."""
+MOST_LINES_OF_A_CARD = 4
+"""What has no role to say that it is a row may be a whole pane, and is told by its length."""
 LONGEST_SECTION = 10
 TIME_LIMIT_S = 2.0
-_ROWS = frozenset(("row", "listitem", "article", "item", "lines", "heading", "alert", "status", "group"))
+_ROWS = frozenset(("row", "listitem", "article", "lines", "heading", "alert", "status"))
+_MAY_BE_ROWS = frozenset(("item", "group"))
 _FLAGS = {"i": regex.IGNORECASE, "m": regex.MULTILINE, "s": regex.DOTALL, "x": regex.VERBOSE}
 
 Wanted = str | Mapping[str, str]
@@ -63,9 +67,11 @@ class Search:
             return node if self._matches(node) and self._has_room() else None
         if "note" in node:
             return node
-        if _is_row(node):
-            texts = (text for each in elements_in([node]) for text in self._texts(each))
-            return node if any(map(self._matches, texts)) and self._has_room() else None
+        if _may_be_row(node):
+            if not any(self._matches(text) for each in elements_in([node]) for text in self._texts(each)):
+                return node if any("note" in each for each in elements_in([node])) else None
+            if node["role"] in _ROWS or len(render([node], urls=False)) <= MOST_LINES_OF_A_CARD:
+                return node if self._has_room() else None
         is_named = any(self._matches(node[key]) for key in self._keys if key in node) and self._has_room()
         children = self._among(node.get("children", ()))
         if is_named and not children:
@@ -100,9 +106,9 @@ def _size(element: Element) -> int:
     return sum(len(each.get("children", ())) for each in elements_in([element]))
 
 
-def _is_row(element: Element) -> bool:
+def _may_be_row(element: Element) -> bool:
     """Whether it is shown whole if any of it matches. A select's other options are not wanted."""
-    is_whole = element["role"] in _ROWS or element.get("acts")
+    is_whole = element["role"] in _ROWS | _MAY_BE_ROWS or element.get("acts")
     if not is_whole or element["role"] in ("combobox", "listbox"):
         return False
     return _size(element) <= LARGEST_ROW or (element["role"] == "row" and not _holds_rows(element))
@@ -125,7 +131,7 @@ def _context(nodes: Sequence[Node], index: int, heading: int | None) -> list[int
         near += [first for first in range(min(index, 3)) if _is_row_of_headings(nodes[first])]
     elif role == "text" and index + 1 < len(nodes):  # A label is followed by its value or its control.
         following = nodes[index + 1]
-        if role_of(following) not in _ROWS and _is_small(following):
+        if role_of(following) not in _ROWS | _MAY_BE_ROWS and _is_small(following):
             near.append(index + 1)
     return near
 

@@ -131,3 +131,9 @@ def test_a_heartbeat_is_not_waited_for(stage):
     page = "<script>fetch('/ping'); setInterval(() => fetch('/ping?after=9'), 2000)</script>"
     beat = "await page.wait_for_event('request', lambda request: 'after' in request.url)\n"
     assert stage.show(page, f"{beat}await page.settle(timeout=1500)") == "True"
+
+
+def test_an_editors_blinking_cursor_is_not_waited_for(stage):
+    blink = "setInterval(() => caret.style.visibility = caret.style.visibility == 'hidden' ? 'inherit' : 'hidden', 300)"
+    page = f"""<input oninput="{blink}"><div id=caret style="width: 2px; height: 19px"></div>"""
+    assert stage.show(page, "await page.fill('input', 'a')\nawait page.settle(timeout=2500)") == "True"

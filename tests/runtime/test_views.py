@@ -40,6 +40,12 @@ def test_find_gives_a_match_with_its_row_and_headings_in_every_language(stage):
         assert lines(result.stdout) == BIRCH, result.stderr
 
 
+def test_find_shows_a_short_card_whole_and_not_the_pane_that_holds_it(stage):
+    cards = "".join(f"<div class=card><p>Lamp {n}<p>$5</p><button>Buy</button></div>" for n in range(6))
+    found = stage.show(f"<div>{cards}</div><div>Other<p>pane</div>", "await page.snapshot(find='Lamp 4')")
+    assert lines(found) == ["[1 match]", 'Lamp 4; $5; button "Buy" [ref]']
+
+
 def test_find_gives_a_label_its_value_and_looks_into_folded_options(stage):
     assert lines(stage.show(PAGE, "await page.snapshot(find='total')"))[2:] == [
         ' h2 "Delivery"',
