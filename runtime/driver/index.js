@@ -16,12 +16,32 @@ Page.prototype.mainFrame = function () {
   const frame = mainFrame.call(this);
   if (frame) {
     Page.prototype.mainFrame = mainFrame; // The class of frames is not exported, so it is taken from the first.
-    Object.getPrototypeOf(frame).retryWithProgressAndBackoff = function (progress, action) {
-      return this.retryWithProgressAndTimeouts(progress, PAUSES_MS, action);
-    };
+    hurryFrames(Object.getPrototypeOf(frame));
   }
   return frame;
 };
+
+function hurryFrames(frames) {
+  frames.retryWithProgressAndBackoff = function (progress, action) {
+    return this.retryWithProgressAndTimeouts(progress, PAUSES_MS, action);
+  };
+  // The first locator in a document waits for Playwright's script to be compiled there. A tab can do that while
+  // it waits for its own scripts and styles.
+  const { contextCreated } = frames;
+  frames.contextCreated = function (world, context) {
+    contextCreated.call(this, world, context);
+    if (world === "utility" && !this.parentFrame() && this.url().startsWith("http"))
+      context.injectedScript().catch(() => {});
+  };
+}
+
+/** Each handle asks the page how to print it, though one that an action makes for itself is never printed. */
+function hurryHandles(handles) {
+  const { _initializePreview } = handles;
+  handles._initializePreview = async function () {
+    if (this._context.world !== "utility") await _initializePreview.call(this);
+  };
+}
 
 // Nor is the class of element handles. It is taken from the first one, as its constructor sets this property.
 const OF_HANDLES = "__elementhandle";
@@ -31,6 +51,7 @@ Reflect.defineProperty(Object.prototype, OF_HANDLES, {
     delete Object.prototype[OF_HANDLES];
     this[OF_HANDLES] = value;
     extendActions(Object.getPrototypeOf(this));
+    hurryHandles(Object.getPrototypeOf(this));
   },
 });
 

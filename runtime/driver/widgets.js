@@ -202,7 +202,8 @@ function extendActions(prototype) {
 
   prototype._selectOption = function (progress, elements, wanted, ...rest) {
     return _selectOption.call(this, progress, elements, wanted, ...rest).catch(async (error) => {
-      const kind = error.message.includes("not a <select>") && !elements.length && (await ask(progress, this, "beginChoosing"));
+      const kind =
+        error.message.includes("not a <select>") && !elements.length && (await ask(progress, this, "beginChoosing"));
       if (!kind) throw error;
       return new Choosing(progress, this, kind).choose(wanted);
     });
@@ -217,7 +218,8 @@ function extendActions(prototype) {
   };
 
   prototype._performPointerAction = async function (progress, action, scrolling, options, ...rest) {
-    const perform = (handle, position) => _performPointerAction.call(handle, progress, action, scrolling, { ...options, position }, ...rest);
+    const perform = (handle, position) =>
+      _performPointerAction.call(handle, progress, action, scrolling, { ...options, position }, ...rest);
     const result = await perform(this, options.position);
     const hasMissed = result === "error:notvisible" || result === "error:notinviewport" || result.hitTargetDescription;
     if (!hasMissed || options.position) return result;

@@ -12,7 +12,8 @@ function isEditor(element) {
 }
 
 function textShownBy(element) {
-  const texts = (node) => (typeof node === "string" ? node : [node.value ?? "", ...(node.children ?? []).map(texts)].join(""));
+  const texts = (node) =>
+    typeof node === "string" ? node : [node.value ?? "", ...(node.children ?? []).map(texts)].join("");
   return new Walk([element]).run().map(texts).join("") || element.textContent;
 }
 
@@ -20,7 +21,9 @@ function textShownBy(element) {
 function optionsOf(element) {
   const field = fieldOf(element);
   const root = field.getRootNode();
-  const ids = `${field.getAttribute("aria-controls") ?? ""} ${field.getAttribute("aria-owns") ?? ""}`.trim().split(/\s+/);
+  const ids = `${field.getAttribute("aria-controls") ?? ""} ${field.getAttribute("aria-owns") ?? ""}`
+    .trim()
+    .split(/\s+/);
   const named = roleOf(field) === "listbox" ? [field] : ids.map((id) => root.getElementById(id)).filter(Boolean);
   const inside = (lists) => lists.flatMap((list) => [...list.querySelectorAll(OPTION)]).filter(hasSize);
   if (!named.length) return inside([root]).filter((option) => !optionsBefore.has(option));
@@ -33,7 +36,9 @@ function pointablesAround(list, field) {
   const popup = lineage(list).find(hasSize);
   if (!popup || popup.contains(field)) return [];
   const points = (each) => getComputedStyle(each).cursor === "pointer";
-  return [...popup.querySelectorAll("*")].filter((each) => points(each) && !points(each.parentElement) && hasSize(each));
+  return [...popup.querySelectorAll("*")].filter(
+    (each) => points(each) && !points(each.parentElement) && hasSize(each),
+  );
 }
 
 let optionsBefore = new WeakSet();

@@ -62,7 +62,11 @@ function noteChanges(records) {
 
 /** An editor's cursor blinks for as long as it has the focus. */
 function isBlink({ attributeName, target }) {
-  return attributeName === "style" && Boolean(target.style?.visibility || target.style?.opacity) && target.offsetWidth <= WIDEST_CURSOR;
+  return (
+    attributeName === "style" &&
+    Boolean(target.style?.visibility || target.style?.opacity) &&
+    target.offsetWidth <= WIDEST_CURSOR
+  );
 }
 
 function addsElement({ addedNodes, removedNodes }) {
@@ -96,7 +100,8 @@ function isAwaited({ run, delay, isFirst }) {
 function startTimer(start, self, [callback, wait, ...rest], isInterval) {
   const delay = typeof wait === "number" || typeof wait === "string" ? Number(wait) || 0 : 0;
   if (typeof callback !== "function") return Reflect.apply(start, self, [callback, wait, ...rest]);
-  if (delay > LONGEST_DEBOUNCE_MS) return Reflect.apply(start, self, [isInterval ? beating(callback) : callback, wait, ...rest]);
+  if (delay > LONGEST_DEBOUNCE_MS)
+    return Reflect.apply(start, self, [isInterval ? beating(callback) : callback, wait, ...rest]);
   const source = sourceOf.call(callback).slice(0, 200);
   const key = source.includes("[native code]") ? delay : source;
   const [input, prompted] = [lastInput(), reacting() && !inRepeat];
@@ -160,13 +165,15 @@ function noteSent(socket) {
 /** A menu that slides or fades in. What has been moving since before the input is decoration. */
 function isMoving() {
   if (now() - lastInput() > LONGEST_MOTION_MS) return false;
-  return document.getAnimations().some(
-    ({ playState, startTime, effect }) =>
-      playState === "running" &&
-      (startTime ?? now()) > lastInput() - REACTION_MS &&
-      effect.getComputedTiming().endTime <= LONGEST_MOTION_MS &&
-      effect.getKeyframes().some((frame) => Object.keys(frame).some((name) => MOVING.test(name))),
-  );
+  return document
+    .getAnimations()
+    .some(
+      ({ playState, startTime, effect }) =>
+        playState === "running" &&
+        (startTime ?? now()) > lastInput() - REACTION_MS &&
+        effect.getComputedTiming().endTime <= LONGEST_MOTION_MS &&
+        effect.getKeyframes().some((frame) => Object.keys(frame).some((name) => MOVING.test(name))),
+    );
 }
 
 let departure = null;

@@ -41,7 +41,11 @@ const isWorkedByLabel = (element) => isToggle(element) || (element.localName ===
 const isPassword = (element) => element.localName === "input" && element.type === "password";
 
 /** On one line, and without the private characters of icon fonts. */
-const tidy = (text) => text.replace(/[\u200b\u00ad\ue000-\uf8ff]/g, "").replace(/\s+/g, " ").trim();
+const tidy = (text) =>
+  text
+    .replace(/[\u200b\u00ad\ue000-\uf8ff]/g, "")
+    .replace(/\s+/g, " ")
+    .trim();
 
 function childrenOf(element) {
   const assigned = element.localName === "slot" ? element.assignedNodes() : [];
@@ -62,7 +66,8 @@ const isInside = (element, ancestor) => lineage(element).includes(ancestor);
 
 /** Whether it has a neighbour of its own kind, as a card in a list has. */
 function isRepeated(element) {
-  const isAlike = (other) => other?.localName === element.localName && other.classList[0] === element.classList[0];
+  const kindOf = (each) => each.getAttribute("class")?.trimStart().split(" ", 1)[0]; // Later classes are often states.
+  const isAlike = (other) => other?.localName === element.localName && kindOf(other) === kindOf(element);
   return isAlike(element.previousElementSibling) || isAlike(element.nextElementSibling);
 }
 
@@ -157,7 +162,11 @@ function withIndexedLabels(action) {
   const indexes = new Map();
   function get() {
     const root = this.getRootNode();
-    if (!indexes.has(root)) indexes.set(root, Map.groupBy(root.querySelectorAll("label"), (label) => label.control));
+    if (!indexes.has(root))
+      indexes.set(
+        root,
+        Map.groupBy(root.querySelectorAll("label"), (label) => label.control),
+      );
     return indexes.get(root).get(this) ?? [];
   }
   const kinds = [HTMLButtonElement, HTMLInputElement, HTMLSelectElement, HTMLTextAreaElement];

@@ -21,7 +21,7 @@ const requests = {
     const deadline = performance.now() + milliseconds;
     survey(scopes);
     scopes[0].getBoundingClientRect(); // Laying out a long page that has just loaded can take most of the time.
-    return withIndexedLabels(() => {
+    const gather = () => {
       const until = performance.now() + WALKING_SHARE * (deadline - performance.now());
       const screen = onScreen ? new Screen(bounds) : null;
       const limits = { mostElements: mostElements ?? Infinity, deadline: until };
@@ -36,7 +36,8 @@ const requests = {
       const unnamed = elements.filter((element) => !refOf.has(element)).length;
       const outside = isScoped ? size(document) - scopes.reduce((sum, scope) => sum + size(scope), 0) : 0;
       return { nodes, unnamed, outside, cut: walk.isCut, beyond: screen?.beyond ?? {}, ...about() };
-    });
+    };
+    return withIndexedLabels(() => measuringOnce(gather));
   },
 
   /** Give refs to a gathered tree, whose new elements are numbered from `first`. With `isShown`, all of it is. */

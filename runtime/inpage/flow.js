@@ -59,7 +59,11 @@ class Flow {
 }
 
 const isInLine = (display) => display.startsWith("inline") || display === "contents" || display === "ruby";
-const withPlainSpaces = (text) => text.replaceAll("\u00a0", " ").replace(/[\u200b\ufeff]/g, "").trimEnd();
+const withPlainSpaces = (text) =>
+  text
+    .replaceAll("\u00a0", " ")
+    .replace(/[\u200b\ufeff]/g, "")
+    .trimEnd();
 
 /** The text of `::before` or `::after`. What follows a slash is its text for those who cannot see it. */
 function generated(element, pseudo) {
@@ -67,7 +71,11 @@ function generated(element, pseudo) {
   const { content } = style;
   if (!content.startsWith('"') || style.display === "none") return "";
   if (style.visibility !== "visible" || style.opacity === "0") return "";
-  const strings = content.split(/" \/ (?=")/).at(-1).match(/"(?:[^"\\]|\\.)*"/g) ?? [];
+  const strings =
+    content
+      .split(/" \/ (?=")/)
+      .at(-1)
+      .match(/"(?:[^"\\]|\\.)*"/g) ?? [];
   const unescape = (match, code, character) => (code ? String.fromCodePoint(parseInt(code, 16)) : character);
   const text = strings.map((each) => each.slice(1, -1).replace(/\\(?:([0-9a-f]+) ?|(.))/g, unescape)).join("");
   return style.display === "inline" ? text : ` ${text} `;

@@ -59,11 +59,13 @@ function teachWidgets({ field, isSeen, isEditor, actions }) {
   const { injected } = playwright;
   const { retarget, focusNode, elementState, fill } = injected;
   injected.bimode = actions;
-  injected.retarget = (node, behaviour) => retarget.call(injected, behaviour === "follow-label" ? field(node) : node, behaviour);
+  injected.retarget = (node, behaviour) =>
+    retarget.call(injected, behaviour === "follow-label" ? field(node) : node, behaviour);
   injected.focusNode = (node, ...rest) => focusNode.call(injected, field(node), ...rest);
   injected.elementState = (node, state, isFrameVisible) => {
     const result = elementState.call(injected, node, state, isFrameVisible);
-    const isMistaken = result.received === "hidden" && isFrameVisible && isElement(node) && node.isConnected && isSeen(node);
+    const isMistaken =
+      result.received === "hidden" && isFrameVisible && isElement(node) && node.isConnected && isSeen(node);
     return isMistaken ? { matches: state === "visible", received: "visible" } : result;
   };
   injected.fill = (node, value) => {

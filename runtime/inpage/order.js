@@ -7,12 +7,14 @@ const FAR_AWAY = 500;
 /** The children, with those that are drawn out of turn exchanged among themselves. */
 function inReadingOrder(parent, style) {
   const children = childrenOf(parent);
+  if (children.length < 2) return children;
   const elements = children.filter(isElement);
   if (elements.length < 2) return children;
+  if (elements.every((each, index) => !index || boxOf(each).top >= boxOf(elements[index - 1]).bottom)) return children;
   const isRightToLeft = style.direction === "rtl";
   const boxes = [];
   for (const element of elements) {
-    const { top, bottom, left, right } = element.getBoundingClientRect();
+    const { top, bottom, left, right } = boxOf(element);
     const [start, end] = isRightToLeft ? [-right, -left] : [left, right];
     if (bottom - top > 1 && end - start > 1) boxes.push({ element, top, bottom, start, end });
   }
@@ -20,7 +22,7 @@ function inReadingOrder(parent, style) {
 
   const hasText = children.some((child) => child.nodeType === Node.TEXT_NODE && child.data.trim());
   // Text that is put far above its parent is there to be measured, or for screen readers.
-  const top = parent.getBoundingClientRect().top - parent.scrollTop - FAR_AWAY;
+  const top = boxOf(parent).top - parent.scrollTop - FAR_AWAY;
   const layers = Map.groupBy(boxes, (box) => layerOf(box.element, box.bottom < top));
   const exchanged = new Map();
   for (const layer of [layers.get("absolute"), !hasText && layers.get("flow")]) {

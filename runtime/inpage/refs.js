@@ -83,7 +83,9 @@ function rowAmongTwins(element, name, twins) {
 function rowOfItsOwn(element, name) {
   const isRow = (each, up) =>
     up > 0 && (each.matches(ROWS) || isRepeated(each)) && textsOf([each]).some((text) => !name.includes(text));
-  const up = lineage(element).slice(0, MOST_ROW_LEVELS / 2).findIndex(isRow);
+  const up = lineage(element)
+    .slice(0, MOST_ROW_LEVELS / 2)
+    .findIndex(isRow);
   return up < 0 ? null : { up, back: 0 };
 }
 
@@ -136,7 +138,8 @@ function objection(ref) {
   const changed = (was, is) => `Ref ${ref} has changed: it was ${was}, and is now ${is}. Take a new snapshot.`;
   const now = identityOf(element);
   // A field's label often takes in its error message.
-  const grew = FIELDS.has(now.role) && (now.name.startsWith(`${before.name} `) || before.name.startsWith(`${now.name} `));
+  const grew =
+    FIELDS.has(now.role) && (now.name.startsWith(`${before.name} `) || before.name.startsWith(`${now.name} `));
   // An editor's may say where its cursor is.
   const moved = isEditor(element) && isUnseenField(element) && letters(now.name) === letters(before.name);
   if (now.role !== before.role || (now.name !== before.name && !grew && !moved)) {

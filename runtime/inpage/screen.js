@@ -73,7 +73,8 @@ function scrollWithin(scope, pixels) {
   if (!found.length) return null;
   // A page that holds a tall pane often has a few pixels of its own to scroll, and a sidebar is not meant.
   const largest = Math.max(...found.map(({ size }) => size));
-  const room = ({ box }) => (pixels < 0 ? Math.abs(box.scrollTop) : box.scrollHeight - box.clientHeight - box.scrollTop);
+  const room = ({ box }) =>
+    pixels < 0 ? Math.abs(box.scrollTop) : box.scrollHeight - box.clientHeight - box.scrollTop;
   const [{ box }] = found.filter(({ size }) => size >= largest / 3).sort((a, b) => room(b) - room(a));
   const before = box.scrollTop;
   box.scrollBy({ top: pixels ?? Math.min(box.clientHeight, innerHeight), behavior: "instant" });

@@ -13,16 +13,36 @@ const area = (box) => (isWiderThan(box, 0) ? (box.right - box.left) * (box.botto
 const centre = (box) => [(box.left + box.right) / 2, (box.top + box.bottom) / 2];
 const viewport = () => ({ left: 0, top: 0, right: innerWidth, bottom: innerHeight });
 
+let measured = null;
+
+/** An element's box. Within `measuringOnce`, where nothing can move, the browser is asked only once for each. */
+function boxOf(element) {
+  let box = measured?.get(element);
+  if (!box) {
+    const { left, top, width, height } = element.getBoundingClientRect();
+    box = { left, top, width, height, right: left + width, bottom: top + height };
+    measured?.set(element, box);
+  }
+  return box;
+}
+
+function measuringOnce(action) {
+  measured = new Map();
+  try {
+    return action();
+  } finally {
+    measured = null;
+  }
+}
+
 /**
- * A place is what an element inherits from its ancestors. Its `flow`, `absolute` and `fixed` are the bounds on
- * descendants with that kind of position: `view` is on screen now, `reach` can be scrolled to, and `shut`
- * means that nothing shows.
+ * A place is what an element inherits from its ancestors. Its `flow` is the bounds on its descendants: `view` is
+ * on screen now, `reach` can be scrolled to, and `shut` means that nothing shows.
  */
 function outermostPlace() {
   const rightToLeft = getComputedStyle(document.body ?? document.documentElement).direction === "rtl";
   const reach = { ...EVERYWHERE, left: rightToLeft ? -Infinity : -scrollX, top: -scrollY };
-  const flow = { view: viewport(), reach, shut: false };
-  return { flow, absolute: flow, fixed: { ...flow, reach: viewport() }, layer: null };
+  return { flow: { view: viewport(), reach, shut: false }, layer: null };
 }
 
 /** The place of the element's children. Its `own` is the bounds on the element itself. */
@@ -30,22 +50,28 @@ function enter(outer, element, style) {
   const { position } = style;
   const isLifted = position === "fixed" || position === "absolute";
   if (isLifted && element.matches(":modal, :popover-open")) outer = outermostPlace();
-  let own = isLifted ? outer[position] : outer.flow;
+  let own = isLifted ? boundsOnLifted(outer, position) : outer.flow;
   if (isClippedAway(style, isLifted)) {
     own = { ...own, reach: { left: 0, top: 0, right: 0, bottom: 0 } };
   }
-  const flow = clipped(own, element, style);
-  const holdsFixed = style.transform !== "none";
   return {
+    outer,
+    style,
+    position,
     own,
-    flow,
-    absolute: holdsFixed || position !== "static" ? flow : outer.absolute,
-    fixed: holdsFixed ? flow : outer.fixed,
+    flow: clipped(own, element, style),
     layer: position === "fixed" ? element : outer.layer,
     transparent: outer.transparent || (style.opacity === "0" && !isFadingIn(element)),
     inert: outer.inert || element.hasAttribute("inert"),
     disabled: outer.disabled || element.getAttribute("aria-disabled") === "true",
   };
+}
+
+/** What is absolute or fixed is clipped only from its containing block upwards. */
+function boundsOnLifted(place, position) {
+  if (!place.outer) return position === "fixed" ? { ...place.flow, reach: viewport() } : place.flow;
+  const contains = (position === "absolute" && place.position !== "static") || place.style.transform !== "none";
+  return contains ? place.flow : boundsOnLifted(place.outer, position);
 }
 
 /** As text for screen readers is. `clip` applies only to what is lifted out of the flow. */
@@ -70,18 +96,22 @@ function clipped(bounds, element, style) {
   // The overflow of the root and the body belongs to the viewport.
   if (style.overflow === "visible" || element === document.documentElement || element === document.body) return bounds;
   if (style.display === "inline" || style.display === "contents") return bounds;
-  const box = element.getBoundingClientRect();
+  const box = boxOf(element);
   const [view, reach] = [{ ...bounds.view }, { ...bounds.reach }];
   const isReached = isWiderThan(overlap(box, reach), 1);
   let { shut } = bounds;
-  for (const [overflow, start, end] of [[style.overflowX, "left", "right"], [style.overflowY, "top", "bottom"]]) {
+  for (const [overflow, start, end] of [
+    [style.overflowX, "left", "right"],
+    [style.overflowY, "top", "bottom"],
+  ]) {
     if (overflow === "visible") continue;
     shut ||= box[end] - box[start] === 0;
     for (const each of [view, reach]) {
       each[start] = Math.max(each[start], box[start]);
       each[end] = Math.min(each[end], box[end]);
     }
-    if (isReached && /auto|scroll/.test(overflow)) [reach[start], reach[end]] = scrolledExtent(element, style, box, start);
+    if (isReached && /auto|scroll/.test(overflow))
+      [reach[start], reach[end]] = scrolledExtent(element, style, box, start);
   }
   return { view, reach, shut };
 }
@@ -103,7 +133,7 @@ function scrolls(element, style) {
 }
 
 function hasSize(element) {
-  return isWiderThan(element.getBoundingClientRect(), 1) && element.checkVisibility({ visibilityProperty: true });
+  return isWiderThan(boxOf(element), 1) && element.checkVisibility({ visibilityProperty: true });
 }
 
 /** What a person points at to work a control: itself, or what is drawn in its place. Null if there is nothing. */
@@ -113,21 +143,21 @@ function handleOf(element) {
     if (label) return withoutLinks(label) ?? (hasSize(element) ? element : label);
   }
   if (isUnseenField(element)) return widgetOf(element)?.handle ?? element;
-  if (area(element.getBoundingClientRect()) || isStroke(element)) return element;
+  if (area(boxOf(element)) || isStroke(element)) return element;
   return Array.prototype.find.call(element.querySelectorAll("*"), (each) => hasSize(each) || isStroke(each)) ?? null;
 }
 
 /** The box in which a pointer can meet a handle. A level line or an unseen field has none of its own. */
-function targetBox(handle, box = handle.getBoundingClientRect()) {
+function targetBox(handle, box = boxOf(handle)) {
   const isLine = isStroke(handle);
   if (!isLine && (isWiderThan(box, 1) || !isUnseenField(handle))) return box;
-  const { x, y } = isLine ? pointOnStroke(handle) : box;
+  const { x, y } = isLine ? pointOnStroke(handle) : { x: box.left, y: box.top };
   return { left: x - 2, top: y - 2, right: x + 2, bottom: y + 2 };
 }
 
 /** A styled checkbox is often a transparent one that lies over its picture, and takes the click itself. */
 function isExposed(input) {
-  const [style, box] = [getComputedStyle(input), input.getBoundingClientRect()];
+  const [style, box] = [getComputedStyle(input), boxOf(input)];
   if (!hasSize(input) || isCutToNothing(style.clip) || style.pointerEvents === "none") return false;
   if (box.right + scrollX <= 0 || box.bottom + scrollY <= 0) return false;
   if (style.opacity !== "0") return true;
@@ -143,13 +173,13 @@ function withoutLinks(label) {
 
 function topmostAt(x, y) {
   let hit = document.elementFromPoint(x, y);
-  for (let inner; (inner = hit && shadowOf(hit)?.elementFromPoint(x, y)) && inner !== hit; ) hit = inner;
+  for (let inner; (inner = hit && shadowOf(hit)?.elementFromPoint(x, y)) && inner !== hit;) hit = inner;
   return hit;
 }
 
 /** The fixed element that `hit` is part of, if it fills the screen as a dialog's backdrop does. */
 function veilAround(hit) {
-  const fills = (each) => area(overlap(each.getBoundingClientRect(), viewport())) > 0.9 * area(viewport());
+  const fills = (each) => area(overlap(boxOf(each), viewport())) > 0.9 * area(viewport());
   return lineage(hit).find((each) => getComputedStyle(each).position === "fixed" && fills(each));
 }
 
@@ -171,7 +201,8 @@ function coveredAmong(controls) {
   let tests = 0;
   for (const control of controls.filter((each) => !covered.has(each))) {
     const { element, handle, place, isField } = control;
-    const box = handle.getClientRects()[0];
+    // The first line of a link that wraps is tested, since the middle of its box may be other text.
+    const box = isWiderThan(overlap(boxOf(handle), place.own.view), -1) && handle.getClientRects()[0];
     const shown = box && overlap(targetBox(handle, box), place.own.view);
     if (!shown || !isWiderThan(shown, 1) || ++tests > MOST_HIT_TESTS) {
       untested.push(control);

@@ -44,7 +44,10 @@ class TableLayout {
         spans.push({ cell, start, end: next, left: down, group: cell.rowSpan !== undefined && parts[0].parentElement });
         columns.add(start);
       }
-      this.#spans.set(key, spans.sort((a, b) => a.start - b.start));
+      this.#spans.set(
+        key,
+        spans.sort((a, b) => a.start - b.start),
+      );
       above = spans.map((span) => ({ ...span, left: span.left - 1 }));
     }
     this.#columns = [...columns].sort((a, b) => a - b);
@@ -92,14 +95,20 @@ function undrawnParts(element, role) {
   if (element.ariaRowCount || element.ariaColCount) {
     const rows = [...Map.groupBy(drawnIn(element, TABLE, ROW), rowKey).values()];
     const cells = rows.map((parts) => parts.flatMap((part) => drawnIn(part, ROW, CELL)));
-    const body = rows.filter((_, index) => !cells[index].length || !cells[index].every((cell) => cell.matches(HEADING_CELL)));
+    const body = rows.filter(
+      (_, index) => !cells[index].length || !cells[index].every((cell) => cell.matches(HEADING_CELL)),
+    );
     const headings = rows.length - body.length;
     const numbers = body.map(([row]) => row.ariaRowIndex - headings);
     const all = Number(element.ariaRowCount ?? rows.length);
     const which = numbers.length && numbers.every((number) => number > 0) ? ` (${asRanges(numbers)})` : "";
     count(body.length, all < 0 ? all : all - headings, "rows", which);
     const width = (row) => row.reduce((sum, cell) => sum + (Number(cell.ariaColSpan) || cell.colSpan || 1), 0);
-    count(cells.reduce((most, row) => Math.max(most, width(row)), 0), Number(element.ariaColCount), "columns");
+    count(
+      cells.reduce((most, row) => Math.max(most, width(row)), 0),
+      Number(element.ariaColCount),
+      "columns",
+    );
   } else if (role === "listbox" || role === "feed") {
     const items = element.querySelectorAll("[aria-setsize]");
     count(items.length, Number(items[0]?.ariaSetSize), "items");
@@ -119,7 +128,9 @@ function asRanges(numbers) {
 
 /** For a table that takes clicks with one listener: "row" or "cell", whichever a click is likely to be for. */
 function delegatedPart(element) {
-  const table = element.matches("table, tbody") ? element : element.childElementCount === 1 && element.firstElementChild;
+  const table = element.matches("table, tbody")
+    ? element
+    : element.childElementCount === 1 && element.firstElementChild;
   const cell = table && table.matches("table, tbody") && table.querySelector("td");
   if (!cell || cell.parentElement.parentElement.querySelector("a[href], button, input, select, [role]")) return null;
   const isMarked = (each) => each.id || Object.keys(each.dataset).length;

@@ -116,7 +116,8 @@ class Walk {
     if (part) [acts, inner.delegatesTo] = [false, part];
     inner.delegates = isListener && !part && isList(element);
     const mayAct = isListener && !part && !inner.delegates;
-    const scrollable = !acts && !inner.face && scrolls(element, style);
+    const clips = inner.place.flow !== inner.place.own;
+    const scrollable = clips && !acts && !inner.face && scrolls(element, style);
     const isPlain = (WRAPPERS.has(role) && !name && !isCell) || outer.depth > DEEPEST;
     if (isPlain && !acts && !mayAct && !scrollable) return UNWRAPPED;
 
@@ -145,7 +146,8 @@ class Walk {
     const isChoice = !acts && role === "gridcell" && !held; // As a day in a calendar is.
     if (isChoice || (mayAct && !isContainer(element, held))) this.#offer(element, node, style, inner);
     if (isPlain && node.acts && this.#wrapsOneControl(element, node, first)) return node.children[0];
-    if (node.acts && !name && !node.children.length && !node.value && !node.placeholder) node.hint = this.#hint(element);
+    if (node.acts && !name && !node.children.length && !node.value && !node.placeholder)
+      node.hint = this.#hint(element);
     return role === "row" && !this.#arrange(element, node) ? LEFT_OUT : node;
   }
 
@@ -161,8 +163,11 @@ class Walk {
       node.value = isPlainText ? flow.nodes.join("\n").trimEnd() : "";
       node.children = isPlainText ? [] : flow.nodes.filter(Boolean);
     }
-    const isPartial = isEditor && (hasUndrawnLines(drawn, inner.place.flow.view) || (inner.face && hasScrollBarBeside(drawn)));
-    const note = isPartial ? "this shows only the lines that are drawn: scroll it for others" : undrawnParts(drawn, node.role);
+    const isPartial =
+      isEditor && (hasUndrawnLines(drawn, inner.place.flow.view) || (inner.face && hasScrollBarBeside(drawn)));
+    const note = isPartial
+      ? "this shows only the lines that are drawn: scroll it for others"
+      : undrawnParts(drawn, node.role);
     if (note) node.children.push({ role: "note", note });
   }
 
@@ -172,7 +177,7 @@ class Walk {
     const drawn = isShown ? element : handleOf(element);
     if (!drawn) return true;
     const { view } = drawn === element ? place.own : placeOf(drawn).own;
-    const box = drawn.getBoundingClientRect();
+    const box = boxOf(drawn);
     if (screen.shows(box, view) || getComputedStyle(drawn).display === "contents") return false;
     if (things) screen.count(box, view, things);
     return true;
@@ -193,7 +198,7 @@ class Walk {
     if (other !== undefined || !only?.acts || this.controls.length - first !== 2 || node.scrollable) return false;
     const own = this.controls.findLastIndex((control) => control.node === node);
     const { handle } = this.controls[own === first ? first + 1 : first];
-    if (area(handle.getBoundingClientRect()) < area(element.getBoundingClientRect()) / 2) return false;
+    if (area(boxOf(handle)) < area(boxOf(element)) / 2) return false;
     this.controls.splice(own, 1);
     return true;
   }
@@ -290,18 +295,18 @@ const isPageOrLabel = (element) => /^(html|body|label)$/.test(element.localName)
 /** A grid may have one of these, to drag, beside every cell. */
 function isColumnEdge(element) {
   if (element.hasChildNodes() || !element.closest(ROW)) return false;
-  const { width, height } = element.getBoundingClientRect();
+  const { width, height } = boxOf(element);
   return width <= WIDEST_EDGE && height > 2 * width;
 }
 
 /** A listener on what holds many controls, or on most of the page, is there for what it holds. */
 function isContainer(element, controls) {
-  return controls > MOST_CONTROLS_IN_ONE || (controls && area(element.getBoundingClientRect()) > area(viewport()) / 2);
+  return controls > MOST_CONTROLS_IN_ONE || (controls && area(boxOf(element)) > area(viewport()) / 2);
 }
 
 /** A taller gap stands for lines that an editor has not drawn. */
 function isEmptyLine(element, style) {
-  const { height } = element.getBoundingClientRect();
+  const { height } = boxOf(element);
   const isAmongLines = () => isRepeated(element) && element.parentElement.textContent !== "";
   return height > 1 && height < 2 * parseFloat(style.fontSize) && isAmongLines();
 }

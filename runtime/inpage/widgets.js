@@ -17,7 +17,7 @@ function isUnseenField(element) {
   if (!element.matches(MAY_BE_UNSEEN) || element.ariaHidden === "true") return false;
   if (element.getAttribute("tabindex") === "-1" || !element.checkVisibility({ visibilityProperty: true })) return false;
   if (element.editContext && !element.firstElementChild) return true;
-  const isNarrow = element.getBoundingClientRect().width <= WIDEST_UNSEEN;
+  const isNarrow = boxOf(element).width <= WIDEST_UNSEEN;
   const style = getComputedStyle(element);
   return isNarrow || isClippedAway(style) || (style.position === "absolute" && liesOverItsValue(element));
 }
@@ -32,8 +32,11 @@ function liesOverItsValue(field) {
 function widgetOf(field) {
   if (!isUnseenField(field)) return null;
   const isPage = (each) => each === document.body || each === document.documentElement;
-  const around = lineage(field).slice(1, 1 + MOST_WIDGET_LEVELS).filter((each) => !isPage(each) && hasSize(each));
-  const isTheOnlyField = (each) => [...each.querySelectorAll(ANY_CONTROL)].every((other) => other === field || other.ariaHidden);
+  const around = lineage(field)
+    .slice(1, 1 + MOST_WIDGET_LEVELS)
+    .filter((each) => !isPage(each) && hasSize(each));
+  const isTheOnlyField = (each) =>
+    [...each.querySelectorAll(ANY_CONTROL)].every((other) => other === field || other.ariaHidden);
   let [handle] = around;
   let face = handle && roleOf(field) === "textbox" && textAreaIn(handle);
   if (!face) {
@@ -51,7 +54,7 @@ function textAreaIn(editor) {
   const parts = [...editor.children];
   for (let index = 0; index < Math.min(parts.length, MOST_WIDGET_ELEMENTS); index++) {
     const part = parts[index];
-    const isWide = part.getBoundingClientRect().width > editor.getBoundingClientRect().width / 3;
+    const isWide = boxOf(part).width > boxOf(editor).width / 3;
     if (!isWide || isNativeField(part)) continue;
     if (getComputedStyle(part).cursor === "text" && hasSize(part)) return part;
     parts.push(...part.children);
@@ -89,7 +92,7 @@ class Widgets {
 
 /** Whether an editor goes on beyond the lines that it has drawn, which then fill all that can be seen of it. */
 function hasUndrawnLines(face, view) {
-  const box = face.getBoundingClientRect();
+  const box = boxOf(face);
   const range = document.createRange();
   const texts = document.createTreeWalker(face, NodeFilter.SHOW_TEXT);
   let [top, bottom] = [Infinity, -Infinity];
@@ -100,7 +103,8 @@ function hasUndrawnLines(face, view) {
   }
   const slack = LEAST_UNDRAWN_HEIGHT / 2;
   const above = top - box.top > LEAST_UNDRAWN_HEIGHT && top < view.top + slack;
-  const below = box.bottom - bottom > LEAST_UNDRAWN_HEIGHT && box.bottom > view.bottom + 1 && bottom > view.bottom - slack;
+  const below =
+    box.bottom - bottom > LEAST_UNDRAWN_HEIGHT && box.bottom > view.bottom + 1 && bottom > view.bottom - slack;
   return above || below;
 }
 

@@ -84,7 +84,9 @@ class Api {
       list: () => ask("list_spaces"),
       async close(...given) {
         if (given.length && !given[0]) {
-          throw new TypeError(`The space's name is ${inspect(given[0])}. Give a name, or nothing for the current space.`);
+          throw new TypeError(
+            `The space's name is ${inspect(given[0])}. Give a name, or nothing for the current space.`,
+          );
         }
         await move("close_space", { name: given[0] });
       },

@@ -49,7 +49,11 @@ function guardCalls(browser, explain) {
         return await send(target, method, params, { ...options, signal: signal ?? options.signal });
       } catch (error) {
         // An assertion words its own failure.
-        if (method !== "expect" && !stopped?.aborted && /Call log:|^Error: Ref |at UtilityScript\./.test(error.message)) {
+        if (
+          method !== "expect" &&
+          !stopped?.aborted &&
+          /Call log:|^Error: Ref |at UtilityScript\./.test(error.message)
+        ) {
           error.message = await explain(error.message, tabOf(target)).catch(() => error.message);
           delete error.log;
         }

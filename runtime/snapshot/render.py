@@ -92,18 +92,21 @@ def _indented(lines: Sequence[str]) -> list[str]:
 
 def _joined(written: Sequence[_Written]) -> str | None:
     """The nodes on one line, or None if that would be long or would blur where one of them ends."""
-    if sum(role_of(node) == "item" and bool(by_ref([node])) for node, _ in written) > 1:
-        return None
-    line, separator = "", ""
-    for each in written:
-        if len(each.lines) > 1 or each.lines[0].startswith(" ") or role_of(each.node) in _KEEP_THEIR_LINES:
+    line, separator, items_with_refs = "", "", 0
+    for index, (node, lines) in enumerate(written):
+        if len(lines) > 1 or lines[0].startswith(" "):
             return None
-        has_ref = isinstance(each.node, dict) and "ref" in each.node
-        has_content = isinstance(each.node, dict) and bool(each.node.get("children") or "value" in each.node)
-        if has_ref and has_content and each is not written[-1]:
+        line += separator + lines[0]
+        separator = "; "
+        if isinstance(node, str):
+            continue
+        items_with_refs += node["role"] == "item" and bool(by_ref([node]))
+        if node["role"] in _KEEP_THEIR_LINES or items_with_refs > 1:
             return None
-        line += separator + each.lines[0]
-        separator = " " if has_ref else "; "
+        if "ref" in node:
+            if (node.get("children") or "value" in node) and index < len(written) - 1:
+                return None
+            separator = " "
     return line if len(line) <= LONGEST_JOINED_LINE else None
 
 
@@ -167,7 +170,9 @@ class _Renderer:
                 written += self._element(_without_repeats(node))
             elif node not in names[max(0, index - 1) : index + 2]:
                 written.append(_Written(node, [_text(node)]))
-        return _with_icons_together(written)
+        if sum(name is not None and not name[:1].isalnum() for name in names) > 1:
+            return _with_icons_together(written)
+        return written
 
     def _element(self, node: Element) -> list[_Written]:
         role, children, head = node["role"], node.get("children", []), self._head(node)
@@ -175,6 +180,8 @@ class _Renderer:
             return [_Written(node, [f"[{node['note']}]"])]
         if role == "row" and (cells := self._cells(children)) is not None:
             return [_Written(node, [f"{head}: {' | '.join(cells)}"])]
+        if not children and "ref" in node and "value" not in node and "folded" not in node:
+            return [_Written(node, [head])]
         inner = self.write(children)
         is_bare = head == role
         if not inner and (head in _NOTHING_IF_EMPTY or re.fullmatch(r"h\d", head)):

@@ -134,6 +134,6 @@ def test_a_heartbeat_is_not_waited_for(stage):
 
 
 def test_an_editors_blinking_cursor_is_not_waited_for(stage):
-    blink = "setInterval(() => caret.style.visibility = caret.style.visibility == 'hidden' ? 'inherit' : 'hidden', 300)"
+    blink = "n = 0; setInterval(() => caret.style.visibility = n++ % 2 ? 'inherit' : 'hidden', 300)"
     page = f"""<input oninput="{blink}"><div id=caret style="width: 2px; height: 19px"></div>"""
     assert stage.show(page, "await page.fill('input', 'a')\nawait page.settle(timeout=2500)") == "True"

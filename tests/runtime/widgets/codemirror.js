@@ -2,7 +2,11 @@ import { EditorView, basicSetup } from "codemirror";
 
 const view = new EditorView({
   parent: root,
-  extensions: [basicSetup, EditorView.theme({ "&": { height: "300px" } }), EditorView.contentAttributes.of({ "aria-label": "Code" })],
+  extensions: [
+    basicSetup,
+    EditorView.theme({ "&": { height: "300px" } }),
+    EditorView.contentAttributes.of({ "aria-label": "Code" }),
+  ],
 });
 window.editor = {
   read: () => view.state.doc.toString(),

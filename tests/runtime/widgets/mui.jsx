@@ -17,10 +17,21 @@ mount(() => {
       <TextField select label="Tree" value={tree} onChange={(event) => setTree(event.target.value)}>
         {items}
       </TextField>
-      <TextField select label="Woods" value={woods} slotProps={{ select: { multiple: true } }} onChange={(event) => setWoods(event.target.value)}>
+      <TextField
+        select
+        label="Woods"
+        value={woods}
+        slotProps={{ select: { multiple: true } }}
+        onChange={(event) => setWoods(event.target.value)}
+      >
         {items}
       </TextField>
-      <Autocomplete options={TREES} value={found} onChange={(_, now) => setFound(now)} renderInput={(props) => <TextField {...props} label="Search" />} />
+      <Autocomplete
+        options={TREES}
+        value={found}
+        onChange={(_, now) => setFound(now)}
+        renderInput={(props) => <TextField {...props} label="Search" />}
+      />
       <FormControlLabel label="Gift" control={<Checkbox checked={gift} onChange={(_, now) => setGift(now)} />} />
       <Slider aria-label="Size" value={size} onChange={(_, now) => setSize(now)} />
     </div>
