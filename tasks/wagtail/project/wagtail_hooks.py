@@ -1,4 +1,6 @@
-"""Add venues and a flat listing of events to the admin's menu, in the ways that Wagtail documents."""
+"""Add venues, a flat listing of events and one script to the admin, in the ways that Wagtail documents."""
+
+from pathlib import Path
 
 from wagtail import hooks
 from wagtail.admin.ui.tables import Column
@@ -21,4 +23,9 @@ class Events(PageListingViewSet):
         super().__init__("events", columns=[*PageListingViewSet.columns, *ours])
 
 
+def date_picker_script() -> str:
+    return f"<script>{Path(__file__).with_name('date-picker.js').read_text()}</script>"
+
+
 hooks.register("register_admin_viewset", Events)
+hooks.register("insert_global_admin_js", date_picker_script)
