@@ -29,11 +29,13 @@ lint: .venv/dev .venv/linked-$(FILES)
 	$(BIN)/mypy --strict $(PACKAGES)
 	$(BIN)/lint-imports
 
+# WEBARENA names a checkout of WebArena-Infinity, whose applications the size of snapshots is measured on.
 speed: .venv/dev setup bubblewrap
 	$(BIN)/python -m tests.benchmarks.speed
 	$(BIN)/python -m tests.benchmarks.sandbox
 	$(BIN)/python -m tests.benchmarks.proxy
 	$(BIN)/python -m tests.benchmarks.long_runs
+	$(BIN)/python -m tests.benchmarks.reading --webarena '$(WEBARENA)'
 
 soak: .venv/dev setup
 	$(BIN)/python -m tests.benchmarks.soak

@@ -23,11 +23,13 @@ def folder() -> Path | None:
 
 
 async def restore_cookies(context: "BrowserContext", profile: Path) -> None:
+    from playwright.async_api import Error
+
     path = profile / _COOKIES
     if path.exists():
         try:
             await context.add_cookies(json.loads(path.read_bytes()))
-        except ValueError as error:
+        except (ValueError, Error) as error:
             raise Unavailable(f"{path} is damaged: {error}. Delete it, and log in again.") from error
 
 

@@ -26,7 +26,8 @@ function hurryFrames(frames) {
     return this.retryWithProgressAndTimeouts(progress, PAUSES_MS, action);
   };
   // The first locator in a document waits for Playwright's script to be compiled there. A tab can do that while
-  // it waits for its own scripts and styles.
+  // it waits for its own scripts and styles. The tabs of an attached browser are left alone.
+  if (process.env.BIMODE_ATTACH) return;
   const { contextCreated } = frames;
   frames.contextCreated = function (world, context) {
     contextCreated.call(this, world, context);

@@ -75,10 +75,13 @@ function scrollWithin(scope, pixels) {
   const largest = Math.max(...found.map(({ size }) => size));
   const room = ({ box }) =>
     pixels < 0 ? Math.abs(box.scrollTop) : box.scrollHeight - box.clientHeight - box.scrollTop;
-  const [{ box }] = found.filter(({ size }) => size >= largest / 3).sort((a, b) => room(b) - room(a));
-  const before = box.scrollTop;
-  box.scrollBy({ top: pixels ?? Math.min(box.clientHeight, innerHeight), behavior: "instant" });
-  return box.scrollTop !== before;
+  const main = found.filter(({ size }) => size >= largest / 3).sort((a, b) => room(b) - room(a));
+  // A body can seem to scroll, while its overflow belongs to the page.
+  return main.some(({ box }) => {
+    const before = box.scrollTop;
+    box.scrollBy({ top: pixels ?? Math.min(box.clientHeight, innerHeight), behavior: "instant" });
+    return box.scrollTop !== before;
+  });
 }
 
 function bringToTop(element) {

@@ -113,7 +113,7 @@ function undrawnParts(element, role) {
     const items = element.querySelectorAll("[aria-setsize]");
     count(items.length, Number(items[0]?.ariaSetSize), "items");
   }
-  return counts.length ? `this shows ${counts.join(" and ")}` : "";
+  return counts.length ? `the page has drawn ${counts.join(" and ")}` : "";
 }
 
 /** Such as "2, 61 to 90": a grid keeps the row that has the focus, however far it is scrolled. */

@@ -79,7 +79,7 @@ class Walk {
     const keepsLines = /^(preserve|break-spaces)/.test(style.whiteSpaceCollapse);
     const inner = { ...outer, place, cursor: style.cursor, isShown, face, keepsLines, delegates: false };
     if (isShown && isOnlySignOfItsControl(element)) this.#element(element.control, flow, inner);
-    if (!isShown && outer.isShown && display === "table-cell") return flow.add(emptyCell());
+    if (!isShown && outer.isShown && outer.inRow && display === "table-cell") return flow.add(emptyCell());
     const node = isShown || mayHaveLabel ? this.#node(element, style, inner, outer) : UNWRAPPED;
     if (node === LEFT_OUT) return;
     if (node !== UNWRAPPED) return flow.add(node);
@@ -124,7 +124,8 @@ class Walk {
     const node = { role, name, scrollable, ...statesOf(element, role), ...detailsOf(element, role, name) };
     const first = this.controls.length;
     // A row is on screen whole or not at all, so that its cells keep their columns.
-    const isAllOrNothing = role === "row" || (isControl && (role !== "listbox" || isNativeField(element)));
+    const isLine = role === "row" && inner.screen && boxOf(element).height <= innerHeight;
+    const isAllOrNothing = isLine || (isControl && (role !== "listbox" || isNativeField(element)));
     const isOffScreen = this.#isOffScreen(drawn, inner, acts && "controls");
     if (acts && !isOffScreen && !this.#offer(element, node, style, inner)) return isControl ? LEFT_OUT : UNWRAPPED;
     if (scrollable || REGIONS.has(role)) node.element = element;

@@ -26,7 +26,7 @@ _ITEMS = frozenset(("listitem", "article", "item"))
 _BARS = frozenset(("tablist", "toolbar", "search", "navigation", "radiogroup", "heading", "row"))
 _KEEP_THEIR_LINES = frozenset(("listitem", "article", "lines", "row", "note", "option"))
 _NOTHING_IF_EMPTY = frozenset("listitem status alert log banner navigation complementary contentinfo".split())
-_LIKE_OURS = re.compile(r"\[(f\d+)?e\d+\]|^\[(bimode|the |this )")
+_LIKE_OURS = re.compile(r"\[(f\d+)?e\d+\]|^\[(bimode|the |this |no match|\d+ match)")
 
 
 class _Written(NamedTuple):

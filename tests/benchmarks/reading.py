@@ -6,6 +6,7 @@ python -m tests.benchmarks.reading [--webarena CHECKOUT] [--replay RUN_DIR]
 import argparse
 import json
 import os
+import subprocess
 import sysconfig
 import tempfile
 from pathlib import Path
@@ -67,15 +68,20 @@ def print_replay(run):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--webarena", help="a checkout of WebArena-Infinity")
-    parser.add_argument("--replay", help="the folder of a `bimode run --suite wagtail`")
+    parser.add_argument(
+        "--replay", help="a finished `bimode run --suite wagtail`, to use in place of a new one"
+    )
     flags = parser.parse_args()
     os.environ["PATH"] = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
     if AgentBrowser.installed():
         print_snapshots(flags.webarena)
     else:
         print("agent-browser is not on PATH, so snapshots are not compared.")
-    if flags.replay:
-        print_replay(flags.replay)
+    with tempfile.TemporaryDirectory() as folder:
+        if not flags.replay:
+            replay = ["bimode", "run", "--suite", "wagtail", "--jobs", "2", "--out", folder]
+            subprocess.run(replay, stdout=subprocess.DEVNULL)
+        print_replay(flags.replay or folder)
 
 
 if __name__ == "__main__":

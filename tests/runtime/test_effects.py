@@ -53,6 +53,8 @@ def test_scrolling_moves_the_main_pane_until_it_says_that_it_cannot(stage):
         == "[ true, true ]\n"
     )
     assert stage.run(SCROLLED) == "[5, 200]"
+    seeming = "<style>html, body { height: 100% } body { overflow: auto }</style><p style='height: 9000px'>"
+    assert stage.show(seeming, "await page.scroll(), await page.evaluate('scrollY')") == "(True, 720)"
     assert stage.show("<p>Short", "await page.scroll()") == "False"
 
 

@@ -133,7 +133,7 @@ def test_a_row_that_is_drawn_in_parts_is_one_row_and_a_missing_cell_keeps_its_co
     assert lines(snapshot)[1:] == [
         " row: Ash | a | b",
         " row: Elm |  | d",
-        " [this shows 2 of 90 rows (5 to 6) and 3 of 9 columns]",
+        " [the page has drawn 2 of 90 rows (5 to 6) and 3 of 9 columns]",
     ]
 
 

@@ -131,7 +131,7 @@ def test_a_grid_is_read_in_the_order_of_its_sort_and_a_cell_is_edited(load, stag
 def test_a_virtual_grid_says_how_many_rows_it_has(load):
     snapshot = load("ag-grid").snapshot()
     drawn = len(rows(snapshot))
-    assert f"[this shows {drawn} of 300 rows (1 to {drawn})]" in snapshot
+    assert f"[the page has drawn {drawn} of 300 rows (1 to {drawn})]" in snapshot
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ _SHOWN = re.compile(
     rf'(\w+(?: "(?:[^"\\\n]|\\.)*")?) (?:\[|(?:\[[\w=]+\] )*\[ref=)({_REF})\](?:[^\n\[]*?: ([^\n\[]*)$)?',
     re.MULTILINE,
 )
-_IN_A_RUN = re.compile(rf"^[+ ]*(?=\[{_REF}\]: )", re.MULTILINE)
+_IN_A_RUN = re.compile(rf"^[+ ]*(?=\[{_REF}\])", re.MULTILINE)
 _ICON = re.compile(rf' "(?:[^"\\\n]|\\.)*" \[{_REF}\]')
 _ICONS = re.compile(rf"buttons(?: \[[a-z-]+\])?(?:{_ICON.pattern})+")
 _USED = re.compile(rf"""(['"]|aria-ref=|--ref |bimode-browser [a-z]+ (?:--[a-z-]+ )*[@\[]?)({_REF})\b""")
