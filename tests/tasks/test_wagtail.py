@@ -170,22 +170,27 @@ def test_announce_saves_its_last_link_however_late_the_editor_fills_the_form():
     assert '"DOCUMENT"' in episode.calls[-1].output
 
 
-PICKERS_OPEN = """await page.goto({url!r} + "pages/20/edit/")
+QUICK_STEPS = """await page.goto({url!r} + "pages/20/edit/")
 await page.settle()
 for fields in ("id_date", "id_code"), ("id_date",):
     await page.evaluate("ids => ids.forEach((id) => document.getElementById(id).focus())", fields)
     await page.settle()
-    print(await page.locator(".xdsoft_datetimepicker:visible").count(), end=" ")"""
+    print(await page.locator(".xdsoft_datetimepicker:visible").count(), end=" ")
+await page.goto({url!r} + "pages/add/centre/sectionpage/3/")
+await page.settle()
+await page.fill("#id_title", "Late Nights")
+soon = "new Promise((done) => setTimeout(() => done(id_slug.value), 20))"
+print(await page.evaluate("id_title.blur(), " + soon))"""
 
 
 @pytest.mark.slow
-def test_a_date_picker_opens_only_if_its_field_still_has_the_focus():
+def test_neither_the_date_picker_nor_the_slug_lags_behind_a_quick_step():
     class Hurried(WagtailTask):
         def _solutions(self, given):
-            return {"python": [PICKERS_OPEN.format(url=given["start_url"])]}
+            return {"python": [QUICK_STEPS.format(url=given["start_url"])]}
 
     episode = run_episode({"agent": "reference"}, "heredoc", Hurried(TASKS["relocate"].job), seed=1)
-    assert episode.calls[-1].output.startswith("0 1 ")
+    assert episode.calls[-1].output.startswith("0 1 late-nights")
 
 
 @pytest.mark.slow

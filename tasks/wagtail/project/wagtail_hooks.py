@@ -23,9 +23,9 @@ class Events(PageListingViewSet):
         super().__init__("events", columns=[*PageListingViewSet.columns, *ours])
 
 
-def date_picker_script() -> str:
-    return f"<script>{Path(__file__).with_name('date-picker.js').read_text()}</script>"
+def timers_script() -> str:
+    return f"<script>{Path(__file__).with_name('timers.js').read_text()}</script>"
 
 
 hooks.register("register_admin_viewset", Events)
-hooks.register("insert_global_admin_js", date_picker_script)
+hooks.register("insert_global_admin_js", timers_script)
