@@ -117,7 +117,8 @@ class ReplayPlan(Plan):
         return self._folder.episode(self._recorded_as[key]).brief
 
     def verify(self, folder: RunFolder) -> bool:
-        reproduced, diverged = 0, []
+        reproduced = 0
+        diverged: dict[str, list[str]] = {}
         others: list[str] = []
         for episode in folder.episodes(lambda problem: others.append(f"  {problem}")):
             if episode.key not in self._recorded_as:
@@ -128,16 +129,16 @@ class ReplayPlan(Plan):
             else:
                 others.append(f"  {episode.key.label}: recorded {outcome(recording)}, now {outcome(episode)}")
             for first in episode.divergences[:1]:
-                diverged.append(
-                    f"  {episode.key.label}, call {first.call + 1}:\n"
-                    f"    recorded: {first.recorded}\n    replayed: {first.replayed}"
-                )
+                difference = f"    recorded: {first.recorded}\n    replayed: {first.replayed}"
+                diverged.setdefault(difference, []).append(f"{episode.key.label}, call {first.call + 1}")
         lines = [f"\nReproduced {reproduced} of {len(self._recorded_as)} recorded outcomes."]
         if others:
             lines += ["Not reproduced:", *others]
         if diverged:
-            lines += [f"In {len(diverged)}, an output was not what the model saw. The first differences:"]
-            lines += [some(diverged, "\n", most=5)]
+            count = sum(map(len, diverged.values()))
+            lines += [f"In {count}, an output was not what the model saw. The first differences:"]
+            shown = [f"  {some(places, most=1)}:\n{difference}" for difference, places in diverged.items()]
+            lines += [some(shown, "\n", most=5)]
         print(printable("\n".join(lines)), flush=True)
         return reproduced >= len(self._recorded_as)
 
