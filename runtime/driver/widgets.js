@@ -113,7 +113,7 @@ class Choosing {
     const opened = await this.#open();
     let now = opened;
     if (!hasIt(now) && this.kind.takesText && text) await this.handle._fill(this.progress, text, {}, true);
-    now = await this.#until(3 * EFFECT_MS, hasIt);
+    now = await this.#until(Math.max(3 * EFFECT_MS, this.progress.timeout / 2), hasIt);
     const option = now.options[indexOf(now.options, wanted)];
     if (!option) {
       if (this.kind.takesText) await this.handle._fill(this.progress, this.kind.typed, {}, true);

@@ -11,10 +11,12 @@ function isEditor(element) {
   return element.localName !== "input" && roleOf(element) === "textbox" && isUnseenField(element);
 }
 
+/** With what a field holds unseen, which is all that changes if nothing draws it. */
 function textShownBy(element) {
   const texts = (node) =>
     typeof node === "string" ? node : [node.value ?? "", ...(node.children ?? []).map(texts)].join("");
-  return new Walk([element]).run().map(texts).join("") || element.textContent;
+  const field = fieldOf(element);
+  return new Walk([element]).run().map(texts).join("") + (isUnseenField(field) ? field.textContent : "");
 }
 
 /** The options that a select has opened: those in the list that it names, or else all that have a size. */

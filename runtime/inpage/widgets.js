@@ -28,7 +28,7 @@ function liesOverItsValue(field) {
   return !box.closest("label") && !box.querySelector("label") && box.querySelectorAll(ANY_CONTROL).length === 1;
 }
 
-/** For an unseen field: the `handle` that a person points at, and the `face` that shows its value. Else null. */
+/** For an unseen field: the `handle` that a person points at, and any `face` that shows its value. Else null. */
 function widgetOf(field) {
   if (!isUnseenField(field)) return null;
   const isPage = (each) => each === document.body || each === document.documentElement;
@@ -42,7 +42,8 @@ function widgetOf(field) {
   if (!face) {
     const own = around.slice(0, 2).filter(isTheOnlyField);
     const showingValue = roleOf(field) === "combobox" && own.find((each) => each.innerText?.trim());
-    face = handle = showingValue || own[0];
+    handle = showingValue || own[0];
+    face = roleOf(field) !== "textbox" && handle; // Other words beside a text field are not its text.
   }
   if (!handle) return null;
   fieldByHandle.set(handle, field);
@@ -71,7 +72,7 @@ class Widgets {
   findIn(root) {
     for (const field of root.querySelectorAll(MAY_BE_UNSEEN)) {
       const widget = widgetOf(field);
-      if (!widget) continue;
+      if (!widget?.face) continue;
       this.#byFace.set(widget.face, field);
       this.#fields.add(field);
       if (widget.face !== widget.handle) this.#editors.set(widget.handle, widget.face);

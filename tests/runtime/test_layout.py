@@ -145,9 +145,9 @@ def test_columns_and_layers_keep_the_order_of_the_markup(stage):
 
 def test_indentation_is_kept_and_a_field_with_no_width_is_filled(stage):
     snapshot = stage.show("""<p>if x:<br>&nbsp;&nbsp;y<br>&nbsp;z</p>
-    <div role=textbox contenteditable aria-label=Editor
-      style="width: 0; height: 19px; overflow: hidden"></div>""")
-    assert lines(snapshot) == ["if x:", "  y", "z", 'textbox "Editor" [ref]']
+    <div><h3>Notes</h3><div role=textbox contenteditable aria-label=Editor
+      style="width: 0; height: 19px; overflow: hidden"></div></div>""")
+    assert lines(snapshot) == ["if x:", "  y", "z", 'h3 "Notes"', 'textbox "Editor" [ref]']
     fill = f"await page.get_by_ref({ref(snapshot, 'Editor')!r}).fill({{!r}})\n".format
     assert stage.run(fill("one") + fill("two") + "print(await page.text_content('[role=textbox]'))") == "two"
 
