@@ -70,7 +70,8 @@ class _ServersTool:
         if not isinstance(part, types.ImageContent):
             return str(getattr(inner, "text", None) or f"[{part.type} {getattr(inner, 'uri', 'left out')}]")
         try:
-            return f"[bimode] {images.keep(base64.b64decode(part.data), self._folder)}"
+            lines = images.keep(base64.b64decode(part.data), self._folder)
+            return "\n".join(f"[bimode] {line}" for line in lines)
         except (Mistake, ValueError) as error:
             return f"[bimode] An image was left out. {error}"
 
