@@ -21,9 +21,12 @@ def as_text(text: str) -> str:
     return _CONTROL_CHARACTERS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[:longest]}…"
+
+
 def shown_url(url: str) -> str:
-    url = as_text(without_logins(url))
-    return url if len(url) <= LONGEST_URL else f"{url[:LONGEST_URL]}…"
+    return shortened(as_text(without_logins(url)), LONGEST_URL)
 
 
 def without_session(value: object) -> object:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from playwright.async_api import Error, Page, Response
 
-from .masking import shown_url, without_logins
+from .masking import shortened, shown_url, without_logins
 from .snapshot.render import quote
 from .tab import ERROR_PAGE
 
@@ -53,7 +53,7 @@ class News:
 
     def threw(self, tab: int, error: Error) -> None:
         if len(self._thrown) < _MOST_KEPT:
-            self._thrown[tab, describe_thrown(error)] = None
+            self._thrown[tab, _describe_thrown(error)] = None
 
     def answered(self, response: Response) -> None:
         asked = _requested(response.url), response.request.resource_type == "document"
@@ -103,9 +103,9 @@ class News:
         return lines
 
 
-def describe_thrown(error: Error) -> str:
+def _describe_thrown(error: Error) -> str:
     text = without_logins(": ".join(filter(None, [error.name, error.message.partition("\n")[0]])))
-    return text if len(text) <= LONGEST_THROWN else f"{text[:LONGEST_THROWN]}…"
+    return shortened(text, LONGEST_THROWN)
 
 
 def _requested(url: str) -> str:

@@ -26,7 +26,7 @@ def brief_for(mode: Mode, instance: Instance, own_tools: bool) -> str:
     return mode.brief(prompt, own_tools)
 
 
-def _paced(rules: Rules, instance: Instance) -> Rules:
+def _with_element_timeout(rules: Rules, instance: Instance) -> Rules:
     seconds = instance.element_timeout
     return replace(rules, element_timeout_ms=1000 * seconds) if seconds else rules
 
@@ -53,7 +53,9 @@ def _run_login_code(instance: Instance) -> bytes:
         "await page.settle(); await page.context.storage_state(path='login.json', indexed_db=True)",
     ]
     with Sandbox(view=None) as plain:
-        plain.impose(_paced(Rules(context={**FIXED_CONTEXT, **instance.browser_options}), instance))
+        plain.impose(
+            _with_element_timeout(Rules(context={**FIXED_CONTEXT, **instance.browser_options}), instance)
+        )
         plain.start_daemon()
         env = {name: value for name, value in os.environ.items() if name != "BIMODE_SPACE"} | plain.env
         try:
@@ -77,7 +79,7 @@ def start_browser(sandbox: Sandbox, mode: Mode, instance: Instance, hosts: list[
     if login:
         context["storage_state"] = login
     rules = Rules(str(sandbox.journal.path), mode.front_end, mode.language, mode.keep_variables, context)
-    sandbox.impose(_paced(rules, instance))
+    sandbox.impose(_with_element_timeout(rules, instance))
     if mode.browser == "runtime":
         sandbox.start_daemon()
     elif mode.browser == "cdp":

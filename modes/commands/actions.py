@@ -6,7 +6,7 @@ from typing import Any
 
 from playwright.async_api import Error, FrameLocator, Locator, Page, Request
 
-from bimode.runtime.masking import as_text, shown_url, without_logins
+from bimode.runtime.masking import as_text, shortened, shown_url, without_logins
 
 FOUND_CHARS = 120
 MOST_FOUND = 100
@@ -51,8 +51,7 @@ def _one_line(text: str) -> str:
 
 
 def _logged(text: str) -> str:
-    line = without_logins(_one_line(text))
-    return line if len(line) <= LOGGED_CHARS else f"{line[:LOGGED_CHARS]}…"
+    return shortened(without_logins(_one_line(text)), LOGGED_CHARS)
 
 
 def _outcome(request: Request) -> str:

@@ -17,7 +17,7 @@ from .changes import changed_lines
 from .gather import Extent, Gathering, Numbers, Tree
 from .history import History, regions_of
 from .nodes import Node, by_ref
-from .render import quote, render
+from .render import NOTHING_SHOWN, quote, render
 from .search import Search, Wanted
 
 __all__ = ["Camera", "Numbers", "View", "seconds"]
@@ -96,7 +96,7 @@ class Camera:
         if view.changes and before is not None:
             lines += changed_lines(before, tree.nodes, view.urls)
         else:
-            lines += render(tree.nodes, view.urls) or ["[nothing is shown]"]
+            lines += render(tree.nodes, view.urls) or [NOTHING_SHOWN]
         return "\n".join(lines)
 
     async def glance(self) -> list[Node]:
@@ -163,7 +163,7 @@ def _still_busy(reason: str) -> str:
 def _beyond_the_screen(beyond: Mapping[str, Counter[str]]) -> str:
     sides = []
     for side in ("above", "below", "beside"):
-        counts = (+beyond.get(side, Counter())).items()
+        counts = [(things, count) for things, count in beyond.get(side, Counter()).items() if count]
         amounts = [
             f"{count:,} {things.removesuffix('s') if count == 1 else things}" for things, count in counts
         ]

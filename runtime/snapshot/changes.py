@@ -3,33 +3,35 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping, Sequence
 
-from .nodes import Node, by_ref
-from .render import render
+from ..masking import shortened
+from .nodes import Element, Node, by_ref
+from .render import NOTHING_SHOWN, render
 
 NO_CHANGE = "(no change)"
 LONGEST_CONTEXT = 120
 _RECURRING = 8
-_OUT_OF_REACH = ("covered", "inert")
 
 
 def changed_lines(before: Sequence[Node], after: Sequence[Node], urls: bool) -> list[str]:
     """A dialog changes the mark of every control behind it, which one line is enough to say."""
     was, now = by_ref(before), by_ref(after)
-    blocked = {ref: now[ref].get("mark") in _OUT_OF_REACH for ref in was.keys() & now.keys()}
+    flipped = [ref for ref in was.keys() & now.keys() if _is_blocked(was[ref]) != _is_blocked(now[ref])]
     marks: dict[str, str | None] = {}
     summary = []
     for is_blocked, state in ((True, "now out of reach"), (False, "in reach again")):
-        refs = [
-            ref for ref in blocked if blocked[ref] == is_blocked != (was[ref].get("mark") in _OUT_OF_REACH)
-        ]
+        refs = [ref for ref in flipped if _is_blocked(now[ref]) == is_blocked]
         if len(refs) > 1:
             marks |= {ref: now[ref].get("mark") for ref in refs}
             summary.append(f"[the page has {len(refs)} other controls that are {state}]")
-    plain = render(after, urls) or ["[nothing is shown]"]
+    plain = render(after, urls) or [NOTHING_SHOWN]
     lines = changes(render(_with_marks(before, marks) if marks else before, urls), plain)
     if lines == plain:
         return plain
     return summary if summary and lines == [NO_CHANGE] else lines + summary
+
+
+def _is_blocked(element: Element) -> bool:
+    return element.get("mark") in ("covered", "inert")
 
 
 def _with_marks(nodes: Sequence[Node], marks: Mapping[str, str | None]) -> list[Node]:
@@ -54,8 +56,7 @@ def changes(before: Sequence[str], after: Sequence[str]) -> list[str]:
         if any(near[0] != " " for near in edits[max(0, index - 1) : index + 2]):
             if last not in (None, index - 1):
                 lines.append("...")
-            is_long_context = edit[0] == " " and len(edit) > LONGEST_CONTEXT
-            lines.append(f"{edit[:LONGEST_CONTEXT]}…" if is_long_context else edit)
+            lines.append(shortened(edit, LONGEST_CONTEXT) if edit[0] == " " else edit)
             last = index
     lines = lines or [NO_CHANGE]
     return min(list(after), lines, key=lambda choice: len("\n".join(choice)))

@@ -11,6 +11,7 @@ from .nodes import Element, Node, by_ref, elements_in, role_of
 
 LONGEST_JOINED_LINE = 400
 LEAST_IN_A_RUN = 3
+NOTHING_SHOWN = "[nothing is shown]"
 
 _FIELDS = frozenset(("textbox", "searchbox", "editable", "combobox", "listbox", "spinbutton"))
 _STATES = (
@@ -238,7 +239,7 @@ class _Renderer:
         if not node["role"].endswith(("cell", "header", "generic")):  # Such as a `<td>` that is a button.
             parts = _lines(self.write([node]))
         else:
-            parts = _lines(self.write([_barless(child) for child in node.get("children", ())]))
+            parts = _lines(self.write([_escape_bars(child) for child in node.get("children", ())]))
             name = node.get("name", "")
             if name and name not in " ".join(parts):
                 parts.insert(0, _text(name))
@@ -268,12 +269,12 @@ class _Renderer:
         return words
 
 
-def _barless(node: Node) -> Node:
+def _escape_bars(node: Node) -> Node:
     """A bar in a cell's text would pass for the start of the next column, so it is written as `\\|`."""
     if isinstance(node, str):
         return node.replace("|", "\\|")
     if "children" in node and "name" not in node:
-        return node | {"children": [_barless(child) for child in node["children"]]}
+        return node | {"children": [_escape_bars(child) for child in node["children"]]}
     return node
 
 
