@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PACKAGES := runtime modes tasks harness
+PACKAGES := base runtime modes tasks harness
 PIP := $(BIN)/python -m pip --disable-pip-version-check install -qq --constraint constraints.txt
 NPM := @playwright/mcp@0.0.86 @playwright/cli@0.1.22 agent-browser@0.41.2 \
   @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5 \
@@ -15,11 +15,11 @@ FILES := $(shell find $(PACKAGES) -type f ! -name '*.pyc' | sort | cksum | cut -
 bench: setup
 	$(BIN)/bimode run
 
-test: lint chromium bubblewrap .venv/npm
+test: lint chromium bubblewrap .venv/npm .venv/harbor
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # With no Chromium to find, a test that needs one and is not marked `slow` fails here.
-quick: lint chromium
+quick: lint chromium .venv/harbor
 	BIMODE_CHROMIUM=none $(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow' --quiet
 	$(BIN)/pytest --quiet tests/harness/agents/test_reference.py -k mortgage
 
@@ -67,6 +67,11 @@ setup: .venv/linked-$(FILES) chromium
 	  npm install --silent --ignore-scripts --no-save --prefix $@ $(NPM) && chmod +x $@/node_modules/agent-browser/bin/* && \
 	  node $@/node_modules/@anthropic-ai/claude-code/install.cjs && node $@/node_modules/opencode-ai/postinstall.mjs; \
 	  fi && mkdir -p $@ && touch $@
+
+# Harbor's validator of exported trajectories. It needs only pydantic, and none of Python 3.12's features.
+.venv/harbor: constraints.txt | .venv/base
+	@rm -rf $@
+	$(PIP) --no-deps --ignore-requires-python --target $@ harbor
 
 .venv/linked-$(FILES): | .venv/base
 	@test -f $@ || $(PIP) --no-deps --editable . --config-settings editable_mode=strict

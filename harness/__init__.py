@@ -11,10 +11,13 @@ __all__ = ["load"]
 
 
 def load(path: str | Path) -> "pd.DataFrame":
-    """One row an episode, from a run folder or a CSV. A damaged episode file is named in a warning."""
-    from .analysis.run import EXPLAINING, load_run
+    """Return a DataFrame with one row an episode, from a run folder or a CSV.
+
+    A damaged episode file causes a warning.
+    """
+    from .analysis.loading import EXPLAIN_COLUMNS, load_run
 
     run = load_run(Path(path))
     for message in run.damaged:
         warnings.warn(message, stacklevel=2)
-    return run.table.drop(columns=list(EXPLAINING))
+    return run.table.drop(columns=list(EXPLAIN_COLUMNS))

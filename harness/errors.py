@@ -1,9 +1,11 @@
-"""Every error and warning that crosses a folder. Each reaches the user as a message, never as a traceback."""
+"""The exceptions that end an episode, warnings, and the checks for optional extras."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
+
+from bimode.base.errors import UsageError
 
 from .record import ErrorKind, NoAnswer
 from .terminal import note
@@ -19,27 +21,15 @@ EXTRAS = {
     "webarena": ("requests", "the verifiers of WebArena-Infinity"),
     "ray": ("ray", "--ray"),
 }
-"""A module that comes with each extra, and what needs it."""
-
-
-class BimodeError(Exception):
-    """The work cannot go on. The message says why, and what to do."""
-
-    exit_status = 1
-
-
-class UsageError(BimodeError):
-    """A flag, a config or an input file is wrong."""
-
-    exit_status = 2
+"""For each optional extra: a module that it installs, and the feature that needs it."""
 
 
 class OutOfBudget(Exception):
-    """The episode ends here, and is scored as a failure."""
+    """The episode ends with status `limit` and counts as failed."""
 
 
 class Declined(Exception):
-    """The model gave no answer. The episode ends here, is flagged with how, and is scored as it stands."""
+    """The model gave no answer. The episode is flagged with the reason, and is graded as it stands."""
 
     def __init__(self, flag: NoAnswer, reason: str) -> None:
         super().__init__(reason)
@@ -47,7 +37,7 @@ class Declined(Exception):
 
 
 class EpisodeError(Exception):
-    """The episode ends here through no fault of the agent's. It is counted and rerun, not scored."""
+    """The episode ends with status `error`, through no fault of the agent's. It is rerun, not scored."""
 
     def __init__(self, kind: ErrorKind, reason: str) -> None:
         super().__init__(reason)
@@ -60,7 +50,10 @@ class CostCapReached(EpisodeError):
 
 
 warning_sinks: list[Callable[[str], None]] = [lambda message: note(f"bimode: warning: {message}")]
-"""The last gets each warning. A worker adds one, so that the run warns once and not once for each worker."""
+"""Each warning goes to the last function in this list.
+
+A worker appends one that forwards to the coordinator, so that a run with many workers still warns once.
+"""
 
 
 @cache
@@ -69,7 +62,7 @@ def warn_once(message: str) -> None:
 
 
 def has_extra(extra: str) -> bool:
-    with suppress(ModuleNotFoundError):  # Of the package above the module.
+    with suppress(ModuleNotFoundError):  # Raised if the module's parent package is missing.
         return find_spec(EXTRAS[extra][0]) is not None
     return False
 

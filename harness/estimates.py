@@ -8,11 +8,11 @@ from .record import Episode
 
 BYTES_PER_TOKEN = 4
 PIXELS_PER_TOKEN = 750
-"""Anthropic's documented rule."""
+"""This is Anthropic's documented rule for images."""
 
 
 class CallSize(NamedTuple):
-    """In estimated tokens."""
+    """The estimated tokens that the model wrote for a tool call, and those in the call's output."""
 
     written: int
     output: int

@@ -1,79 +1,49 @@
-"""The stored records: `Episode`, the one thing that passes from running to analysing, and `Manifest`."""
+"""The records that a run folder stores: one `Manifest`, and an `Episode` for each episode."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator
 
+from .metrics import METRICS
+
 FORMAT = 1
 LARGEST = 10**15
-"""No true count, cost or time comes near it, and sums of such numbers stay finite."""
+"""The upper limit for a stored count, cost or time. It keeps sums of them finite."""
 
 Source = Literal["live", "replayed", "scripted", "imported"]
 Status = Literal["done", "limit", "error"]
 ErrorKind = Literal[
     "provider", "task-setup", "runtime", "agent-start", "judge", "worker-lost", "interrupted", "cost-cap"
 ]
-"""The closed list of failures that are not the agent's. Such episodes are rerun and counted, not scored."""
+"""The failures that are not the agent's fault. Such episodes are rerun and counted, but not scored."""
 
 RELAYED = "relayed"
-"""A flag: the model gave each reply through `bimode episode`."""
+"""Episode flag: an external model gave each reply through `bimode episode`."""
 OWN_TOOLS = "own-tools"
-"""A flag: the agent reached the browser through tools of its own."""
+"""Episode flag: the agent reached the browser through its own tools, not through bimode's."""
 UNJUDGED = "unjudged"
-"""A flag: the task has rubrics, and no judge graded them."""
+"""Episode flag: the task has rubrics, and no judge graded them."""
 REFUSED = "refused-calls"
-"""A flag: the runtime refused code that came through another front end than the arm's."""
+"""Episode flag: the runtime refused code because it came through another front end than the arm's."""
 NO_ROUNDS = "no-rounds"
-"""A flag: the agent ran no browser code."""
+"""Episode flag: the agent ran no browser code."""
 OTHER_BROWSER = "other-browser"
-"""A flag: the agent used neither our tools nor our browser, so nothing that it did was seen."""
+"""Episode flag: the agent used neither bimode's tools nor its browser, so its actions were not seen."""
 BYPASSED = "bypassed-browser"
-"""A flag: a request reached the site without a browser's headers."""
+"""Episode flag: a request reached the site without a browser's headers."""
 READ_SOLUTIONS = "read-solutions"
-"""A flag of episodes from before the sandbox: the agent looked at the task's source or solutions."""
+"""Episode flag, only in runs from before the sandbox: the agent read the task's source or solutions."""
 NO_SANDBOX = "no-sandbox"
-"""A flag: it was played with `--no-sandbox`."""
+"""Episode flag: the episode was played with `--no-sandbox`."""
 DIRECT_STATE = "direct-state"
-"""A flag: the agent's code names the application's state, which it was to reach through the pages."""
+"""Episode flag: the agent's code refers to the application's internal state, bypassing its pages."""
 NoAnswer = Literal["refusal", "content-filter", "empty-reply"]
-"""The flags for how a model gave no answer."""
-
-
-class Metric(NamedTuple):
-    label: str
-    unit: Literal["rate", "count", "tokens", "bytes", "usd", "seconds"]
-    """A change in a rate is a difference, and any other change is relative."""
-    better: Literal["lower", "higher"] = "lower"
-    headline: bool = False
-    """It is tested, and shown first."""
-
-
-COMPARED = {
-    "success": Metric("success", "rate", "higher", headline=True),
-    "rounds": Metric("rounds", "count", headline=True),
-    "tool_calls": Metric("tool calls", "count", headline=True),
-    "tokens": Metric("tokens", "tokens", headline=True),
-    "time_s": Metric("time", "seconds", headline=True),
-    "cost_usd": Metric("cost", "usd", headline=True),
-    "score": Metric("score", "rate", "higher"),
-    "control_calls": Metric("control calls", "count"),
-    "model_calls": Metric("model calls", "count"),
-    "input_tokens": Metric("input tokens", "tokens"),
-    "cached_tokens": Metric("cached tokens", "tokens"),
-    "output_tokens": Metric("output tokens", "tokens"),
-    "request_bytes": Metric("request bytes", "bytes"),
-    "model_s": Metric("thinking time", "seconds"),
-    "tool_s": Metric("tool time", "seconds"),
-    "exec_s": Metric("executing time", "seconds"),
-    "overhead_s": Metric("tool overhead", "seconds"),
-    "wait_s": Metric("waiting time", "seconds"),
-}
-"""Every metric, by its field in `Episode`. A row here gives it a column, a comparison and a report's row."""
+"""The episode flags that say why a model gave no answer."""
 
 
 class Key(NamedTuple):
-    """Which episode of a run. `player` names the configured agent and model, where a run has several."""
+    """Identifies one episode within a run. `player` is empty unless the run has several players."""
 
     task: str
     seed: int | None
@@ -83,9 +53,16 @@ class Key(NamedTuple):
 
     @property
     def label(self) -> str:
-        seed = "" if self.seed is None else f"seed {self.seed}"
-        repeat = f"repeat {self.repeat}" if self.repeat > 1 else ""
-        return " ".join(filter(None, (self.task, seed, repeat, self.arm, self.player and f"({self.player})")))
+        """The episode's name in messages, such as `flight seed 2 heredoc`."""
+        parts = [self.task]
+        if self.seed is not None:
+            parts.append(f"seed {self.seed}")
+        if self.repeat > 1:
+            parts.append(f"repeat {self.repeat}")
+        parts.append(self.arm)
+        if self.player:
+            parts.append(f"({self.player})")
+        return " ".join(filter(None, parts))
 
 
 Count = Annotated[int, Field(ge=0, le=LARGEST)]
@@ -93,13 +70,13 @@ Ordinal = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 
 
 class Finite(BaseModel):
-    """Python's JSON reader lets `Infinity` and `NaN` through."""
+    """A model that rejects `Infinity` and `NaN`, which Python's JSON parser accepts."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
 
 class Round(Finite):
-    """One submission to the executor, from the runtime's journal."""
+    """One piece of code that the runtime executed, as its journal recorded it."""
 
     code: str
     language: str = "python"
@@ -109,10 +86,10 @@ class Round(Finite):
     status: str = "ok"
     """`ok`, `error`, `timeout`, `interrupted` or `crashed`."""
     at_s: float | None = None
-    """When it began, in seconds after the brief."""
+    """When the round began, in seconds after the brief."""
     exec_s: float | None = None
     call: int | None = None
-    """The index of the tool call during which it began."""
+    """The index of the tool call during which the round began."""
 
 
 class Call(Finite):
@@ -126,29 +103,34 @@ class Call(Finite):
     said: str = ""
     """What the model wrote before the call, where that can be seen."""
     control: bool = False
-    """It only started, polled, interrupted or ended a REPL."""
+    """True if the call only started, polled, interrupted or ended a REPL."""
     malformed: bool = False
     is_error: bool = False
-    """An MCP server, or the log that it was read from, marked its result so."""
+    """True if an MCP server, or an imported log, marked the result as an error."""
     own: bool = False
-    """Its tool is the agent program's own, so the call is known from the model's traffic alone."""
+    """True if the tool belongs to the agent program, so that the call is known only from the model's traffic.
+    """
     timer: bool = False
-    """Its tool waits out a timer, even if the code has finished."""
+    """True if the tool waits for a fixed time, even when the code has finished earlier."""
     think_s: float | None = None
-    """From the end of the previous call, or from the brief, to this one."""
+    """The seconds between the end of the previous call, or the brief, and this call."""
     at_s: float | None = None
-    """When it began, in seconds after the brief."""
+    """When the call began, in seconds after the brief."""
     duration_s: float | None = None
     request: int | None = None
-    """The index of the model request that asked for it."""
+    """The index of the model request whose reply asked for this call."""
 
     @property
-    def told(self) -> str:
-        """The output for a model. Most APIs have no other way to say that it is an error."""
-        return "[the tool reported an error]\n" * self.is_error + self.output
+    def output_for_model(self) -> str:
+        """The output, marked if it is an error, since most APIs have no field for that."""
+        if self.is_error:
+            return f"[the tool reported an error]\n{self.output}"
+        return self.output
 
 
 class AskedCall(BaseModel):
+    """A tool call as an external model wrote it."""
+
     model_config = ConfigDict(extra="forbid")
 
     tool: str
@@ -163,19 +145,19 @@ class Turn(Finite):
     said: str = ""
     calls: list[AskedCall] = Field(default_factory=list)
     has_tools: bool = True
-    """The request offered tools, as a side request does not."""
+    """False if this answered a side request, such as one for a title, which offers no tools."""
     think_s: float | None = None
 
 
 class Image(BaseModel):
-    """One that a call showed to the agent. It is stored once, however often it was shown."""
+    """An image that a tool call showed to the agent. It is stored once, however often it was shown."""
 
     id: str
     media_type: Literal["image/png", "image/jpeg"]
     width: int
     height: int
     data: str
-    """In base64."""
+    """The file's content, in base64."""
 
 
 class Usage(Finite):
@@ -186,21 +168,21 @@ class Usage(Finite):
     cached_tokens: Count | None = None
     cache_write_tokens: Count | None = None
     cache_write_1h_tokens: Count | None = None
-    """Those of the writes that are kept for an hour, at a higher price."""
+    """The part of `cache_write_tokens` that is cached for an hour, at a higher price."""
     web_searches: Count | None = None
     model: str | None = None
-    """The one that answered."""
+    """The model that answered."""
     asked_for: str | None = None
     """The model that the request named."""
     tier: str | None = None
     """The provider's tier of service, such as `priority` or `flex`."""
     cost_usd: float | None = None
     failed: bool = False
-    """The provider broke it off, and billed it. It counts toward cost and nothing else."""
+    """True if the provider billed the request but broke it off. It then counts toward cost only."""
     size_bytes: Count | None = None
-    """Of its body."""
+    """The size of the request's body."""
     at_s: float | None = None
-    """When it was sent, in seconds after the brief."""
+    """When the request was sent, in seconds after the brief."""
     duration_s: float | None = None
 
 
@@ -218,15 +200,18 @@ class CheckResult(BaseModel):
     passed: bool
     detail: str = ""
     judged_by: str | None = None
-    """The model that graded it, if it is a rubric."""
+    """For a rubric, the model that graded it."""
 
 
 class Ungraded(BaseModel):
-    """What a judge still needs, so that an episode can be graded without being played again."""
+    """The rubrics that still need a judge.
+
+    With these, an episode can be graded without being played again.
+    """
 
     task: str
     rubrics: list[dict[str, str]]
-    """Each with its `name`, `requirement` and `verification`."""
+    """Each rubric has a `name`, a `requirement` and a `verification`."""
     reason: str = ""
     """Why the judge has not graded them."""
 
@@ -248,7 +233,10 @@ class Divergence(BaseModel):
 
 
 class Episode(Finite):
-    """One agent on one task, seed, repeat and arm. What is unknown is None, never 0."""
+    """One attempt by one agent at one task, seed and repeat, in one arm.
+
+    An unknown value is None, never 0.
+    """
 
     format: int = FORMAT
     task: str
@@ -288,7 +276,7 @@ class Episode(Finite):
     request_bytes: int | None = None
 
     started: str | None = None
-    """ISO 8601, UTC."""
+    """When the episode began, as ISO 8601 in UTC."""
     node: str | None = None
     load: float | None = None
     """The share of the machine's CPU time that was in use during the episode, from 0 to 1."""
@@ -311,10 +299,10 @@ class Episode(Finite):
     screenshot: str | None = None
     """The current tab at the end, as a base64 JPEG."""
 
-    @field_validator(*COMPARED)
+    @field_validator(*METRICS)
     @classmethod
     def _in_range(cls, value: float | None, info: ValidationInfo) -> float | None:
-        most = 1 if COMPARED[info.field_name or ""].unit == "rate" else LARGEST
+        most = 1 if METRICS[info.field_name or ""].unit == "rate" else LARGEST
         # A time that is a difference of two others may round to just under zero.
         if value is not None and not -1e-3 <= value <= most:
             raise ValueError(f"must be from 0 to {most:g}")
@@ -322,7 +310,7 @@ class Episode(Finite):
 
     @property
     def round_unit(self) -> str | None:
-        """What one of its rounds is. Counts of two different units do not compare."""
+        """Whether a round here is one `command` or a whole `program`. The two cannot be compared."""
         if not self.journal:
             return None
         return "command" if all(each.language == "command" for each in self.journal) else "program"
@@ -332,20 +320,21 @@ class Episode(Finite):
         return Key(self.task, self.seed, self.repeat, self.arm, self.player)
 
     def row(self) -> dict[str, Any]:
-        """Its line of episodes.csv."""
+        """Return the episode's row of episodes.csv."""
         return {column: getattr(self, column) for column in COLUMNS} | {"flags": " ".join(self.flags)}
 
 
 IDENTITY = ("task", "seed", "repeat", "arm", "agent", "model", "source", "flags", "status")
-METRICS = tuple(name for name in Episode.model_fields if name in (*COMPARED, "token_source"))
-COLUMNS = (*IDENTITY, *METRICS, "player", "replay_of", "round_unit")
+_METRIC_COLUMNS = tuple(name for name in Episode.model_fields if name in (*METRICS, "token_source"))
+COLUMNS = (*IDENTITY, *_METRIC_COLUMNS, "player", "replay_of", "round_unit")
 """The columns of episodes.csv."""
 
 Event = dict[str, Any]
-"""Some of an episode's fields, as JSON. A list adds to what came before; any other value replaces it."""
+"""An update to some of an episode's fields. A list is appended to the field; any other value replaces it."""
 
 
 def from_events(events: Iterable[Event]) -> Episode:
+    """Build an episode's record by applying its events in order."""
     fields: dict[str, Any] = {}
     for event in events:
         for name, value in event.items():
@@ -357,11 +346,11 @@ def from_events(events: Iterable[Event]) -> Episode:
 
 
 class Manifest(BaseModel):
-    """What a run set out to do, and with what."""
+    """The experiment that a run set out to play, and the versions that it used."""
 
     format: int = FORMAT
     created: str
-    """ISO 8601, UTC."""
+    """When the run began, as ISO 8601 in UTC."""
     config: dict[str, Any] = Field(default_factory=dict)
     """The experiment as resolved. The analysis reads `baseline` and `primary_metric` from it."""
     versions: dict[str, str] = Field(default_factory=dict)
@@ -372,14 +361,14 @@ class Manifest(BaseModel):
     files: dict[str, str] = Field(default_factory=dict)
     """A hash of each file that an agent's command names, such as its prompt."""
     plan: list[Key] = Field(default_factory=list)
-    """Every planned episode, in order. Empty for a folder that grows by import or relay."""
+    """The schedule: every episode, in order of play. Empty if episodes are imported or added one by one."""
     left_out: list[str] = Field(default_factory=list)
-    """Tasks that pass when their start page is only opened, and so are not in the plan."""
+    """Tasks that were not scheduled, because they pass as soon as their start page is opened."""
     confounded: list[str] = Field(default_factory=list)
     """Arms that differ from the others in more than the mode: another product, model or agent."""
     gate: dict[str, Any] | None = None
-    """The rule of `bimode gate`. In its run, whatever differs between the arms is the thing under test."""
+    """The settings of `bimode gate`, if it started this run."""
     commit: str | None = None
-    """Of the git repository that it was started in, with `-dirty` if a tracked file had changed."""
+    """The commit of the working directory's git repository, with `-dirty` if a tracked file had changed."""
     jobs: int = 1
     cores: int | None = None

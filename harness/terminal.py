@@ -1,4 +1,7 @@
-"""Show text and tables. Pages and models write some of it, so no escape code or markup takes effect."""
+"""Print text and tables, and write them as Markdown.
+
+Escape codes and markup in the text are made harmless.
+"""
 
 import re
 import sys
@@ -11,20 +14,22 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
+from tabulate import tabulate
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|~#&!$]")
 _PIPED_WIDTH = 120
 
 
-class Grid(NamedTuple):
-    """A table. A cell may have further lines, which are shown as less important."""
+class TextTable(NamedTuple):
+    """A table of strings. The lines of a cell after its first are shown as less important."""
 
     header: list[str]
     rows: list[list[str]]
 
 
 def printable(text: str) -> str:
+    """Replace control characters with their escaped spelling, so that a terminal does not act on them."""
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
 
 
@@ -32,17 +37,25 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def some(names: Sequence[str], joint: str = ", ", most: int = 10) -> str:
-    return joint.join([*names[:most], *[f"and {len(names) - most:,} more"] * (len(names) > most)])
+def join_first(names: Sequence[str], separator: str = ", ", limit: int = 10) -> str:
+    """Join the first `limit` names, and say how many more there are."""
+    shown = list(names[:limit])
+    if len(names) > limit:
+        shown.append(f"and {len(names) - limit:,} more")
+    return separator.join(shown)
 
 
 def note(text: str) -> None:
-    """To standard error. A closed terminal or pipe must not cost an episode."""
+    """Print to standard error.
+
+    A failure to write is ignored, so that a closed terminal does not end a run.
+    """
     with suppress(OSError):
         print(printable(text), file=sys.stderr, flush=True)
 
 
 def say(text: str, style: str = "", indent: int = 0) -> None:
+    """Print a line of results to standard output, in one of Rich's styles."""
     console, line = _console(), Text(printable(text), style)
     if console.is_terminal and indent:
         console.print(Padding.indent(line, indent))
@@ -55,8 +68,8 @@ def _console() -> Console:
     return console if console.is_terminal else Console(highlight=False, width=_PIPED_WIDTH)
 
 
-def print_grid(grid: Grid) -> None:
-    """Without a header, it is an indented list of names and words. With one, its columns hold figures."""
+def print_table(grid: TextTable) -> None:
+    """Print a table with right-aligned figures. One without a header is printed as an indented list."""
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     if not grid.header:
         table = Table(box=None, show_header=False, padding=(0, 0, 0, 2))
@@ -76,11 +89,9 @@ def markdown_bullets(lines: Sequence[str]) -> str:
     return "\n".join(f"- {markdown_text(line)}" for line in lines)
 
 
-def markdown_grid(grid: Grid) -> str:
-    if not grid.rows:
+def markdown_table(table: TextTable) -> str:
+    if not table.rows:
         return ""
-    rows = [list(map(markdown_text, row)) for row in (grid.header, *grid.rows)]
-    first, *widths = (max(3, *map(len, column)) for column in zip(*rows, strict=True))
-    rows.insert(1, ["-" * first, *("-" * (width - 1) + ":" for width in widths)])
-    lines = (" | ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)
-    return "\n".join(f"| {line} |" for line in lines)
+    header, *rows = ([markdown_text(cell) for cell in row] for row in (table.header, *table.rows))
+    alignment = ["left"] + ["right"] * (len(header) - 1)
+    return tabulate(rows, header, tablefmt="pipe", colalign=alignment, disable_numparse=True)

@@ -1,7 +1,7 @@
-"""The one rule that splits an episode's time, whatever its mode and agent.
+"""Split an episode's time into its parts, by one rule for every mode and agent.
 
-Outside tool calls the agent thinks. Inside one, code is running; or else the tool is waiting out a timer
-although it has its result; or else the time is the tool's own overhead.
+Time outside tool calls is thinking. Time inside a call is executing if code is running. Otherwise it is
+waiting if the tool has its result and is letting a timer run out. The rest is the tool's overhead.
 """
 
 import math
@@ -10,18 +10,22 @@ from collections.abc import Iterable, Sequence
 from .record import Call, Round
 
 Span = tuple[float, float]
+"""A start and an end, in seconds."""
 
 
 def covered_s(spans: Iterable[Span]) -> float:
-    """The time in at least one of the spans, which may overlap."""
-    total, until = 0.0, -math.inf
+    """Return the length of the union of the spans, which may overlap."""
+    total = 0.0
+    covered_until = -math.inf
     for start, end in sorted(spans):
-        total, until = total + max(0.0, end - max(start, until)), max(until, end)
+        total += max(0.0, end - max(start, covered_until))
+        covered_until = max(covered_until, end)
     return total
 
 
-def shared_s(ours: list[Span], theirs: list[Span]) -> float:
-    return max(0.0, covered_s(ours) + covered_s(theirs) - covered_s(ours + theirs))
+def overlap_s(first: list[Span], second: list[Span]) -> float:
+    """Return the time that both lists of spans cover."""
+    return max(0.0, covered_s(first) + covered_s(second) - covered_s(first + second))
 
 
 def call_spans(calls: Sequence[Call]) -> list[Span]:
@@ -30,7 +34,7 @@ def call_spans(calls: Sequence[Call]) -> list[Span]:
 
 
 def round_spans(rounds: Sequence[Round], in_calls: Sequence[Span] = ()) -> list[Span]:
-    """A round whose daemon died under it has no end. It ran for as long as its call did."""
+    """Return when each round ran. A round whose daemon died has no end, so it ends with its tool call."""
     spans = []
     for each in rounds:
         if each.at_s is not None and each.exec_s is not None:
@@ -41,7 +45,10 @@ def round_spans(rounds: Sequence[Round], in_calls: Sequence[Span] = ()) -> list[
 
 
 def split_tool_time(calls: Sequence[Call], rounds: Sequence[Round] | None) -> dict[str, float]:
-    """`tool_s`, and its three parts if the rounds are known. Nothing if a call was not timed."""
+    """Return `tool_s` and, if the rounds are known, its three parts.
+
+    Returns nothing if a call was not timed.
+    """
     in_calls = call_spans(calls)
     if len(in_calls) < len(calls):
         return {}
@@ -49,12 +56,13 @@ def split_tool_time(calls: Sequence[Call], rounds: Sequence[Round] | None) -> di
     if rounds is None:
         return {"tool_s": tool_s}
     running = round_spans(rounds, in_calls)
-    # A timer's result is ready when the first code in its call ends, or at once if none runs.
-    ready = [
-        (min((last for first, last in running if first <= end and last >= start), default=start), end)
-        for call, (start, end) in zip(calls, in_calls, strict=True)
-        if call.timer
-    ]
-    exec_s, wait_s = shared_s(running, in_calls), max(0.0, covered_s(ready) - shared_s(ready, running))
+    result_ready = []
+    for call, (start, end) in zip(calls, in_calls, strict=True):
+        if call.timer:
+            # The result is ready when the first code in the call ends, or at once if no code runs.
+            code_ends = [last for first, last in running if first <= end and last >= start]
+            result_ready.append((min(code_ends, default=start), end))
+    exec_s = overlap_s(running, in_calls)
+    wait_s = max(0.0, covered_s(result_ready) - overlap_s(result_ready, running))
     overhead_s = max(0.0, tool_s - exec_s - wait_s)
     return {"tool_s": tool_s, "exec_s": exec_s, "overhead_s": overhead_s, "wait_s": wait_s}

@@ -1,5 +1,5 @@
 """Sites, checkers, reference solutions, suites and bundled recordings."""
 
-from .task import Check, FinalPage, Instance, Outcome, Rubric, SetupError, SuiteError, Task
+from bimode.tasks.task import Check, FinalPage, Instance, Outcome, Rubric, SetupError, SuiteError, Task
 
 __all__ = ["Check", "FinalPage", "Instance", "Outcome", "Rubric", "SetupError", "SuiteError", "Task"]

@@ -1,24 +1,19 @@
 """Read an agent's answer in any reasonable spelling, without giving credit to one that hedges."""
 
-import ast
-import json
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
-from .figures import UNSPACED, Figure, figures
+from bimode.base.json_in_text import PLAIN_PUNCTUATION, objects_in
+from bimode.tasks.figures import UNSPACED, Figure, figures
 
 MAX_CHARACTERS = 20_000
 """Only the end of a longer answer is read. Real ones have a few hundred characters."""
 
-_MAX_DEPTH = 20
-_MAX_OPENINGS = 500
 _NEAR = 40
 """How many characters beside a figure or an object may qualify it."""
-_PLAIN = str.maketrans("‘’‚ʼ“”„‐‑‒–−", "''''\"\"\"-----", "`\xad\u200b\u200e\u200f\u2060\ufeff")
 _OFFERED = re.compile(r"(\n|```\w*|\b(answer|result|mine)( is)?)[ \t:*`]*\Z", re.IGNORECASE)
 _SECOND_THOUGHT = re.compile(r"\b(or|perhaps|maybe|actually|instead|sorry|correct\w*|wrong)\b", re.IGNORECASE)
 _BOUND_BEFORE = re.compile(
@@ -38,36 +33,10 @@ def read_json(answer: str, *names: str) -> object:
 def _objects_with(answer: str, names: Sequence[str]) -> list[object]:
     """One that opens a line or is called the answer wins over a remark, unless that takes it back."""
     text = "\n" + answer[-MAX_CHARACTERS:].lstrip("\ufeff")
-    found = [each for each in _objects(text) if field(each[0], *names) is not None]
+    found = [each for each in objects_in(text) if field(each.value, *names) is not None]
     offered = [value for value, start, _ in found if _OFFERED.search(text, max(0, start - _NEAR), start)]
-    wavers = any(_SECOND_THOUGHT.search(text, first[2], then[1]) for first, then in pairwise(found))
+    wavers = any(_SECOND_THOUGHT.search(text, first.end, then.start) for first, then in pairwise(found))
     return offered if offered and not wavers else [value for value, _, _ in found]
-
-
-def _objects(text: str) -> Iterator[tuple[object, int, int]]:
-    """Each outermost object, with its start and end."""
-    end = 0
-    for opening in list(re.finditer(r"\{", text))[-_MAX_OPENINGS:]:
-        if opening.start() >= end and (parsed := _value_at(text, opening.start())):
-            value, end = parsed
-            yield value, opening.start(), end
-
-
-def _value_at(text: str, start: int) -> tuple[object, int] | None:
-    """Python's spelling (single quotes, trailing commas) and typographic quotes are read too."""
-    with suppress(ValueError, RecursionError):
-        return json.JSONDecoder().raw_decode(text, start)
-    depth = 0
-    for bracket in re.compile(r"[\[\]{}]").finditer(text, start):
-        depth += 1 if bracket[0] in "[{" else -1
-        if depth == 0:
-            source = text[start : bracket.end()]
-            for spelling in (source, source.translate(_PLAIN)):
-                with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-                    return ast.literal_eval(spelling), bracket.end()
-        if not 0 < depth <= _MAX_DEPTH:
-            break
-    return None
 
 
 def field(value: object, *names: str) -> object:
@@ -132,7 +101,7 @@ def close(value: object, expected: float, tolerance: float = 0.005) -> bool:
 
 def fold(text: str) -> str:
     """In one case and width, with plain quotes and hyphens, and without bold type or invisible marks."""
-    return unicodedata.normalize("NFKC", text).casefold().translate(_PLAIN).replace("**", "")
+    return unicodedata.normalize("NFKC", text).casefold().translate(PLAIN_PUNCTUATION).replace("**", "")
 
 
 def squash(value: object) -> str:

@@ -10,17 +10,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-from .shell import Shell
-from .task import SetupError
+from bimode.base.watchdog import Watchdog
+from bimode.tasks.shell import Shell
+from bimode.tasks.task import SetupError
 
 GRACE_S = 5
 _POLL_S = 0.05
-# Its input closes only if we are killed before we can end the application ourselves.
-_WATCH = f'read -r _; kill -s TERM -- "-$0"; sleep {GRACE_S}; kill -s KILL -- "-$0"; rm -rf -- "$1"'
 
 
 def free_port() -> int:
@@ -46,32 +46,25 @@ def run_application(command: str, ready: str, port: int, shell: Shell) -> Iterat
         shell = replace(shell, variables={**shell.variables, **own})
         log = stack.enter_context(tempfile.TemporaryFile())
         process = shell.start(command, log, PYTHONUNBUFFERED="1")
-        watch = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCH, str(process.pid), folder],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        stack.callback(watch.communicate)
-        stack.callback(watch.kill)
+        watchdog = Watchdog(group=process.pid, grace_s=GRACE_S, folder=Path(folder))
+        stack.callback(watchdog.cancel)
         stack.callback(_end, process)
 
-        def told(what: str) -> str:
+        def with_log(what: str) -> str:
             return f"The application `{command}` {what} Its log ends:\n{shell.tail(log) or '(nothing)'}"
 
         if not _wait_for(lambda: process.poll() is not None or _answers(port, ready), shell.timeout):
             raise SetupError(
-                told(f"did not answer at {ready} on 127.0.0.1:$BIMODE_PORT within {shell.timeout:g} s.")
+                with_log(f"did not answer at {ready} on 127.0.0.1:$BIMODE_PORT within {shell.timeout:g} s.")
             )
         if process.returncode is not None:
             raise SetupError(
-                told(f"exited with status {process.returncode}. It must stay in the foreground.")
+                with_log(f"exited with status {process.returncode}. It must stay in the foreground.")
             )
 
         def require_running() -> None:
             if process.poll() is not None:
-                raise SetupError(told(f"ended during the episode, with status {process.returncode}."))
+                raise SetupError(with_log(f"ended during the episode, with status {process.returncode}."))
 
         yield Application(shell, require_running)
 

@@ -6,16 +6,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .task import SetupError
-
 
 class _Late(BaseException):
     """Not an Exception, which the check might catch."""
 
 
 @contextmanager
-def deadline(seconds: float, problem: str) -> Iterator[None]:
-    """Raise SetupError(problem) if the block takes longer. Deadlines may nest.
+def deadline(seconds: float, error: Exception) -> Iterator[None]:
+    """Raise `error` if the block takes longer. Deadlines may nest.
 
     It takes a signal to stop a regular expression, and only the main thread gets one. Episodes run there.
     """
@@ -32,7 +30,7 @@ def deadline(seconds: float, problem: str) -> Iterator[None]:
     try:
         yield
     except _Late:
-        raise SetupError(problem) from None
+        raise error from None
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, outer_handler)

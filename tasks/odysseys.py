@@ -8,8 +8,8 @@ from typing import ClassVar
 
 from pydantic import BaseModel, Field
 
-from .task import Instance, Rubric
-from .task_list import of_level, read_task_list, summary
+from bimode.tasks.task import Instance, Rubric
+from bimode.tasks.task_list import of_level, read_task_list, summary
 
 
 class _Rubric(BaseModel):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from .task import SetupError
+from bimode.tasks.task import SetupError
 
 _TAIL_CHARACTERS = 1000
 _READ_BYTES = 2**16

@@ -11,8 +11,9 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from types import ModuleType
 
-from .task import Instance, SuiteError, Task
-from .validation import suggest
+from bimode.base.errors import UsageError
+from bimode.base.validation import suggest
+from bimode.tasks.task import Instance, SuiteError, Task
 
 ENTRY_POINT_GROUP = "bimode.suites"
 
@@ -39,17 +40,26 @@ def is_folder(spec: str, start: Path = Path()) -> bool:
 
 
 def load_suite(spec: str, level: str | None = None) -> list[Task]:
-    """The tasks of a named suite, a suite file, an Odysseys file or a folder of WebArena-Infinity."""
+    """Load a named suite, a suite file, an Odysseys file or a folder of WebArena-Infinity."""
+    try:
+        return _load_suite(spec, level)
+    except SuiteError:
+        raise
+    except UsageError as error:  # One of the suite's files cannot be read or parsed.
+        raise SuiteError(str(error)) from error
+
+
+def _load_suite(spec: str, level: str | None) -> list[Task]:
     path = Path(spec).expanduser()
     suffix = path.suffix.lower()
     if is_folder(spec):
-        from .webarena import load_checkout
+        from bimode.tasks.webarena import load_checkout
 
         return list(load_checkout(path, level))
     if path.name == "real-tasks.json":
         raise SuiteError(f"{path} is part of an application of WebArena-Infinity. Give its folder.")
     if suffix == ".json":
-        from .odysseys import load_odysseys
+        from bimode.tasks.odysseys import load_odysseys
 
         return list(load_odysseys(path, level))
     if level is not None:
@@ -57,7 +67,7 @@ def load_suite(spec: str, level: str | None = None) -> list[Task]:
             f"Only an Odysseys file and WebArena-Infinity have levels. Leave it out for {spec!r}."
         )
     if suffix in (".toml", ".yaml", ".yml"):
-        from .declared import load_file
+        from bimode.tasks.declared import load_file
 
         return list(load_file(path))
     if spec in BUNDLED:

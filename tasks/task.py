@@ -6,11 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from bimode.base.errors import UsageError
+
+from .deadline import deadline
+
 if TYPE_CHECKING:
     from playwright.sync_api import BrowserContext
 
 
-class SuiteError(Exception):
+class SuiteError(UsageError):
     """A suite cannot be loaded. The message names the file, the place and the cause."""
 
 
@@ -93,6 +97,12 @@ class Instance:
     """Browser code in Python that logs in, from the start page. What it leaves is the saved login."""
     state_pattern: str | None = None
     """A regular expression for code that goes round the pages to the application's state."""
+
+    def run_checks(self, outcome: Outcome) -> list[Check]:
+        """Call `check`. Raises SetupError if it takes longer than `check_timeout`."""
+        message = f"The task's checks ran for over {self.check_timeout:g} s."
+        with deadline(self.check_timeout, SetupError(message)):
+            return list(self.check(outcome))
 
 
 class Task(Protocol):

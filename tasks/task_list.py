@@ -7,9 +7,9 @@ from typing import Protocol, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from .task import SuiteError
-from .text import read_text
-from .validation import first_fault
+from bimode.base.text import read_text
+from bimode.base.validation import first_problem
+from bimode.tasks.task import SuiteError
 
 
 class _Graded(Protocol):
@@ -36,7 +36,7 @@ def read_task_list(path: Path, kind: type[Entry], key: str, whose: str) -> list[
         try:
             entry = kind.model_validate(each)
         except ValidationError as error:
-            keys, cause = first_fault(error, kind)
+            keys, cause = first_problem(error, kind)
             place = ", ".join([f"task {number}", *map(str, keys)])
             raise SuiteError(f"{path}: {place}: {cause} Is this {whose} published file?") from error
         if entries.setdefault(each[key], entry) is not entry:

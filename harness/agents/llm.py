@@ -1,20 +1,24 @@
-"""The agent that is a model and nothing more: ask it, make its tool calls, and repeat until it answers."""
+"""The plain agent loop: ask the model, make its tool calls, and repeat until it answers."""
 
 from base64 import b64decode
 from typing import Any
 
 from pydantic import Field
 
-from ..episode.account import EpisodeAccount
-from ..episode.running import Agent, RunningEpisode
-from ..errors import OutOfBudget, UsageError, require_extra
-from ..experiment import Experiment
-from ..experiment.settings import Player, Settings
-from ..record import Call
+from bimode.base.errors import UsageError
 
-BLIND = "\n[You cannot see images, so none is attached. Read the page as text.]"
+from ..episode.account import EpisodeAccount
+from ..episode.active import ActiveEpisode
+from ..errors import OutOfBudget, require_extra
+from ..experiment import Experiment
+from ..experiment.agents import Player
+from ..experiment.settings import Settings
+from ..record import Call
+from .agent import Agent
+
+NO_VISION = "\n[You cannot see images, so none is attached. Read the page as text.]"
 UNREADABLE_CALL = "Your tool call could not be read. Make it again."
-MOST_PAUSES = 10
+MAX_PAUSES = 10
 
 
 class LlmOptions(Settings):
@@ -22,7 +26,7 @@ class LlmOptions(Settings):
     settings: dict[str, Any] = Field(default_factory=dict)
     """Pydantic AI's model settings, such as `temperature` or `max_tokens`."""
     vision: bool = True
-    """False for a model that takes no images, if Pydantic AI does not know that of it."""
+    """Set this to false for a model that takes no images, if Pydantic AI does not know that."""
 
 
 class Llm(Agent):
@@ -37,23 +41,24 @@ class Llm(Agent):
             player.model, player.base_url, options.api_key_env, experiment, options.settings
         )
         self._provider.prices.require(player.model, experiment.budget)
-        self._sees = options.vision and self._provider.takes_images
+        self._has_vision = options.vision and self._provider.takes_images
         self.destination = self._provider.destination
 
     def has_known_cost(self) -> bool:
         return self._provider.prices.known(self._provider.model)
 
-    def try_out(self) -> float | None:
-        return self._provider.try_out()
+    def probe(self) -> float | None:
+        return self._provider.probe()
 
-    def play(self, episode: RunningEpisode) -> str | None:
+    def play(self, episode: ActiveEpisode) -> str | None:
         from pydantic_ai.messages import ModelMessage, ModelRequest, ToolReturnPart, UserPromptPart
 
-        account, pauses = EpisodeAccount(episode), 0
-        episode.placeholders.add_keys(self._provider.upstream.keys.items())
+        account = EpisodeAccount(episode)
+        pauses = 0  # Replies in a row that neither call a tool nor answer.
+        episode.redactor.add_keys(self._provider.upstream.keys.items())
         messages: list[ModelMessage] = [ModelRequest([UserPromptPart(episode.brief)])]
         with self._provider.connect(account, episode.tool_definitions()) as model, episode.clock:
-            while pauses < MOST_PAUSES:
+            while pauses < MAX_PAUSES:
                 reply, response = model.ask(messages)
                 episode.check_time()
                 if reply.ending == "answer":
@@ -71,17 +76,22 @@ class Llm(Agent):
                         ToolReturnPart(asked.tool_name, self._result(call, episode), asked.tool_call_id)
                     )
                     said = ""
-                messages += [response, ModelRequest(results)] if results else [response]
-                pauses = 0 if results else pauses + 1
-        raise OutOfBudget(f"the model neither called a tool nor answered, {MOST_PAUSES} times in a row")
+                messages.append(response)
+                if results:
+                    messages.append(ModelRequest(results))
+                    pauses = 0
+                else:
+                    pauses += 1
+        raise OutOfBudget(f"the model neither called a tool nor answered, {MAX_PAUSES} times in a row")
 
-    def _result(self, call: Call, episode: RunningEpisode) -> object:
+    def _result(self, call: Call, episode: ActiveEpisode) -> object:
+        """Return a call's output for the model, with its images if the model can see them."""
         from pydantic_ai.messages import BinaryContent
 
-        if not (call.images and self._sees):
-            return call.told + BLIND * bool(call.images)
-        shown = map(episode.images.__getitem__, call.images)
-        return [
-            call.told,
-            *(BinaryContent(b64decode(each.data), media_type=each.media_type) for each in shown),
-        ]
+        if not call.images:
+            return call.output_for_model
+        if not self._has_vision:
+            return call.output_for_model + NO_VISION
+        images = [episode.images[image_id] for image_id in call.images]
+        attachments = [BinaryContent(b64decode(image.data), media_type=image.media_type) for image in images]
+        return [call.output_for_model, *attachments]

@@ -1,13 +1,17 @@
-"""The agent that plays a task's scripted solution. It tests the machinery, and says nothing about modes."""
+"""The agent that plays a task's scripted solution.
+
+It tests the machinery, and says nothing about the modes.
+"""
 
 from bimode.modes.tools.timed import needs_poll
 
-from ..episode.running import Agent, RunningEpisode
+from ..episode.active import ActiveEpisode
 from ..errors import EpisodeError
+from .agent import Agent
 
 
 class Reference(Agent):
-    def play(self, episode: RunningEpisode) -> str:
+    def play(self, episode: ActiveEpisode) -> str:
         kind, solutions = episode.mode.solution_kind, episode.instance.solutions
         if kind not in solutions:
             raise EpisodeError("agent-start", f"{episode.job.key.task} has no scripted {kind} solution.")

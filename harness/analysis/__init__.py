@@ -1,1 +1,1 @@
-"""From episodes to a table, and from the table to estimates, findings and plans."""
+"""Load a run as a table of episodes, and compute its statistics. report/ and gate/ put them into words."""

@@ -1,4 +1,4 @@
-"""Describe one arm by itself: what became of its episodes, its means, and where its effort went."""
+"""Summarise one arm by itself: what became of its episodes, its means, and where its time and tokens went."""
 
 from collections import Counter
 from typing import Any
@@ -8,9 +8,9 @@ import pandas as pd
 from pydantic import BaseModel
 from statsmodels.stats.proportion import proportion_confint
 
+from ..metrics import LABELS, RATES
 from .causes import token_split
-from .metrics import LABELS, RATES
-from .pairs import Side, distinct, is_estimated
+from .pairs import ArmEpisodes, distinct, is_estimated
 from .ratios import mean_interval
 
 TIME_COLUMNS = ("model_s", "exec_s", "overhead_s", "wait_s")
@@ -21,7 +21,7 @@ class RubricFigures(BaseModel):
 
     judges: list[str]
     mean_score: float
-    """Pooled over rubrics, as Odysseys' own script does: a task with more of them counts more."""
+    """The mean over all rubrics, as in Odysseys' own script, so a task with more rubrics counts more."""
     perfect_rate: float
     score_per_step: float | None
     """The mean over episodes of the rubric score divided by the tool calls."""
@@ -39,10 +39,9 @@ class ArmSummary(BaseModel):
     flags: dict[str, int]
     estimated_tokens: bool
     means: dict[str, float]
-    """The mean of the task means; for success, the rate over all pairs."""
+    """For each metric, the mean of the tasks' means. For success, it is the rate over all pairs."""
     intervals: dict[str, tuple[float, float]] = {}
     """The 95% interval of each mean that has one."""
-    success_interval: tuple[float, float] | None
     median_time_s: float | None
     tokens_per_success: float | None
     cost_per_success: float | None
@@ -50,17 +49,12 @@ class ArmSummary(BaseModel):
     token_split: dict[str, float]
     rubric: RubricFigures | None
 
-    @property
-    def title(self) -> str:
-        marks = [self.model, "scripted" in self.sources and "scripted", self.confounded and "confounded"]
-        return self.arm + "".join(f" ({mark})" for mark in marks if mark)
 
-
-def number(value: Any) -> float | None:
+def float_or_none(value: Any) -> float | None:
     return None if pd.isna(value) else float(value)
 
 
-def describe_arm(arm: str, model: str | None, side: Side, confounded: bool) -> ArmSummary:
+def describe_arm(arm: str, model: str | None, side: ArmEpisodes, confounded: bool) -> ArmSummary:
     episodes, kept = side.played, side.episodes
     means, intervals = {}, {}
     for metric in LABELS:
@@ -87,8 +81,7 @@ def describe_arm(arm: str, model: str | None, side: Side, confounded: bool) -> A
         estimated_tokens=is_estimated(kept),
         means=means,
         intervals=intervals,
-        success_interval=intervals.get("success"),
-        median_time_s=number(kept["time_s"].dropna().median()),
+        median_time_s=float_or_none(kept["time_s"].dropna().median()),
         tokens_per_success=_per_success(kept, "tokens"),
         cost_per_success=_per_success(kept, "cost_usd"),
         time_split=_time_split(kept),
@@ -98,14 +91,20 @@ def describe_arm(arm: str, model: str | None, side: Side, confounded: bool) -> A
 
 
 def _per_success(episodes: pd.DataFrame, metric: str) -> float | None:
-    """Failures are paid for too, so they count in the total."""
+    """Divide a metric's total by the number of successes.
+
+    Failed episodes cost too, so they are in the total.
+    """
     known = episodes[[metric, "success"]].dropna()
     successes = known["success"].sum()
     return float(known[metric].sum() / successes) if successes else None
 
 
 def _time_split(episodes: pd.DataFrame) -> dict[str, float]:
-    """Without a journal, as with another maker's tool, the time inside calls is one part."""
+    """Return the mean of each part of the time.
+
+    Without a journal, all time inside calls is one part, `unsplit_s`.
+    """
     inside = [name for name in TIME_COLUMNS if name != "model_s"]
     unsplit = episodes["tool_s"].where(episodes[inside].isna().all(axis=1))
     parts = episodes.assign(unsplit_s=unsplit).groupby("task")[[*TIME_COLUMNS, "unsplit_s"]]
@@ -121,6 +120,6 @@ def _rubric(episodes: pd.DataFrame) -> RubricFigures | None:
         judges=distinct(judged, "judged_by"),
         mean_score=(scores * judged["rubrics"]).sum() / judged["rubrics"].sum(),
         perfect_rate=(scores == 1).mean(),
-        score_per_step=number((scores / steps.where(steps > 0)).mean()),
-        judge_cost_usd=number(judged["judge_cost_usd"].sum(min_count=1)),
+        score_per_step=float_or_none((scores / steps.where(steps > 0)).mean()),
+        judge_cost_usd=float_or_none(judged["judge_cost_usd"].sum(min_count=1)),
     )

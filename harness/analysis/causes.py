@@ -8,19 +8,18 @@ from pydantic import BaseModel, Field
 
 from .comparison import MIXED_TOKENS, reason_to_withhold
 from .ledger import Totals
-from .pairs import Side, is_estimated, pair_weights
+from .pairs import ArmEpisodes, is_estimated, pair_weights
 
 CauseName = Literal["requests", "first-request", "tool-output", "model-output", "cache-misses", "unexplained"]
 _COLUMNS = [*Totals._fields, "input_tokens", "cached_tokens", "output_tokens", "tokens", "cost_usd"]
 Means = Any
-"""One task's mean of each of those columns in one arm, as a named tuple."""
+"""One task's mean of each of `_COLUMNS` in one arm, as a named tuple."""
 Split = dict[CauseName, float]
-Both = tuple[float, float]
-"""The arm's value, and the baseline's."""
+ArmAndBaseline = tuple[float, float]
 
 
 class Cause(BaseModel):
-    """How much more the arm took than the baseline for this cause, as a mean an episode."""
+    """How much more the arm used than the baseline because of one cause, as a mean over episodes."""
 
     arm: str
     baseline: str
@@ -30,12 +29,14 @@ class Cause(BaseModel):
     cost_usd: float | None
     estimated: bool
     arm_level: float | None
-    """With `baseline_level`, what lies behind it: a number of requests or tokens, or the cached share."""
+    """The quantity behind the cause: a number of requests or tokens, or the cached share of the input."""
     baseline_level: float | None
 
 
-def find_causes(names: tuple[str, str], arm: Side, baseline: Side, model: str | None = None) -> list[Cause]:
-    """Empty unless both arms have requests, and tokens of one kind."""
+def find_causes(
+    names: tuple[str, str], arm: ArmEpisodes, baseline: ArmEpisodes, model: str | None = None
+) -> list[Cause]:
+    """Split the gap into its causes. Returns nothing unless both arms have requests and comparable tokens."""
     if not all(_has_requests(side) for side in (arm, baseline)):
         return []
     if reason_to_withhold("tokens", arm, baseline) == MIXED_TOKENS:
@@ -62,8 +63,8 @@ def find_causes(names: tuple[str, str], arm: Side, baseline: Side, model: str | 
     ]
 
 
-def token_split(side: Side) -> dict[str, float]:
-    """Where one arm's tokens went. The parts add up to its mean."""
+def token_split(side: ArmEpisodes) -> dict[str, float]:
+    """Split one arm's mean tokens into the parts that they were spent on."""
     if not _has_requests(side):
         return {}
     means = _task_means(side, side, "tokens")[0].mean()
@@ -76,12 +77,12 @@ def token_split(side: Side) -> dict[str, float]:
     return {name: round(float(tokens), 3) + 0.0 for name, tokens in parts.items()}
 
 
-def _has_requests(side: Side) -> bool:
+def _has_requests(side: ArmEpisodes) -> bool:
     return bool((side.episodes["tokens"].notna() & (side.episodes["requests"] > 0)).any())
 
 
-def _task_means(arm: Side, baseline: Side, metric: str) -> list[pd.DataFrame]:
-    """For each of the two arms, a row a task. They cover the pairs on which `metric` is compared."""
+def _task_means(arm: ArmEpisodes, baseline: ArmEpisodes, metric: str) -> list[pd.DataFrame]:
+    """Return each arm's means by task, over the pairs that `metric` is compared on."""
     means = []
     for side, weights in zip((arm, baseline), pair_weights(arm, baseline, metric), strict=True):
         episodes = side.episodes.loc[weights.index]
@@ -91,15 +92,16 @@ def _task_means(arm: Side, baseline: Side, metric: str) -> list[pd.DataFrame]:
 
 
 def _mean_split(means: list[pd.DataFrame], split: Callable[[Means, Means], Split]) -> Split:
-    """Each task is split by itself, since tasks differ in size far more than arms do."""
+    """Split each task's gap separately and average the results, since tasks differ far more than arms do."""
     splits = list(map(split, means[0].itertuples(), means[1].itertuples()))
     return {cause: sum(each[cause] for each in splits) / len(splits) for cause in splits[0]} if splits else {}
 
 
-def _two_factors(counts: Both, totals: Both) -> tuple[float, float]:
-    """Split a gap in count times size into the part of the count and that of the size.
+def _split_product(counts: ArmAndBaseline, totals: ArmAndBaseline) -> tuple[float, float]:
+    """Split the gap in a total, which is a count times a size, into the count's part and the size's part.
 
-    Each change is multiplied by the mean of the other factor, so the order of the arms changes only the sign.
+    Each factor's change is multiplied by the mean of the other factor, so swapping the arms only changes the
+    sign.
     """
     if not all(counts):
         return totals[0] - totals[1], 0
@@ -108,7 +110,7 @@ def _two_factors(counts: Both, totals: Both) -> tuple[float, float]:
 
 
 def _split_sent(arm: Means, base: Means) -> Split:
-    """The input tokens that the ledger explains."""
+    """Split the gap in input tokens, as far as the ledger explains it."""
     split: Split = dict.fromkeys(("requests", "first-request", "tool-output", "model-output"), 0)
     if not (arm.requests and base.requests):
         return split
@@ -116,25 +118,25 @@ def _split_sent(arm: Means, base: Means) -> Split:
         ((arm.requests, base.requests), (arm.first_sent, base.first_sent)),
         ((arm.side_requests, base.side_requests), (arm.side_first_sent, base.side_first_sent)),
     ):
-        of_count, of_size = _two_factors(counts, totals)
+        of_count, of_size = _split_product(counts, totals)
         split["requests"] += of_count
         split["first-request"] += of_size
     more_requests = arm.requests + arm.side_requests - base.requests - base.side_requests
-    outputs: dict[CauseName, tuple[Both, Both]] = {
+    outputs: dict[CauseName, tuple[ArmAndBaseline, ArmAndBaseline]] = {
         "tool-output": ((arm.printed_new, base.printed_new), (arm.printed_sent, base.printed_sent)),
         "model-output": ((arm.written_new, base.written_new), (arm.written_sent, base.written_sent)),
     }
     for cause, (once, sent) in outputs.items():
-        of_requests = _sent_more_often(once, sent, more_requests)
+        of_requests = _resent_by_extra_requests(once, sent, more_requests)
         split["requests"] += of_requests
         split[cause] += sent[0] - sent[1] - of_requests
     return split
 
 
-def _sent_more_often(once: Both, sent: Both, more_requests: float) -> float:
-    """The tokens that come of sending outputs more often, as far as the number of requests accounts for that.
+def _resent_by_extra_requests(once: ArmAndBaseline, sent: ArmAndBaseline, more_requests: float) -> float:
+    """Return the tokens that come from resending outputs more often because there are more requests.
 
-    Otherwise an output is sent more often because it came earlier, which is the output's doing.
+    An output can also be resent more often because it came earlier. That part is left to the output itself.
     """
     if not all(once):
         return 0
@@ -150,44 +152,49 @@ def _split_tokens(arm: Means, base: Means) -> Split:
 
 
 def _split_cost(arm: Means, base: Means) -> Split:
-    """Both arms are priced alike, so a difference in their prices is left unexplained."""
+    """Split the gap in cost.
 
-    def both(value: Callable[[Means], float]) -> Both:
+    Both arms get the same prices, so a difference in their prices stays unexplained.
+    """
+
+    def both(value: Callable[[Means], float]) -> ArmAndBaseline:
         return value(arm), value(base)
 
     def ratio(top: Callable[[Means], float], bottom: Callable[[Means], float]) -> float:
-        return sum(both(top)) / whole if (whole := sum(both(bottom))) else 0
+        whole = sum(both(bottom))
+        return sum(both(top)) / whole if whole else 0
 
     def gap(column: str) -> float:
         return float(getattr(arm, column) - getattr(base, column))
 
     fresh = ratio(lambda m: m.fresh_usd, lambda m: m.input_tokens - m.cached_tokens)
     saving = fresh - ratio(lambda m: m.cached_usd, lambda m: m.cached_tokens)
-    """On a token that is read from the cache."""
+    """What is saved on each token that is read from the cache."""
     resent = both(lambda m: m.input_tokens - m.first_new - m.printed_new - m.written_new)
     resent_cached = both(lambda m: m.cached_tokens - m.first_cached)
     first, first_cached = both(lambda m: m.first_new), both(lambda m: m.first_cached)
     resent_price = fresh - saving * _mean_share(resent_cached, resent)
     first_price = fresh - saving * _mean_share(first_cached, first)
 
-    # Every token is priced as one that is sent again, and then corrected for the first time that it is sent.
+    # First price every token as if it were resent. Then correct the price of the first time that it is sent.
     split: Split = {cause: tokens * resent_price for cause, tokens in _split_sent(arm, base).items()}
     if arm.requests and base.requests:
         split["first-request"] += gap("first_new") * (first_price - resent_price)
         split["tool-output"] += gap("printed_new") * (fresh - resent_price)
         split["model-output"] += gap("written_new") * (fresh - resent_price)
     split["model-output"] += gap("output_tokens") * ratio(lambda m: m.output_usd, lambda m: m.output_tokens)
-    hits = _two_factors(resent, resent_cached)[1] + _two_factors(first, first_cached)[1]
+    hits = _split_product(resent, resent_cached)[1] + _split_product(first, first_cached)[1]
     split["cache-misses"] = -saving * hits
     return split | {"unexplained": gap("cost_usd") - sum(split.values())}
 
 
-def _mean_share(parts: Both, wholes: Both) -> float:
+def _mean_share(parts: ArmAndBaseline, wholes: ArmAndBaseline) -> float:
     shares = [part / whole for part, whole in zip(parts, wholes, strict=True) if whole]
     return sum(shares) / len(shares) if shares else 0
 
 
 def _levels(means: Means) -> Split:
+    """Return the quantity behind each cause. See `Cause.arm_level`."""
     levels: Split = {
         "requests": means.requests + means.side_requests,
         "first-request": means.first_sent / means.requests if means.requests else 0,

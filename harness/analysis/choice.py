@@ -1,4 +1,4 @@
-"""Choose among more than two arms. Neither their names nor the baseline play any part."""
+"""Choose the best of more than two arms. The result depends on neither their names nor the baseline."""
 
 import math
 from collections import defaultdict
@@ -8,21 +8,20 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from ..record import COMPARED
-from .comparison import lead_of, reason_to_withhold, verdict_metric
+from ..metrics import METRICS, RATES
+from .comparison import improvement_sign, reason_to_withhold, verdict_metric
 from .effects import ALPHA, Effect, measure
-from .metrics import RATES
-from .pairs import PairId, Side, pair_up
+from .pairs import ArmEpisodes, PairId, pair_up
 from .preference import Obstacle, is_less_successful, obstacle
 
 
 class Rival(Effect):
-    """The best arm's change from another that is as successful."""
+    """Another arm that is as successful as the best one. The `Effect` is the best arm's change from it."""
 
     arm: str
     standing: Literal["behind", "equivalent", "cannot tell"]
     obstacle: Obstacle | None = None
-    """Why a lead that the figures show does not count."""
+    """Why the best arm's measured lead over this one does not count."""
 
 
 class Choice(BaseModel):
@@ -31,49 +30,54 @@ class Choice(BaseModel):
     arms: int
     best: str | None = None
     rivals: list[Rival] = []
-    """The nearest first. Their intervals allow for `best` having been picked."""
+    """The other arms, closest first. The intervals are widened to allow for having picked the best."""
     less_successful: list[str] = []
     left_out: dict[str, str] = {}
-    """Arms that could not be ranked, and why."""
+    """The arms that could not be ranked, each with a code for the reason."""
     recommended: str | None = None
-    headline: str = ""
 
 
-def choose(sides: Mapping[str, Side], model: str | None, primary: str) -> Choice:
-    metric = verdict_metric(primary, *(side for side in sides.values() if not _unfit(side, "success")))
+def choose(sides: Mapping[str, ArmEpisodes], model: str | None, primary: str) -> Choice:
+    metric = verdict_metric(
+        primary, *(side for side in sides.values() if not _reason_not_to_rank(side, "success"))
+    )
     choice = Choice(model=model, metric=metric, arms=len(sides))
-    choice.left_out = {name: why for name, side in sides.items() if (why := _unfit(side, metric))}
-    field = {name: side for name, side in sides.items() if name not in choice.left_out}
-    if len(field) < 2:
+    choice.left_out = {
+        name: why for name, side in sides.items() if (why := _reason_not_to_rank(side, metric))
+    }
+    candidates = {name: side for name, side in sides.items() if name not in choice.left_out}
+    if len(candidates) < 2:
         return choice
-    choice.less_successful = [
-        name
-        for name, side in field.items()
-        if any(
-            is_less_successful(ours, other)
-            for ours in side.as_scored_and_at_worst()
-            for other in field.values()
-            if other is not side
-        )
-    ]
-    ranked = _ranked({name: field[name] for name in field if name not in choice.less_successful}, metric)
+    choice.less_successful = [name for name in candidates if _is_less_successful_than_any(name, candidates)]
+    ranked = _ranked(
+        {name: candidates[name] for name in candidates if name not in choice.less_successful}, metric
+    )
     if not ranked:
         return choice
     choice.best = ranked[0]
     # Any two arms might have come first and second, so the risk is shared among all (Bonferroni).
-    alpha = ALPHA / math.comb(len(field), 2)
-    choice.rivals = [_rival(name, field[ranked[0]], field[name], metric, alpha) for name in ranked[1:]]
+    alpha = ALPHA / math.comb(len(candidates), 2)
+    choice.rivals = [
+        _rival(name, candidates[ranked[0]], candidates[name], metric, alpha) for name in ranked[1:]
+    ]
     if choice.rivals:
         is_clear = all(rival.standing == "behind" and not rival.obstacle for rival in choice.rivals)
     else:
-        others = (field[name] for name in choice.less_successful)
-        is_clear = not any(obstacle(field[choice.best], other, "success", alpha) for other in others)
+        others = (candidates[name] for name in choice.less_successful)
+        is_clear = not any(obstacle(candidates[choice.best], other, "success", alpha) for other in others)
     if is_clear and not any(side.has_many_errors for side in sides.values()):
         choice.recommended = choice.best
     return choice
 
 
-def _unfit(side: Side, metric: str) -> str:
+def _is_less_successful_than_any(name: str, sides: Mapping[str, ArmEpisodes]) -> bool:
+    others = [side for other_name, side in sides.items() if other_name != name]
+    return any(
+        is_less_successful(ours, other) for ours in sides[name].as_scored_and_at_worst() for other in others
+    )
+
+
+def _reason_not_to_rank(side: ArmEpisodes, metric: str) -> str:
     if side.has_many_errors:
         return "too many errors"
     if side.episodes.empty:
@@ -85,11 +89,14 @@ def _unfit(side: Side, metric: str) -> str:
     return ""
 
 
-def _ranked(sides: Mapping[str, Side], metric: str) -> list[str]:
-    """The best first. An arm stands where it does worse: over all its episodes, or over its successes."""
-    overall = _against_the_field(sides, metric, only_successes=False)
-    solved = overall if metric in RATES else _against_the_field(sides, metric, only_successes=True)
-    sign = 1 if COMPARED[metric].better == "lower" else -1
+def _ranked(sides: Mapping[str, ArmEpisodes], metric: str) -> list[str]:
+    """Sort the arms, best first.
+
+    Each is ranked by the worse of two results: over all episodes, and over its successes.
+    """
+    overall = _relative_to_average(sides, metric, only_successes=False)
+    solved = overall if metric in RATES else _relative_to_average(sides, metric, only_successes=True)
+    sign = 1 if METRICS[metric].better == "lower" else -1
 
     def place(name: str) -> tuple[float, float, list[float]]:
         worse = max(sign * overall.get(name, math.inf), sign * solved.get(name, -sign * math.inf))
@@ -99,8 +106,10 @@ def _ranked(sides: Mapping[str, Side], metric: str) -> list[str]:
     return sorted(sides, key=place)
 
 
-def _against_the_field(sides: Mapping[str, Side], metric: str, only_successes: bool) -> dict[str, float]:
-    """Each arm's total over that of the average arm on the same pairs, so that easy seeds gain it nothing."""
+def _relative_to_average(
+    sides: Mapping[str, ArmEpisodes], metric: str, only_successes: bool
+) -> dict[str, float]:
+    """Divide each arm's total by the average arm's on the same pairs, so that easy seeds do not help."""
     means = {
         name: side.means(metric, side.unsolved if only_successes else frozenset())
         for name, side in sides.items()
@@ -126,12 +135,12 @@ def _against_the_field(sides: Mapping[str, Side], metric: str, only_successes: b
     return standings
 
 
-def _rival(name: str, best: Side, other: Side, metric: str, alpha: float) -> Rival:
+def _rival(name: str, best: ArmEpisodes, other: ArmEpisodes, metric: str, alpha: float) -> Rival:
     effect = measure(metric, pair_up(best, other, metric), alpha / 2)
     rival = Rival(arm=name, standing="cannot tell", **effect.model_dump())
     if effect.is_equivalent:
         rival.standing = "equivalent"
-    elif lead_of(metric, effect.direction(alpha)) > 0:
+    elif improvement_sign(metric, effect.direction(alpha)) > 0:
         rival.obstacle = obstacle(best, other, metric, alpha)
         if rival.obstacle in (None, "unknown success"):
             rival.standing = "behind"

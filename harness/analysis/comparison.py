@@ -1,4 +1,4 @@
-"""Compare one arm with the baseline on every metric, and decide what each comparison may be said to show."""
+"""Compare one arm with the baseline on every metric, and give each comparison its verdict."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -6,18 +6,22 @@ from typing import Literal
 import pandas as pd
 from pydantic import Field
 
-from ..record import COMPARED, RELAYED
+from ..metrics import HEADLINE, LABELS, METRICS, RATES, TOKENS
+from ..record import RELAYED
 from .effects import ALPHA, Change, Effect, measure, median_change
-from .metrics import LABELS, RATES, TOKENS, headline
-from .pairs import Side, TaskSample, distinct, has_flag, is_estimated, is_scripted, pair_up
+from .pairs import ArmEpisodes, TaskSample, distinct, has_flag, is_estimated, is_scripted, pair_up
 
 SETTLED_PAIRS = 10
-SCRIPTED = "scripted"
-MIXED_TOKENS = "one arm's tokens are estimated and the other's are not"
-NOT_PLAYED = "an arm was not played as meant"
-UNLIKE_ROUNDS = "a round is one command in one arm and a whole program in the other"
+"""With fewer pairs a task than this, an interval is marked as provisional."""
 
-Finding = Literal["lower", "higher", "equivalent", "cannot tell", "no verdict"]
+# The reasons for withholding a verdict, beside the `relayed` flag. report/phrases.py has their wording.
+SCRIPTED = "scripted"
+ESTIMATED = "estimated"
+MIXED_TOKENS = "mixed-tokens"
+NOT_PLAYED = "not-played"
+UNLIKE_ROUNDS = "unlike-rounds"
+
+Verdict = Literal["lower", "higher", "equivalent", "cannot tell", "no verdict"]
 
 
 class Comparison(Effect):
@@ -25,44 +29,47 @@ class Comparison(Effect):
     baseline: str
     metric: str
     model: str | None = Field(default=None, exclude_if=lambda model: model is None)
-    finding: Finding = "no verdict"
+    verdict: Verdict = "no verdict"
     withheld: str = ""
-    """Why it gets no verdict, where the data forbid one."""
+    """The reason for having no verdict, if the data do not allow one."""
     p_adjusted: float | None = None
     primary: bool = False
-    """The verdict on this arm rests on it."""
+    """True if this is the metric that decides between the two arms."""
     paired: bool = True
     sizes: tuple[int, int] = (0, 0)
-    """How many independent values of the arm, and of the baseline, it rests on."""
+    """The number of independent values in the arm and in the baseline."""
     provisional: bool = False
     median_change: float | None = None
     both_succeeded: Effect | None = None
     tasks: dict[str, Change] = Field(default_factory=dict)
 
 
-def lead_of(metric: str, direction: int) -> int:
-    """1 if a change in this direction is the better one, -1 if the worse, and otherwise 0."""
-    return direction if COMPARED[metric].better == "higher" else -direction
+def improvement_sign(metric: str, direction: int) -> int:
+    """Return 1 if a change in this direction is better, -1 if it is worse, and 0 for no change."""
+    return direction if METRICS[metric].better == "higher" else -direction
 
 
-def reason_to_withhold(metric: str, arm: Side, baseline: Side) -> str:
+def reason_to_withhold(metric: str, arm: ArmEpisodes, baseline: ArmEpisodes) -> str:
+    """Return why these arms can get no verdict on this metric, or "" if they can."""
     both = (arm.episodes, baseline.episodes)
     if metric in TOKENS and is_estimated(both[0]) != is_estimated(both[1]):
         return MIXED_TOKENS
     if any(map(is_scripted, both)):
         return SCRIPTED
-    if arm.diagnosis or baseline.diagnosis:
+    if arm.misplayed or baseline.misplayed:
         return NOT_PLAYED
     if metric == "rounds" and _unlike_rounds(arm, baseline):
         return UNLIKE_ROUNDS
     if metric in TOKENS and is_estimated(both[0]):
-        return "estimated"
+        return ESTIMATED
     if metric in ("time_s", "model_s") and any(has_flag(episodes, RELAYED) for episodes in both):
         return RELAYED
     return ""
 
 
-def _unlike_rounds(*arms: Side) -> bool:
+def _unlike_rounds(*arms: ArmEpisodes) -> bool:
+    """Return whether a round is a single command in some of the arms, and a whole program in others."""
+
     def in_commands(episodes: pd.DataFrame) -> bool:
         if units := distinct(episodes, "round_unit"):
             return "command" in units
@@ -71,17 +78,22 @@ def _unlike_rounds(*arms: Side) -> bool:
     return len({in_commands(arm.episodes) for arm in arms}) > 1
 
 
-def verdict_metric(primary: str, *sides: Side) -> str:
-    """Tool calls stand in for rounds that mean different things in the arms, or that one of them lacks."""
-    if primary != "rounds" or (not _unlike_rounds(*sides) and all(side.means(primary) for side in sides)):
+def verdict_metric(primary: str, *sides: ArmEpisodes) -> str:
+    """Return the metric that decides.
+
+    Tool calls replace rounds if an arm lacks those or counts them differently.
+    """
+    if primary != "rounds":
         return primary
-    return "tool_calls" if all(side.means("tool_calls") for side in sides) else primary
+    if not _unlike_rounds(*sides) and all(side.means("rounds") for side in sides):
+        return "rounds"
+    return "tool_calls" if all(side.means("tool_calls") for side in sides) else "rounds"
 
 
 def compare_arms(
-    names: tuple[str, str], arm: Side, baseline: Side, model: str | None, primary: str
+    names: tuple[str, str], arm: ArmEpisodes, baseline: ArmEpisodes, model: str | None, primary: str
 ) -> list[Comparison]:
-    """One comparison for each metric that both arms have."""
+    """Return a comparison for each metric that both arms have. `set_verdicts` completes them."""
     main = verdict_metric(primary, arm, baseline)
     found = []
     for metric in LABELS:
@@ -99,7 +111,7 @@ def compare_arms(
 def _fill_in(result: Comparison, samples: list[TaskSample], successes: list[TaskSample]) -> None:
     def effect(part: list[TaskSample]) -> Effect:
         found = measure(result.metric, part)
-        # An interval is a claim of significance, so what gets no verdict gets none.
+        # An interval implies a verdict, so it is withheld too.
         return found.without_intervals() if result.withheld else found
 
     for name, value in effect(samples):
@@ -114,21 +126,29 @@ def _fill_in(result: Comparison, samples: list[TaskSample], successes: list[Task
         result.both_succeeded = effect(successes) if successes else None
 
 
-def goes_by_size(comparisons: Sequence[Comparison]) -> bool:
-    """Whether tokens get no verdict anywhere, and the size of the requests can get one."""
+def tested_metrics(comparisons: Sequence[Comparison], relayed: bool) -> list[str]:
+    """Return the headline metrics, with substitutes for two that may not be measurable.
+
+    Tool time replaces time in a relayed run, whose thinking time includes the relay's delay. Request size
+    replaces tokens if no comparison of tokens is usable, and one of sizes is.
+    """
     usable = {c.metric for c in comparisons if not c.withheld}
-    return "request_bytes" in usable and "tokens" not in usable
+    substitutes = {}
+    if relayed:
+        substitutes["time_s"] = "tool_s"
+    if "request_bytes" in usable and "tokens" not in usable:
+        substitutes["tokens"] = "request_bytes"
+    return [substitutes.get(name, name) for name in HEADLINE]
 
 
-def decide(comparisons: Sequence[Comparison]) -> None:
-    """Set each finding. The primary metric was named in advance, and the rest get Holm's correction.
+def set_verdicts(comparisons: Sequence[Comparison]) -> None:
+    """Set each comparison's verdict, with Holm's correction for all metrics but the primary one.
 
-    Success is a family of its own, so that what is said of it never depends on effort.
+    Success is corrected separately, so that its verdict never depends on the effort metrics.
     """
     from statsmodels.stats.multitest import multipletests  # Slow to import, and the gate does not need it.
 
-    relayed = any(c.withheld == RELAYED for c in comparisons)
-    metrics = headline(relayed, goes_by_size(comparisons))
+    metrics = tested_metrics(comparisons, relayed=any(c.withheld == RELAYED for c in comparisons))
     tested = [c for c in comparisons if not c.withheld and (c.primary or c.metric in metrics)]
     secondary = [c for c in tested if not c.primary and c.p is not None]
     of_success = [c for c in secondary if c.metric == "success"]
@@ -138,10 +158,10 @@ def decide(comparisons: Sequence[Comparison]) -> None:
         for comparison, p in zip(family, adjusted, strict=True):
             comparison.p_adjusted = float(p)
     for comparison in tested:
-        comparison.finding = _finding(comparison)
+        comparison.verdict = _verdict(comparison)
 
 
-def _finding(c: Comparison) -> Finding:
+def _verdict(c: Comparison) -> Verdict:
     if c.is_equivalent:
         return "equivalent"
     if not c.direction() or (c.p_adjusted or 0) >= ALPHA:

@@ -1,23 +1,27 @@
-"""One metric's change between two arms. The report, the gate and the planner all measure it here."""
+"""Measure one metric's change between two arms. The report, the gate and the planner all use this."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from pydantic import BaseModel
 
-from .metrics import RATES
+from ..metrics import RATES
 from .pairs import TaskSample, pooled
 from .rates import rate_change, rate_means
 from .ratios import LogRatio, task_totals, total_ratio, typical_ratio
 
 ALPHA = 0.05
 EQUIVALENT = 0.10
+"""Two arms are equivalent if neither saves this share of what the other uses."""
 TYPICAL_PENALTY = 5
-"""The typical pair is a second chance of a finding, so its p is multiplied by this."""
+"""The typical pair is a second test of the same question, so its p-value is multiplied by this."""
 
 
 class Change(BaseModel):
-    """Of the total. For a rate it is a difference, and otherwise relative."""
+    """The change in a metric's total, with its interval.
+
+    It is a difference for a rate, and relative otherwise.
+    """
 
     change: float | None = None
     low: float | None = None
@@ -26,48 +30,53 @@ class Change(BaseModel):
 
 
 class Effect(Change):
+    """A change with its test, and a second estimate of it that outliers affect less."""
+
     arm_mean: float | None = None
     baseline_mean: float | None = None
-    """With `arm_mean`, the two means that `change` comes from."""
+    """`change` is computed from this and `arm_mean`."""
     p: float | None = None
     geometric_change: float | None = None
-    """Of the typical pair: the geometric mean of the pairs' ratios, less one."""
+    """The change in the typical pair: the geometric mean of the pairs' ratios, minus one."""
     geometric_low: float | None = None
     geometric_high: float | None = None
     geometric_p: float | None = None
 
     @property
     def combined_p(self) -> float | None:
-        """The evidence for the total's direction. The typical pair counts only if it points the same way."""
-        if (
-            self.p is None
-            or self.geometric_p is None
-            or (self.change or 0) * (self.geometric_change or 0) <= 0
-        ):
+        """The p-value for the total's direction.
+
+        The typical pair contributes only if it points the same way.
+        """
+        same_direction = (self.change or 0) * (self.geometric_change or 0) > 0
+        if self.p is None or self.geometric_p is None or not same_direction:
             return self.p
         return min(self.p, TYPICAL_PENALTY * self.geometric_p)
 
     def direction(self, alpha: float = ALPHA) -> int:
-        """1 if the arm's value is shown to be higher, -1 if lower, and otherwise 0."""
+        """Return 1 if the arm's value is significantly higher, -1 if significantly lower, and else 0."""
         if self.combined_p is None or self.combined_p >= alpha:
             return 0
         return int(np.sign(self.change or 0))
 
     @property
     def is_equivalent(self) -> bool:
-        """Neither arm saves as much as 10% of what the other takes. Never true of a rate."""
+        """True if the interval shows that neither arm saves 10% of what the other uses.
+
+        Never true of a rate.
+        """
         figures = (self.low, self.high, self.geometric_change)
         return all(each is not None and 1 - EQUIVALENT < 1 + each < 1 / (1 - EQUIVALENT) for each in figures)
 
     @property
     def is_split(self) -> bool:
-        """The typical pair is shown to move one way, and the total points the other way."""
+        """True if the typical pair moves significantly one way, while the total points the other way."""
         is_shown = self.geometric_p is not None and self.geometric_p < ALPHA
         return is_shown and (self.change or 0) * (self.geometric_change or 0) < 0
 
     @property
     def typical_differs(self) -> bool:
-        """The total alone would mislead, so both are shown."""
+        """True if the total alone would mislead, so that a report should show the typical pair too."""
         if self.change is None or self.geometric_change is None:
             return False
         lower, higher = sorted((1 + self.change, 1 + self.geometric_change))
@@ -82,7 +91,10 @@ class Effect(Change):
 def measure(
     metric: str, samples: Sequence[TaskSample], low_tail: float = ALPHA / 2, high_tail: float | None = None
 ) -> Effect:
-    """Each tail is the chance that the truth lies beyond that end. By default they are equal."""
+    """Estimate a metric's change.
+
+    The true change is below the interval with probability `low_tail`, and above it with `high_tail`.
+    """
     if not samples:
         return Effect()
     effect = Effect(pairs=sum(sample.pairs for sample in samples))

@@ -1,16 +1,18 @@
-"""Find the error in a call's output, and take out its particulars, so that like errors can be counted."""
+"""Extract the error from a tool call's output, and normalise it so that similar errors can be grouped."""
 
 import re
 
-MOST_CHARS = 160
-MOST_LINES_OF_AN_ERROR = 5
+MAX_CHARS = 160
+MAX_ERROR_LINES = 5
+NO_MESSAGE = "<no-message>"
+"""Stands for the error of a long output in which none was found."""
 _READ_CHARS = 20_000
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*m")
 _EXIT = re.compile(
     r"^(?:\[exit status|Exit code|Process exited with code|Command exited with code) ([1-9]\d*)\]?$", re.M
 )
 _EXCEPTION = re.compile(r"^(?:Uncaught )?(?:[\w.]*\.)?([A-Z]\w*(?:Error|Exception)|Error)\b(?::.*)?$", re.M)
-_COMPLAINT = re.compile(r"^[^\w\n]*(?:error|fatal|failed)\b.*\w.*|^ *✗ .*", re.I | re.M)
+_ERROR_LINE = re.compile(r"^[^\w\n]*(?:error|fatal|failed)\b.*\w.*|^ *✗ .*", re.I | re.M)
 _BEGINS_WITH_AN_ERROR = re.compile(r"\s*(?:### )?(?:error:|Error\n|<tool_use_error>)", re.I)
 _LOCATOR = re.compile(r"\b(?:get_?[bB]y_?\w+|locator)\(.*\)(?:\.first|\.last)?(?= [a-z])")
 _PARTICULARS = [
@@ -27,13 +29,13 @@ _SUBSTITUTIONS = [(re.compile(pattern), words) for pattern, words in _PARTICULAR
 
 
 def shows_a_failure(output: str) -> bool:
-    """For a call that has no round to say how it ended."""
+    """Guess from its output whether a call failed. This is for calls that have no round in the journal."""
     ends = f"{output[:300]}\n{output[-100:]}"
     return bool(_BEGINS_WITH_AN_ERROR.match(output) or _EXIT.search(ends))
 
 
 def error_in(output: str) -> str:
-    """The last exception, else the first complaint, else the last of a few lines. Empty if it has none."""
+    """Return the output's last exception, else its first error line, else its last line if it is short."""
     if len(output) > 2 * _READ_CHARS:
         output = f"{output[:_READ_CHARS]}\n{output[-_READ_CHARS:]}"
     text = _EXIT.sub("", _ESCAPES.sub("", output)).strip()
@@ -43,17 +45,18 @@ def error_in(output: str) -> str:
         # After a timeout, the runtime says why on the next line.
         is_explained = found[1] == "TimeoutError" and _LOCATOR.match(following)
         return f"{found[0]} {following}" if is_explained else found[0]
-    if complaint := _COMPLAINT.search(text):
-        return complaint[0].strip()
+    if error_line := _ERROR_LINE.search(text):
+        return error_line[0].strip()
     lines = [line for line in text.split("\n") if line.strip(" >.") and not line.startswith("[bimode]")]
-    if len(lines) > MOST_LINES_OF_AN_ERROR:
-        return "No error message was found in its output"
+    if len(lines) > MAX_ERROR_LINES:
+        return NO_MESSAGE
     return lines[-1].strip() if lines else ""
 
 
 def without_particulars(error: str) -> str:
-    error = _LOCATOR.sub("The locator", error[: 4 * MOST_CHARS])
+    """Replace the locators, paths, quoted text and numbers in an error with generic marks."""
+    error = _LOCATOR.sub("The locator", error[: 4 * MAX_CHARS])
     for pattern, words in _SUBSTITUTIONS:
         error = pattern.sub(words, error)
     error = error.strip(' "')
-    return error if len(error) <= MOST_CHARS else f"{error[:MOST_CHARS]}…"
+    return error if len(error) <= MAX_CHARS else f"{error[:MAX_CHARS]}…"

@@ -1,4 +1,7 @@
-"""Split the gap between two arms into steps, along a ladder of arms that each change one thing."""
+"""Split the gap between two arms into steps.
+
+A ladder is a list of arms that each differ from the next in one thing.
+"""
 
 from collections.abc import Sequence
 from itertools import groupby, pairwise
@@ -6,77 +9,63 @@ from itertools import groupby, pairwise
 import numpy as np
 from pydantic import BaseModel
 
-from ..errors import UsageError
-from ..terminal import plural
+from bimode.base.errors import UsageError
+
 from .comparison import reason_to_withhold
 from .effects import Change, as_change
-from .metrics import LABELS, show_change, show_interval
-from .pairs import Cohort, Side, TaskSample
+from .loading import arm_named
+from .pairs import ArmEpisodes, PlayerEpisodes, TaskSample
 from .ratios import product_ratio
-from .run import arm_named
 
-RUNGS = ("heredoc-batched", "heredoc", "repl", "repl-timer", "repl-timer-stepwise")
-_CAUSES = dict(zip(pairwise(RUNGS), ("advice", "mode", "waiting", "advice"), strict=True))
-FEWEST_RUNGS = 3
-METRICS = ("rounds", "tool_calls", "tool_s")
+BUNDLED_LADDER = ("heredoc-batched", "heredoc", "repl", "repl-timer", "repl-timer-stepwise")
+_CAUSES = dict(zip(pairwise(BUNDLED_LADDER), ("advice", "mode", "waiting", "advice"), strict=True))
+MIN_LADDER_ARMS = 3
+_LADDER_METRICS = ("rounds", "tool_calls", "tool_s")
 
 
 class Step(BaseModel):
     arm: str
     baseline: str
     cause: str
-    """What differs between the two. Of a user's own arms only the names are known."""
+    """What differs between the two arms. For the user's own arms, this is just their two names."""
     changes: dict[str, Change]
 
 
 class Ladder(BaseModel):
-    """All its figures are on the pairs that every rung has, so the steps' ratios multiply to the whole."""
+    """All steps are measured on the same pairs, so their ratios multiply to the whole gap."""
 
     model: str | None
     steps: list[Step]
-    """Each rung against the next."""
+    """Each arm compared with the next one."""
     whole: Step
     causes: dict[str, dict[str, Change]]
     """The steps that share a cause, taken together."""
 
-    @property
-    def title(self) -> str:
-        return f"{self.whole.arm} against {self.whole.baseline}" + (f" ({self.model})" if self.model else "")
 
-    @property
-    def headline(self) -> str:
-        gaps = [
-            f"{show_change(metric, c.change)} in {LABELS[metric]} ({show_interval(metric, c.low, c.high)})"
-            for metric, c in self.whole.changes.items()
-        ]
-        pairs = min(c.pairs for c in self.whole.changes.values())
-        return f"From end to end, over {plural(pairs, 'pair')}: {', '.join(gaps)}."
-
-
-def find_rungs(arms: list[str], named: Sequence[str] = ()) -> list[str]:
-    """Those that were named, or else the longest stretch of the bundled ladder that the run has."""
+def find_ladder_arms(played: list[str], named: Sequence[str] = ()) -> list[str]:
+    """Return the `named` arms, or else an unbroken part of the bundled ladder that the run has played."""
     if not named:
-        stretches = [list(rungs) for present, rungs in groupby(RUNGS, arms.__contains__) if present]
-        return next((rungs for rungs in stretches if len(rungs) >= FEWEST_RUNGS), [])
-    rungs = [arm_named(name.strip(), arms) for name in named]
-    if len(set(rungs)) < max(len(rungs), FEWEST_RUNGS):
+        groups = groupby(BUNDLED_LADDER, lambda arm: arm in played)
+        unbroken = [list(arms) for was_played, arms in groups if was_played]
+        return next((arms for arms in unbroken if len(arms) >= MIN_LADDER_ARMS), [])
+    arms = [arm_named(name.strip(), played) for name in named]
+    if len(set(arms)) < len(arms) or len(arms) < MIN_LADDER_ARMS:
         raise UsageError(
-            f"--ladder needs {FEWEST_RUNGS} or more different arms, with commas, in their order."
+            f"--ladder needs {MIN_LADDER_ARMS} or more different arms, with commas, in their order."
         )
-    return rungs
+    return arms
 
 
-def climb(cohort: Cohort, rungs: Sequence[str]) -> Ladder | None:
-    """None unless this model played every rung, with pairs in common that may get a verdict."""
-    if not rungs or not set(rungs) <= set(cohort.arms):
+def measure_ladder(player: PlayerEpisodes, arms: Sequence[str]) -> Ladder | None:
+    """Measure each step. Returns None unless the player played all the arms on shared, comparable pairs."""
+    if not arms or not set(arms) <= set(player.arms):
         return None
-    sides = {rung: Side(cohort.arms[rung]) for rung in rungs}
-    values = {
-        metric: shared
-        for metric in METRICS
-        if not any(reason_to_withhold(metric, *two) for two in pairwise(sides.values()))
-        and (shared := _shared(sides, metric))
-    }
+    sides = {arm: ArmEpisodes(player.arms[arm]) for arm in arms}
+    values = {}
+    for metric in _LADDER_METRICS:
+        is_withheld = any(reason_to_withhold(metric, *two) for two in pairwise(sides.values()))
+        if not is_withheld and (shared := _shared(sides, metric)):
+            values[metric] = shared
     if not values:
         return None
 
@@ -86,27 +75,27 @@ def climb(cohort: Cohort, rungs: Sequence[str]) -> Ladder | None:
     def step(arm: str, baseline: str, cause: str) -> Step:
         return Step(arm=arm, baseline=baseline, cause=cause, changes=together((arm, baseline)))
 
-    steps = [step(*two, _CAUSES.get(two, " against ".join(two))) for two in pairwise(rungs)]
+    steps = [step(*two, _CAUSES.get(two, " against ".join(two))) for two in pairwise(arms)]
     causes = {
         cause: together(*((each.arm, each.baseline) for each in steps if each.cause == cause))
         for cause in dict.fromkeys(each.cause for each in steps)
     }
-    return Ladder(model=cohort.model, steps=steps, whole=step(rungs[0], rungs[-1], "all"), causes=causes)
+    return Ladder(model=player.model, steps=steps, whole=step(arms[0], arms[-1], "all"), causes=causes)
 
 
-def _shared(sides: dict[str, Side], metric: str) -> dict[str, dict[str, list[float]]]:
-    """By task and then by rung, the values of the seeds or repeats that every rung has."""
-    means, tasks = {rung: each.means(metric) for rung, each in sides.items()}, {}
+def _shared(sides: dict[str, ArmEpisodes], metric: str) -> dict[str, dict[str, list[float]]]:
+    """Return the values of the pairs that every arm has, by task and then by arm."""
+    means, tasks = {arm: each.means(metric) for arm, each in sides.items()}, {}
     for task in sorted(set.intersection(*map(set, means.values()))):
         common = set.intersection(*(set(each[task]) for each in means.values()))
         if paired := sorted(pair for pair in common if pair[0] != "row"):
-            tasks[task] = {rung: [each[task][pair] for pair in paired] for rung, each in means.items()}
+            tasks[task] = {arm: [each[task][pair] for pair in paired] for arm, each in means.items()}
     return tasks
 
 
 def _change(tasks: dict[str, dict[str, list[float]]], steps: Sequence[tuple[str, str]]) -> Change:
     samples = [
-        [TaskSample(task, np.array(rungs[arm]), np.array(rungs[base])) for task, rungs in tasks.items()]
+        [TaskSample(task, np.array(arms[arm]), np.array(arms[base])) for task, arms in tasks.items()]
         for arm, base in steps
     ]
     return as_change(product_ratio(samples), sum(sample.pairs for sample in samples[0]))

@@ -1,6 +1,6 @@
-"""Account for an episode's tokens: what each request held, and what each call added to later requests.
+"""Account for an episode's tokens: what each request contained, and what each tool call added to later ones.
 
-A request sends its conversation's first request again, and all that was written and printed since. So the
+Every request resends its conversation's first request, and everything written and printed since. So the
 growth from one request to the next is what the model wrote in between, plus what its tools printed.
 """
 
@@ -14,24 +14,31 @@ from ..estimates import CallSize, call_sizes, estimate_tokens
 from ..record import Episode
 from .unit_prices import UnitPrices
 
-DENSEST = 2
-"""Tool output is taken to hold at most this many times its estimated tokens. More growth is unexplained."""
+MAX_DENSITY = 2
+"""Tool output is assumed to have at most this many times its estimated tokens.
+
+Further growth is unexplained.
+"""
 FRAMING_TOKENS = 50
-"""What a provider may add around one call and its result."""
+"""The tokens that a provider may add around one call and its result."""
 UNSEEN_PART_TOKENS = 3000
-"""The most for a part of an output that a transcript only names: an image, or a tool that a search loaded."""
+"""The most tokens allowed for content that a transcript only names, such as an image or a loaded tool."""
 _UNSEEN_PARTS = ("[image]", "[tool_reference]")
 _OPEN_CONVERSATIONS = 16
 
 
 class Totals(NamedTuple):
-    """An episode's sums. What is `sent` counts each time that it is sent, and what is `new` counts once."""
+    """An episode's token sums.
+
+    A `_sent` field counts tokens every time that they are sent, and a `_new` field only once. `first` is a
+    conversation's first request, `printed` is tool output, and `written` is the model's output.
+    """
 
     requests: float = 0
-    """Those of its main conversation."""
+    """The number of requests in the main conversation."""
     first_sent: float = 0
     side_requests: float = 0
-    """Those of its other conversations, such as a helper agent's, or one for a title."""
+    """The number in other conversations, such as a helper agent's or a request for a title."""
     side_first_sent: float = 0
     first_new: float = 0
     first_cached: float = 0
@@ -47,29 +54,29 @@ class Totals(NamedTuple):
 class Cost(NamedTuple):
     tokens: float = 0
     usd: float = 0
-    """0 in an episode whose cost is not known."""
+    """This is 0 if the episode's cost is unknown."""
 
     def times(self, share: float) -> "Cost":
         return Cost(self.tokens * share, self.usd * share)
 
 
 class Charge(NamedTuple):
-    """What one call cost."""
+    """What one tool call cost."""
 
     request: Cost
-    """Its share of the further request that it made necessary, and of the reply that asked for it."""
+    """The call's share of the reply that asked for it, and of the extra request that it made necessary."""
     written: Cost
-    """What the model wrote for it, with every later request that sent that again."""
+    """The tokens that the model wrote for the call, counted each time that they were sent."""
     printed: Cost
-    """Its output, in every later request."""
+    """The call's output, counted each time that it was sent."""
     printed_tokens: float
-    """Its output, once."""
+    """The size of the call's output, counted once."""
 
 
 class Ledger(NamedTuple):
     totals: Totals
     charges: list[Charge]
-    """One for each call."""
+    """One charge for each tool call."""
 
 
 @dataclass(slots=True)
@@ -81,13 +88,19 @@ class _Request:
     calls: list[int] = field(default_factory=list)
     unseen_parts: int = 0
     written: float = 0
-    """Like `printed`, what the next request of its conversation holds of its calls."""
+    """How many tokens of this request's reply the next request contains.
+
+    `printed` is the same for its tools' output.
+    """
     printed: float = 0
     kept: float = 1
-    """The share of the earlier calls that the next request still holds."""
+    """The share of the earlier history that the next request still contains.
+
+    Compaction makes it less than 1.
+    """
 
 
-def open_ledger(episode: Episode, prices: UnitPrices) -> Ledger:
+def build_ledger(episode: Episode, prices: UnitPrices) -> Ledger:
     sizes = call_sizes(episode)
     is_estimated = episode.token_source == "estimated"
     requests = _estimated_requests(episode, sizes) if is_estimated else _measured_requests(episode, sizes)
@@ -118,7 +131,7 @@ def open_ledger(episode: Episode, prices: UnitPrices) -> Ledger:
 
 
 def _estimated_requests(episode: Episode, sizes: Sequence[CallSize]) -> list[_Request]:
-    """As the estimate supposes them: one for each call, and one for the answer."""
+    """Make up the requests that the token estimate assumes: one for each call, and one for the answer."""
     context = episode.token_split.brief if episode.token_split else estimate_tokens(episode.brief)
     requests = []
     for at, size in enumerate(sizes):
@@ -136,7 +149,7 @@ def _measured_requests(episode: Episode, sizes: Sequence[CallSize]) -> list[_Req
         for at, each in usages.items()
     }
     askers = [call.request for call in episode.calls]
-    if all(asker is None for asker in askers):  # A usage file does not say, so they are taken in turn.
+    if all(asker is None for asker in askers):  # A usage file does not link them, so spread the calls evenly.
         turns = list(requests)[:-1]
         askers = [turns[at * len(turns) // len(askers)] for at in range(len(askers))] if turns else []
     for at, asker in enumerate(askers):
@@ -153,25 +166,32 @@ def _measured_requests(episode: Episode, sizes: Sequence[CallSize]) -> list[_Req
 
 
 def _conversations(requests: Sequence[_Request], sizes: Sequence[CallSize]) -> list[list[_Request]]:
-    """No record says which conversation a request is in. It joins the one whose next size is nearest."""
+    """Group the requests into conversations, which no record marks.
 
-    def misfit(conversation: list[_Request], request: _Request) -> float | None:
+    A request joins the recent conversation whose expected next size is closest to its own.
+    """
+
+    def distance(conversation: list[_Request], request: _Request) -> float | None:
         last = conversation[-1]
         if request.model != last.model or request.input < conversation[0].input:
             return None
         gap = request.input - last.input - last.output - sum(sizes[at].output for at in last.calls)
         # A reply with no call ends its conversation, unless no call was seen at all.
-        goes_on = last.calls or not sizes or -last.output <= gap <= DENSEST * FRAMING_TOKENS
+        goes_on = last.calls or not sizes or -last.output <= gap <= MAX_DENSITY * FRAMING_TOKENS
         return abs(gap) if goes_on else None
 
     found: list[list[_Request]] = []
     recent: list[list[_Request]] = []
     for request in requests:
-        fits = [(gap, -at) for at, each in enumerate(recent) if (gap := misfit(each, request)) is not None]
-        if fits:
-            conversation = recent.pop(-min(fits)[1])
+        distances = {
+            at: gap for at, each in enumerate(recent) if (gap := distance(each, request)) is not None
+        }
+        if distances:
+            closest = min(reversed(distances), key=lambda at: distances[at])  # The latest wins a tie.
+            conversation = recent.pop(closest)
         else:
-            found.append(conversation := [])
+            conversation = []
+            found.append(conversation)
         conversation.append(request)
         recent = [*recent[-_OPEN_CONVERSATIONS:], conversation]
     return found
@@ -184,22 +204,24 @@ def _explain_growth(conversation: Sequence[_Request], sizes: Sequence[CallSize])
         written = sum(sizes[at].written for at in request.calls)
         printed = sum(sizes[at].output for at in request.calls)
         growth = following.input - request.input
-        if growth < (written + printed) / DENSEST and request.input > base:  # Older text has been dropped.
+        if (
+            growth < (written + printed) / MAX_DENSITY and request.input > base
+        ):  # Older text has been dropped.
             older = min(request.input - base, max(0, following.input - base - written - printed))
             request.kept, growth = older / (request.input - base), following.input - base - older
-        if growth >= request.output + printed / DENSEST:
+        if growth >= request.output + printed / MAX_DENSITY:
             request.written = request.output
         else:  # Its reasoning is not sent again, so only what can be seen is.
             request.written = min(request.output, growth * written / (written + printed or 1))
-        most = DENSEST * printed + FRAMING_TOKENS * len(request.calls)
+        most = MAX_DENSITY * printed + FRAMING_TOKENS * len(request.calls)
         most += UNSEEN_PART_TOKENS * request.unseen_parts
         request.printed = min(growth - request.written, most)
 
 
 def _resends(conversation: Sequence[_Request], prices: UnitPrices) -> list[tuple[float, float]]:
-    """For each request: how often a token of its calls is sent afterwards, and what that costs in all."""
+    """For each request, return how often a token that it added is sent later, and the total price of that."""
     found = [(0.0, 0.0)]
-    sends = usd = 0.0  # Of a token that is no longer new, from the following request on.
+    sends = usd = 0.0  # For a token that is already in the history, from the following request on.
     for request, following in reversed(list(pairwise(conversation))):
         later_sends, later_usd = following.kept * sends, following.kept * usd
         found.append((1 + later_sends, prices.fresh + later_usd))
@@ -215,7 +237,10 @@ def _charges(
     sizes: Sequence[CallSize],
     prices: UnitPrices,
 ) -> Iterator[tuple[int, Charge]]:
-    """Of each call that the request asked for. What they have in common is shared out by their sizes."""
+    """Yield the charge for each call that a request asked for.
+
+    Shared costs are divided by the calls' sizes.
+    """
     sends, usd_a_token = resends
     turn = Cost(request.output, request.output * prices.output)
     if following:

@@ -1,4 +1,4 @@
-"""Group episodes for the statistics: by model, then into the independent pairs of two arms."""
+"""Group episodes for the statistics: by player, then by arm, then into the pairs that two arms share."""
 
 import math
 from collections import Counter, defaultdict
@@ -11,28 +11,31 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..metrics import TOKENS
 from ..record import NO_ROUNDS, REFUSED, Key
-from ..terminal import plural
-from .metrics import TOKENS
-from .run import Run
+from .loading import Run
 
 Values = NDArray[np.float64]
 PairId = tuple[str, int]
-"""Which of a task's pairs: a seed, a repeat, or a row that nothing pairs."""
+"""Identifies a pair within its task: `("seed", N)`, `("repeat", N)`, or `("row", N)` for an unpaired episode.
+"""
 EpisodeId = tuple[str, PairId, int]
-"""The task, the pair and the repeat."""
+"""An episode's task, pair and repeat."""
 Means = dict[str, dict[PairId, float]]
-MOST_LOST = 0.05
-"""The share of an arm's episodes that may be errors, or lack a value, before its figures are in doubt."""
+MAX_LOST_SHARE = 0.05
+"""If more than this share of an arm's episodes are errors, or lack a value, its figures are not trusted."""
 
 
 def pair_id(seed: int | None, repeat: int) -> PairId:
-    """A pair is a seed with all its repeats, which are not independent. Without seeds, it is a repeat."""
+    """A pair is a seed with all its repeats, because those are not independent.
+
+    Without seeds, each repeat is a pair.
+    """
     return ("repeat", repeat) if seed is None else ("seed", seed)
 
 
 def pair_ids(episodes: pd.DataFrame) -> list[tuple[str, PairId]]:
-    """The task and the pair of each row."""
+    """Return the task and the pair of each row."""
     found = []
     columns = (episodes[name].tolist() for name in ("task", "seed", "repeat", "replay_of", "source"))
     for row, task, seed, repeat, replay_of, source in zip(episodes.index, *columns, strict=True):
@@ -51,7 +54,7 @@ def pair_ids(episodes: pd.DataFrame) -> list[tuple[str, PairId]]:
 
 
 def episode_keys(episodes: pd.DataFrame) -> dict[int, Key]:
-    """By row."""
+    """Return each episode's key, by its row in the table."""
     columns = (episodes[name].tolist() for name in Key._fields)
     return {
         row: Key(task, None if seed is pd.NA else seed, 1 if repeat is pd.NA else repeat, arm, player)
@@ -60,7 +63,7 @@ def episode_keys(episodes: pd.DataFrame) -> dict[int, Key]:
 
 
 class TaskSample(NamedTuple):
-    """One task's values in two arms. If `paired`, they line up."""
+    """One task's values in two arms. If `paired`, the values at the same index belong to the same pair."""
 
     task: str
     arm: Values
@@ -85,13 +88,13 @@ class Tally(NamedTuple):
         return self.solved / self.episodes if self.episodes else 0.0
 
 
-class Side:
-    """One arm's episodes, as its side of each pair."""
+class ArmEpisodes:
+    """One arm's episodes, which make up its side of each pair."""
 
     def __init__(self, played: pd.DataFrame) -> None:
         self.played = played
         self.episodes = scored(played)
-        """Those that are scored, which leaves out errors."""
+        """The episodes that are scored: all that were `played`, except for errors."""
         self.keys = pair_ids(self.episodes)
         self.played_pairs = set(pair_ids(played))
         self.has_source = bool(distinct(played, "source"))
@@ -100,17 +103,17 @@ class Side:
 
     @property
     def has_many_errors(self) -> bool:
-        return self.errors > MOST_LOST * len(self.played)
+        return self.errors > MAX_LOST_SHARE * len(self.played)
 
     def blanks(self, metric: str) -> int:
         return int(self.episodes[metric].isna().sum())
 
     def has_many_blanks(self, metric: str) -> bool:
-        return self.blanks(metric) > MOST_LOST * len(self.episodes)
+        return self.blanks(metric) > MAX_LOST_SHARE * len(self.episodes)
 
     @cached_property
     def tallies(self) -> dict[str, Tally]:
-        """By task, of the episodes whose success is known."""
+        """The successes of each task, among the episodes whose success is known."""
         outcomes = defaultdict(list)
         for (task, _), success in zip(self.keys, self.episodes["success"].tolist(), strict=True):
             if not math.isnan(success):
@@ -126,29 +129,22 @@ class Side:
     def has_failures(self) -> bool:
         return self.tally.solved < self.tally.episodes
 
-    def as_scored_and_at_worst(self) -> list["Side"]:
-        """Itself, and itself with any errors taken as failures at the effort that they had reached."""
+    def as_scored_and_at_worst(self) -> list["ArmEpisodes"]:
+        """Return this arm and, if it has errors, a copy in which they count as failures."""
         return [self, self._with_errors_as_failures] if self.errors else [self]
 
     @cached_property
-    def _with_errors_as_failures(self) -> "Side":
+    def _with_errors_as_failures(self) -> "ArmEpisodes":
         success = self.played["success"].mask(self.played["status"] == "error", 0.0)
-        return Side(self.played.assign(success=success, status="done"))
+        return ArmEpisodes(self.played.assign(success=success, status="done"))
 
     @cached_property
-    def diagnosis(self) -> str:
-        """What went wrong, if most of the episodes did not play the arm's mode."""
-        flags = [set(each.split()) for each in self.episodes["flags"]]
-        misplayed = [found for each in flags if (found := each & {REFUSED, NO_ROUNDS})]
-        if 2 * len(misplayed) <= len(flags):
-            return ""
-        causes = {REFUSED: "had calls refused as another mode's", NO_ROUNDS: "ran no browser code"}
-        sizes = {cause: sum(flag in each for each in misplayed) for flag, cause in causes.items()}
-        told = " and ".join(f"{size:,} {cause}" for cause, size in sizes.items() if size)
-        return (
-            f"{self.episodes['arm'].iloc[0]} was not played as meant: of {plural(len(flags), 'episode')}, "
-            f"{told}. Read a transcript, and check that the agent has this arm's tools and brief."
-        )
+    def misplayed(self) -> Counter[str]:
+        """Empty unless most episodes did not use the arm's mode. Then it counts the flags that show why."""
+        flags = [set(each.split()) & {REFUSED, NO_ROUNDS} for each in self.episodes["flags"]]
+        if 2 * sum(map(bool, flags)) <= len(flags):
+            return Counter()
+        return Counter(flag for each in flags for flag in each)
 
     @cached_property
     def _episode_ids(self) -> list[EpisodeId]:
@@ -161,7 +157,7 @@ class Side:
         return frozenset(episode for episode, success in outcomes if success != 1)
 
     def means(self, metric: str, left_out: frozenset[EpisodeId] = frozenset()) -> Means:
-        """By task and pair, the mean over its repeats."""
+        """Return a metric's mean over the repeats of each pair, by task and then by pair."""
         if (metric, left_out) not in self._means:
             seen = defaultdict(list)
             for episode, value in zip(self._episode_ids, self.episodes[metric].tolist(), strict=True):
@@ -173,14 +169,16 @@ class Side:
         return self._means[metric, left_out]
 
 
-def pair_up(arm: Side, baseline: Side, metric: str, *, solved_by: Sequence[Side] = ()) -> list[TaskSample]:
-    """The pairs that both arms have. Where nothing pairs their episodes, they are independent samples.
+def pair_up(
+    arm: ArmEpisodes, baseline: ArmEpisodes, metric: str, *, solved_by: Sequence[ArmEpisodes] = ()
+) -> list[TaskSample]:
+    """Return each task's values on the pairs that both arms have, or unpaired if nothing pairs them.
 
-    An episode that a side in `solved_by` did not solve is left out, and so is the one that faced it.
+    An episode that an arm in `solved_by` failed is left out, and so is its counterpart in the other arm.
     """
     independent, samples = _independent_tasks(arm, baseline), []
 
-    def means(side: Side) -> Means:
+    def means(side: ArmEpisodes) -> Means:
         unsolved = (
             episode
             for solver in solved_by
@@ -199,8 +197,8 @@ def pair_up(arm: Side, baseline: Side, metric: str, *, solved_by: Sequence[Side]
     return samples
 
 
-def pair_weights(arm: Side, baseline: Side, metric: str) -> list["pd.Series[float]"]:
-    """For each of the two arms, by row: what an episode weighs in the mean that `metric` is compared on."""
+def pair_weights(arm: ArmEpisodes, baseline: ArmEpisodes, metric: str) -> list["pd.Series[float]"]:
+    """Return, for each of the two arms, the weight of each row in the mean that `metric` is compared on."""
     independent, means = _independent_tasks(arm, baseline), (arm.means(metric), baseline.means(metric))
     shared = {
         task: means[0][task].keys() & means[1][task].keys() for task in means[0].keys() & means[1].keys()
@@ -216,14 +214,17 @@ def pair_weights(arm: Side, baseline: Side, metric: str) -> list["pd.Series[floa
     return weights
 
 
-def _independent_tasks(arm: Side, baseline: Side) -> set[str]:
-    """It goes by what was played, so that an error never turns pairs into independent samples."""
+def _independent_tasks(arm: ArmEpisodes, baseline: ArmEpisodes) -> set[str]:
+    """Return the tasks whose episodes cannot be paired.
+
+    Errors count as played, so that they never undo the pairing.
+    """
     ours, theirs = arm.played_pairs, baseline.played_pairs
     if all(kind == "row" for _, (kind, _) in ours & theirs):
         return {task for task, _ in ours}
     tasks = {task for task, (kind, _) in ours | theirs if kind == "row"}
     if not (arm.has_source and baseline.has_source):
-        # A run plays the two sides of a repeat together. Others' tables may only be counting their rows.
+        # bimode plays both arms of a repeat together. In other tables, a repeat may be just a counter.
         tasks |= {task for task, (kind, _) in ours ^ theirs if kind == "repeat"}
     return tasks
 
@@ -233,8 +234,11 @@ def _values(means: dict[PairId, float], pairs: Iterable[PairId]) -> Values:
 
 
 @dataclass
-class Cohort:
-    """The episodes of one model, by arm. `model` is None in a run that has only one."""
+class PlayerEpisodes:
+    """One player's episodes, by arm.
+
+    `model` is its name in reports, or None if the run has only one player.
+    """
 
     model: str | None
     arms: dict[str, pd.DataFrame]
@@ -242,7 +246,10 @@ class Cohort:
 
 
 def scored(episodes: pd.DataFrame) -> pd.DataFrame:
-    """One arm's episodes without errors. Where it has both kinds of token count, estimates are dropped."""
+    """Return one arm's episodes without the errors.
+
+    If some have the provider's token counts, estimates are dropped.
+    """
     kept = episodes[episodes["status"] != "error"].copy()
     estimated = kept["token_source"] == "estimated"
     if kept.loc[~estimated, list(TOKENS)].notna().any(axis=None):
@@ -267,40 +274,61 @@ def distinct(episodes: pd.DataFrame, column: str) -> list[str]:
     return sorted(set(episodes[column].unique()) - {""})
 
 
-def split_cohorts(run: Run, baseline: str) -> list[Cohort]:
-    table = run.table
+def split_by_player(run: Run, baseline: str) -> list[PlayerEpisodes]:
+    """Group a run's episodes so that an arm is compared only with other arms of the same player."""
     confounded = set(run.manifest.confounded if run.manifest else [])
-    if table["player"].nunique() > 1:
-        names = table["player"]
-        # A player is called by its model wherever that is enough to tell the players apart.
-        ours = table[table["arm"] == baseline]
-        models = {player: distinct(rows, "model") for player, rows in ours.groupby("player")}
-        single = {player: found[0] for player, found in models.items() if len(found) == 1}
-        if len(set(single.values())) == names.nunique():
-            names = names.map(single)
+    if run.table["player"].nunique() > 1:
+        names = _configured_players(run.table, baseline)
     else:
-        names = _players(table)
-        home = names[table["arm"] == baseline].unique()
-        for arm in table["arm"].unique():
-            rows = table["arm"] == arm
-            own = names[rows].unique()
-            if len(home) == 1 and home[0] not in own and (len(own) == 1 or arm in confounded):
-                names = names.mask(rows, home[0])
-                if home[0] and own[0] and not (run.manifest and run.manifest.gate):
-                    confounded.add(arm)
-    several = names.nunique() > 1
+        names = _inferred_players(run.table)
+        names, with_another_model = _join_to_baseline(names, run.table, baseline, confounded)
+        if not (run.manifest and run.manifest.gate):  # In a gate, the other model is what is being tested.
+            confounded |= with_another_model
+    has_several = names.nunique() > 1
     return [
-        Cohort(
-            (str(name) or "unknown model") if several else None,
-            {str(arm): episodes for arm, episodes in cohort.groupby("arm")},
+        PlayerEpisodes(
+            (str(name) or "unknown model") if has_several else None,
+            {str(arm): episodes for arm, episodes in rows.groupby("arm")},
             confounded,
         )
-        for name, cohort in table.groupby(names)
+        for name, rows in run.table.groupby(names)
     ]
 
 
-def _players(table: pd.DataFrame) -> "pd.Series[str]":
-    """Who played each episode: its model, and also its agent if one model had several in an arm."""
+def _configured_players(table: pd.DataFrame, baseline: str) -> "pd.Series[str]":
+    """Name each row's player by its model if that tells the players apart, and otherwise by its own name."""
+    in_baseline = table[table["arm"] == baseline]
+    models = {player: distinct(rows, "model") for player, rows in in_baseline.groupby("player")}
+    single_model = {player: found[0] for player, found in models.items() if len(found) == 1}
+    if len(set(single_model.values())) == table["player"].nunique():
+        return table["player"].map(single_model)
+    return table["player"]
+
+
+def _join_to_baseline(
+    names: "pd.Series[str]", table: pd.DataFrame, baseline: str, confounded: set[str]
+) -> tuple["pd.Series[str]", set[str]]:
+    """Give the baseline's player to each arm that has a model of its own, so that the two can be compared.
+
+    Also returns the arms whose model is known to differ from the baseline's.
+    """
+    baseline_players = names[table["arm"] == baseline].unique()
+    with_another_model: set[str] = set()
+    if len(baseline_players) != 1:
+        return names, with_another_model
+    (player,) = baseline_players
+    for arm in table["arm"].unique():
+        rows = table["arm"] == arm
+        own = names[rows].unique()
+        if player not in own and (len(own) == 1 or arm in confounded):
+            names = names.mask(rows, player)
+            if player and own[0]:
+                with_another_model.add(arm)
+    return names, with_another_model
+
+
+def _inferred_players(table: pd.DataFrame) -> "pd.Series[str]":
+    """Name each row's player by its model, and by its agent too if an arm has one model in several."""
     names = table["model"].copy()
     for _, rows in table.groupby("arm"):
         # An episode that failed before its first request may not know its model.

@@ -10,7 +10,7 @@ from scipy import special
 from .pairs import TaskSample, Values, pooled
 
 _GRID = math.lcm(*range(1, 13))
-"""It holds the mean of up to 12 repeats exactly."""
+"""The mean of up to 12 repeats is an exact multiple of one over this."""
 
 
 class RateChange(NamedTuple):
@@ -21,27 +21,30 @@ class RateChange(NamedTuple):
 
 
 def rate_means(samples: Sequence[TaskSample]) -> tuple[float, float]:
-    """The arm's rate and the baseline's, with the tasks weighted as `rate_change` weighs them."""
+    """Return the arm's rate and the baseline's, with the tasks weighted as in `rate_change`."""
     means = [(sample.arm.mean(), sample.baseline.mean()) for sample in samples]
     ours, theirs = np.average(means, axis=0, weights=_weights(samples))
     return float(ours), float(theirs)
 
 
 def _weights(samples: Sequence[TaskSample]) -> list[float]:
-    """Those of Mantel and Haenszel. Where tasks are paired, they go by the number of pairs."""
+    """Return the Mantel-Haenszel weight of each task.
+
+    For paired tasks it is proportional to the number of pairs.
+    """
     return [1 / (1 / len(s.arm) + 1 / len(s.baseline)) for s in samples]
 
 
 def rate_change(samples: Sequence[TaskSample], level: float = 0.95) -> RateChange:
-    """The difference of two rates, taken within each task. Its interval and its test concern that alone.
+    """Estimate the difference between two rates, stratified by task.
 
-    A finding needs both: p is the larger of the test's and the interval's own, and the interval is
-    stretched to zero unless p rejects zero. A value may be a fraction, such as the mean of a seed's repeats.
+    The test and the interval are made to agree: p is the larger of the test's and the interval's, and the
+    interval is extended to zero unless p rejects zero.
     """
     if not samples:
         return RateChange()
     paired = all(sample.paired for sample in samples)
-    change, centre, variance, p = (_paired_rates if paired else _independent_rates)(samples)
+    change, centre, variance, p = _paired_rates(samples) if paired else _independent_rates(samples)
     if min(map(len, pooled(samples))) < 2:
         return RateChange(change)
     error = math.sqrt(variance)
@@ -52,16 +55,16 @@ def rate_change(samples: Sequence[TaskSample], level: float = 0.95) -> RateChang
 
 
 def _paired_rates(samples: Sequence[TaskSample]) -> tuple[float, float, float, float]:
-    """The change, the centre and variance of the interval of Bonett and Price (2012), and p."""
+    """Return the change, the centre and variance of Bonett and Price's (2012) interval, and p."""
     gaps = np.subtract(*pooled(samples))
     padded = np.append(gaps, [1, -1])
     return float(gaps.mean()), float(padded.mean()), float(padded.var()) / len(padded), sign_flip_test(gaps)
 
 
 def _independent_rates(samples: Sequence[TaskSample]) -> tuple[float, float, float, float]:
-    """The same with the weights and the continuity-corrected test of Mantel and Haenszel (1959).
+    """Return the same as `_paired_rates`, with the weights and corrected test of Mantel and Haenszel (1959).
 
-    The interval is that of Agresti and Caffo (2000), with its added outcomes shared among the tasks.
+    The interval is that of Agresti and Caffo (2000), with its added outcomes divided among the tasks.
     """
     weights = _weights(samples)
     change = centre = variance = by_chance = 0.0
@@ -78,14 +81,15 @@ def _independent_rates(samples: Sequence[TaskSample]) -> tuple[float, float, flo
             centre += sign * share * mean
             variance += share**2 * spread / size
     excess = abs(change) * sum(weights) - 0.5
-    return change, centre, variance, 2 * float(special.ndtr(-excess / by_chance**0.5)) if excess > 0 else 1.0
+    p = 2 * float(special.ndtr(-excess / by_chance**0.5)) if excess > 0 else 1.0
+    return change, centre, variance, p
 
 
 def sign_flip_test(gaps: Values) -> float:
-    """The two-sided p of the gaps' sum, among all the ways to flip their signs (Fisher, 1935).
+    """Return the two-sided p-value of the gaps' sum, over all ways of flipping their signs (Fisher, 1935).
 
-    On gaps of 1, 0 and -1 it is McNemar's exact test. SciPy's would sample the flips. Here the gaps are
-    put on a grid, so that the whole distribution comes from its characteristic function.
+    For gaps of 1, 0 and -1 this is McNemar's exact test. SciPy's version would sample the flips at random.
+    Here the gaps are rounded to a grid, and the whole distribution comes from its characteristic function.
     """
     if not gaps.any():
         return 1.0

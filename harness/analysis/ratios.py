@@ -1,4 +1,4 @@
-"""The two estimates of a change in effort: of the total, and of the typical pair.
+"""The two estimates of a change in effort: the change in the total, and the change in the typical pair.
 
 Both are ratios, and are handled as logarithms. docs/statistics.md gives their measured coverage.
 """
@@ -15,16 +15,16 @@ from .pairs import TaskSample, Values
 _NO_SPREAD = 1e-18
 LARGEST_LOG = 50
 _SMALLEST_STEP = 0.01
-"""Of a value, where the metric is not counted in whole numbers or they are large."""
+"""The smallest relative difference assumed between two values, unless they are small whole numbers."""
 
 
 class LogRatio(NamedTuple):
-    """The log of an arm's effort over its baseline's, with Student's t for its uncertainty."""
+    """The log of an arm's effort divided by the baseline's, with a standard error on Student's t."""
 
     centre: float
     error: float = 0.0
     df: float = 0
-    """0 where there is one pair, which gives no interval."""
+    """The degrees of freedom. With one pair it is 0, and there is no interval."""
 
     @property
     def change(self) -> float:
@@ -32,11 +32,11 @@ class LogRatio(NamedTuple):
 
     @property
     def p(self) -> float | None:
-        """Two-sided."""
+        """The two-sided p-value."""
         return 2 * float(special.stdtr(self.df, -abs(self.centre) / self.error)) if self.df else None
 
     def low(self, tail: float) -> float | None:
-        """The true change is lower than this with the chance `tail`."""
+        """Return the lower bound of the change. The true change is below it with probability `tail`."""
         return math.expm1(self.centre - self._reach(tail)) if self.df else None
 
     def high(self, tail: float) -> float | None:
@@ -47,7 +47,10 @@ class LogRatio(NamedTuple):
 
 
 class Spread(NamedTuple):
-    """An independent part of the log ratio's variance: `variance / size`, on `df` degrees of freedom."""
+    """One independent part of a log ratio's variance.
+
+    It contributes `variance / size`, on `df` degrees of freedom.
+    """
 
     variance: float
     size: int
@@ -55,24 +58,24 @@ class Spread(NamedTuple):
 
 
 def task_totals(samples: Sequence[TaskSample]) -> tuple[float, float]:
-    """The sum of the arm's task means, and of the baseline's."""
+    """Return the sum of the task means, for the arm and for the baseline."""
     return sum(float(s.arm.mean()) for s in samples), sum(float(s.baseline.mean()) for s in samples)
 
 
 def total_ratio(samples: Sequence[TaskSample]) -> LogRatio | None:
-    """The sum of the arm's task means over the baseline's. None if either is zero.
+    """Estimate the ratio of the two arms' totals. Returns None if either total is zero.
 
-    The error is the delta method's, stratified by task, on Satterthwaite's degrees of freedom
-    (Cochran, Sampling Techniques, chapters 5 and 6).
+    The error is by the delta method, stratified by task, on Satterthwaite's degrees of freedom (Cochran,
+    Sampling Techniques, chapters 5 and 6).
     """
     ours, theirs = task_totals(samples)
     if ours <= 0 or theirs <= 0:
         return None
-    return _with_least_error(math.log(ours / theirs), *pool(spreads(samples)), samples)
+    return _with_minimum_error(math.log(ours / theirs), *pool(spreads(samples)), samples)
 
 
 def product_ratio(steps: Sequence[Sequence[TaskSample]]) -> LogRatio | None:
-    """The total's ratio over several steps taken together. All of them have the same pairs."""
+    """Estimate the product of several steps' total ratios. All the steps must have the same pairs."""
     totals = [task_totals(samples) for samples in steps]
     if min(map(min, totals)) <= 0:
         return None
@@ -88,37 +91,41 @@ def product_ratio(steps: Sequence[Sequence[TaskSample]]) -> LogRatio | None:
     ]
     parts = [part._replace(variance=part.variance * len(steps) ** 2) for part in spreads(shares)]
     centre = sum(math.log(ours / theirs) for ours, theirs in totals)
-    return _with_least_error(centre, *pool(parts), steps[0])
+    return _with_minimum_error(centre, *pool(parts), steps[0])
 
 
 def typical_ratio(samples: Sequence[TaskSample]) -> LogRatio:
-    """The geometric mean of the pairs' ratios: a paired t test on logs, where no runaway can dominate.
+    """Estimate the geometric mean of the pairs' ratios, by a paired t test on logs.
 
-    Samples that nothing pairs are compared within each task, with one variance for all.
+    The log keeps one outlier from dominating. Unpaired samples are compared within each task, with one pooled
+    variance.
     """
     logs = [log_sample(sample) for sample in samples]
     if all(sample.paired for sample in samples):
         gaps = np.concatenate([s.arm - s.baseline for s in logs])
         variance = float(gaps.var(ddof=1)) / len(gaps) if len(gaps) > 1 else 0.0
-        return _with_least_error(float(gaps.mean()), variance, len(gaps) - 1, samples)
+        return _with_minimum_error(float(gaps.mean()), variance, len(gaps) - 1, samples)
     sides = [side for s in logs for side in (s.arm, s.baseline)]
     df = sum(len(side) - 1 for side in sides)
     within = sum(float(side.var()) * len(side) for side in sides) / df
     variance = within * sum(1 / len(side) for side in sides) / len(samples) ** 2
     centre = float(np.mean([s.arm.mean() - s.baseline.mean() for s in logs]))
-    return _with_least_error(centre, variance, df, samples)
+    return _with_minimum_error(centre, variance, df, samples)
 
 
 def log_sample(sample: TaskSample) -> TaskSample:
-    """Zero has no logarithm, so it counts as half of the task's smallest other value."""
+    """Take the logarithm of each value. A zero is treated as half of the task's smallest other value."""
     values = np.append(sample.arm, sample.baseline)
     least = values[values > 0].min() / 2 if values.any() else 1
     arm, baseline = (np.log(np.maximum(side, least)) for side in (sample.arm, sample.baseline))
     return sample._replace(arm=arm, baseline=baseline)
 
 
-def _with_least_error(centre: float, variance: float, df: float, samples: Sequence[TaskSample]) -> LogRatio:
-    """Pairs that all agree have no spread. They get the error of a run in which one pair is one step off."""
+def _with_minimum_error(centre: float, variance: float, df: float, samples: Sequence[TaskSample]) -> LogRatio:
+    """Build a LogRatio whose error is at least what one pair that differed by one unit would give.
+
+    Otherwise pairs that all agree would have an error of zero.
+    """
     pairs = sum(sample.pairs for sample in samples)
     if variance < _NO_SPREAD:
         df = pairs - 1
@@ -130,7 +137,7 @@ def _with_least_error(centre: float, variance: float, df: float, samples: Sequen
 
 
 def spreads(samples: Sequence[TaskSample]) -> list[Spread]:
-    """The parts of the total's variance."""
+    """Return the independent parts of the total ratio's variance."""
     ours, theirs = task_totals(samples)
     if ours <= 0 or theirs <= 0:
         return []
@@ -157,7 +164,7 @@ def spreads(samples: Sequence[TaskSample]) -> list[Spread]:
 
 
 def pool(parts: Sequence[Spread]) -> tuple[float, float]:
-    """The total variance and its degrees of freedom (Satterthwaite, 1946). Both are 0 without any spread."""
+    """Return the total variance and its degrees of freedom (Satterthwaite, 1946), or zeros."""
     variance = sum(part.variance / part.size for part in parts)
     if variance < _NO_SPREAD:
         return 0.0, 0.0
@@ -165,7 +172,10 @@ def pool(parts: Sequence[Spread]) -> tuple[float, float]:
 
 
 def mean_interval(tasks: Sequence[Values]) -> tuple[float, float] | None:
-    """The 95% interval of the mean of the tasks' means, on a log scale. Each task needs two values."""
+    """Return the 95% interval of the mean of the task means, computed on a log scale.
+
+    Each task needs two values.
+    """
     total = sum(float(task.mean()) for task in tasks)
     if total <= 0 or min(map(len, tasks)) < 2:
         return None

@@ -11,7 +11,10 @@ from ..providers.prices import Prices
 from ..record import Episode, Usage
 
 _SAMPLE = 1000
-"""The tokens that are priced to learn a rate. They are too few to reach the price of a long context."""
+"""The number of tokens that is priced in order to learn a rate.
+
+It is too small to reach a long-context tier.
+"""
 
 
 class Rates(NamedTuple):
@@ -25,11 +28,11 @@ class Rates(NamedTuple):
 
 
 USUAL_RATES = Rates(input=1, cache_read=0.1, cache_write=1.25, cache_write_1h=2, output=5)
-"""For a model that has a cost and no known price. Only their ratios matter."""
+"""The rates assumed for a model that has a cost but no known price. Only their ratios matter."""
 
 
 class UnitPrices(NamedTuple):
-    """US dollars a token. `fresh` is input that was not read from the cache."""
+    """Prices in US dollars a token. `fresh` is for input that was not read from the cache."""
 
     fresh: float
     cached: float
@@ -37,17 +40,20 @@ class UnitPrices(NamedTuple):
 
 
 class PriceList:
-    """`configured` is the `prices` of a run's manifest."""
+    """Looks up the rates of a run's models. `configured` is the `prices` setting in the run's manifest."""
 
     def __init__(self, configured: Mapping[str, Any] | None = None) -> None:
         try:
             self._prices = Prices({model: Price(**price) for model, price in (configured or {}).items()})
-        except (ValidationError, TypeError, AttributeError):  # Any file may stand in a run folder.
+        except (ValidationError, TypeError, AttributeError):  # The manifest may have been edited.
             self._prices = Prices({})
         self._known: dict[tuple[str | None, ...], Rates] = {}
 
     def unit_prices(self, episode: Episode) -> UnitPrices:
-        """The rates of its main model, scaled so that its tokens add up to its cost. All 0 if it has none."""
+        """Return the rates of the episode's main model, scaled so that they add up to its cost.
+
+        All are 0 without a cost.
+        """
         if episode.cost_usd is None or episode.input_tokens is None or episode.output_tokens is None:
             return UnitPrices(0, 0, 0)
         main = max(episode.requests, key=lambda request: request.input_tokens or 0, default=Usage())

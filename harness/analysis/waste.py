@@ -1,4 +1,4 @@
-"""Add up the waste in an arm's transcripts, rank it by cost, and set it against the baseline's."""
+"""Add up the waste in an arm's transcripts, rank it by cost, and compare it with the baseline's."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,23 +9,26 @@ from pydantic import BaseModel, Field
 
 from ..record import Key
 from .comparison import MIXED_TOKENS, reason_to_withhold
-from .pairs import Side, episode_keys, is_estimated, pair_weights
-from .waste_rules import Kind, Mark
+from .pairs import ArmEpisodes, episode_keys, is_estimated, pair_weights
+from .waste_rules import WasteCase, WasteKind
 
-MOST_FINDINGS = 30
+MAX_LISTED = 30
 EXAMPLES = 3
-Group = tuple[Kind, str]
+Group = tuple[WasteKind, str]
 
 
 class Example(BaseModel):
     episode: Key
     call: int | None
-    """Its index."""
+    """The index of the tool call."""
     tokens: float
 
 
 class Amount(BaseModel):
-    """Means an episode. What is not known is None."""
+    """How often a kind of waste occurs and what it costs, as means over episodes.
+
+    An unknown amount is None.
+    """
 
     per_episode: float = 0
     tokens: float | None = None
@@ -34,33 +37,36 @@ class Amount(BaseModel):
 
 
 class Waste(Amount):
-    """One kind of waste in one arm. Failures are one finding for each error."""
+    """One kind of waste in one arm. Failed calls are listed separately for each error."""
 
     arm: str
     model: str | None = Field(default=None, exclude_if=lambda model: model is None)
-    kind: Kind
+    kind: WasteKind
     subject: str
     count: int
     episodes: int
-    """How many of them have it."""
+    """The number of episodes in which it occurs."""
     share: float | None
-    """Of the arm's tokens."""
+    """Its share of the arm's tokens."""
     estimated: bool
     examples: list[Example]
-    """The costliest first."""
+    """The most expensive cases."""
     difference: Amount | None = None
-    """From the baseline, on the pairs that both have."""
-    finding: str = ""
-    remedy: str = ""
+    """The arm's amount minus the baseline's, over the pairs that both have."""
 
 
-class _Case(NamedTuple):
+class _RowCase(NamedTuple):
     row: int
-    mark: Mark
+    mark: WasteCase
 
 
-def find_waste_in(name: str, side: Side, baseline: Side | None, model: str | None = None) -> list[Waste]:
-    """The costliest first. With a baseline, they include what only the baseline has, at a count of 0."""
+def total_waste(
+    name: str, side: ArmEpisodes, baseline: ArmEpisodes | None, model: str | None = None
+) -> list[Waste]:
+    """Return an arm's waste, most expensive first.
+
+    Waste that only the baseline has is included with a count of 0.
+    """
     ours, theirs = _cases(side), _cases(baseline) if baseline else {}
     if not (ours or theirs):
         return []
@@ -91,36 +97,36 @@ def find_waste_in(name: str, side: Side, baseline: Side | None, model: str | Non
             before = _amount(theirs.get(group, []), paired[1], baseline)
             waste.difference = _minus(_amount(cases, paired[0], side), before)
         found.append(waste)
-    found.sort(key=lambda each: (*(-size for size in size_of(each)), each.kind, each.subject))
-    return found[:MOST_FINDINGS]
+    found.sort(key=lambda each: (*(-size for size in ranking_key(each)), each.kind, each.subject))
+    return found[:MAX_LISTED]
 
 
-def size_of(amount: Amount) -> tuple[float, ...]:
-    """What findings are ranked by: dollars where they are known, then tokens, then seconds."""
+def ranking_key(amount: Amount) -> tuple[float, ...]:
+    """Rank waste by dollars where they are known, then by tokens, then by seconds."""
     return amount.cost_usd or 0, amount.tokens or 0, amount.seconds or 0, amount.per_episode
 
 
-def _cases(side: Side) -> dict[Group, list[_Case]]:
+def _cases(side: ArmEpisodes) -> dict[Group, list[_RowCase]]:
     groups = defaultdict(list)
     for row, marks in zip(side.episodes.index, side.episodes["waste"].tolist(), strict=True):
         for mark in marks or ():
-            groups[mark.kind, mark.subject].append(_Case(row, mark))
+            groups[mark.kind, mark.subject].append(_RowCase(row, mark))
     return dict(groups)
 
 
-def _can_compare(side: Side, baseline: Side) -> bool:
+def _can_compare(side: ArmEpisodes, baseline: ArmEpisodes) -> bool:
     have_transcripts = all(each.episodes["waste"].notna().any() for each in (side, baseline))
     return have_transcripts and reason_to_withhold("tokens", side, baseline) != MIXED_TOKENS
 
 
-def _weights(side: Side, other: Side) -> list[dict[int, float]]:
-    """By row, over the episodes whose tokens compare. If no tokens are known, over those that have rounds."""
+def _weights(side: ArmEpisodes, other: ArmEpisodes) -> list[dict[int, float]]:
+    """Return each row's weight in the two arms' means of tokens, or failing that of rounds or calls."""
     known = (name for name in ("tokens", "rounds") if side.means(name) and other.means(name))
     metric = next(known, "tool_calls")
     return [dict(zip(each.index, each.tolist(), strict=True)) for each in pair_weights(side, other, metric)]
 
 
-def _amount(cases: list[_Case], weights: dict[int, float], side: Side) -> Amount:
+def _amount(cases: list[_RowCase], weights: dict[int, float], side: ArmEpisodes) -> Amount:
     def mean(values: Iterator[tuple[int, float | None]], digits: int) -> float:
         return round(sum(weights.get(row, 0) * (value or 0) for row, value in values), digits)
 

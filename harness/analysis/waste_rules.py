@@ -1,4 +1,8 @@
-"""The rules that find waste in one transcript. They read text alone, so they work on imported logs too."""
+"""The rules that find waste in one transcript. They only read its text, so they work on imported logs too.
+
+To add a rule, name its kind in `WasteKind`, write a function that yields its cases, and call that from
+`find_waste`. Its wording goes in report/waste.py.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -9,7 +13,7 @@ from ..record import Call, Episode, Round
 from .error_text import error_in, shows_a_failure, without_particulars
 from .ledger import Charge, Cost
 
-Kind = Literal[
+WasteKind = Literal[
     "failed",
     "retry",
     "lost-variable",
@@ -21,16 +25,16 @@ Kind = Literal[
 ]
 
 LARGE_OUTPUT_TOKENS = 2000
-FEWEST_REPEATED_CHARS = 200
+MIN_REPEATED_CHARS = 200
 SHORTEST_LINE = 12
-"""A shorter line, such as a bracket or a heading, is bound to come again."""
-ALIKE = 0.85
-"""The share of their words that a retry has in common with the code that failed."""
+"""Shorter lines, such as a bracket or a heading, repeat by nature and are ignored."""
+RETRY_SIMILARITY = 0.85
+"""Code is a retry if it shares this much of its words with code that has just failed."""
 RETRY_WITHIN = 3
 
 _CODE_ARGUMENTS = ("command", "cmd", "code", "chars", "input", "function", "content")
-_ENDINGS = {"timeout": "The round timed out", "crashed": "The round crashed its process"}
-_ENDINGS |= {"interrupted": "The round was interrupted"}
+# A failure without an error message has a code in angle brackets as its subject.
+_UNFINISHED = {"timeout": "<timeout>", "crashed": "<crashed>", "interrupted": "<interrupted>"}
 _UNDEFINED = re.compile(r"(?:NameError: name '|ReferenceError: )(\w+)'? is not defined")
 _SLEEP_WORDS = ("sleep", "_timeout", "Timeout", " wait ")
 _SLEEP = re.compile(
@@ -53,21 +57,23 @@ _REF = re.compile(r"\[(?:ref=)?[ef\d]+\]|uid=\w+")
 _WORD = re.compile(r"\w+")
 
 
-class Mark(NamedTuple):
+class WasteCase(NamedTuple):
     """One case of waste."""
 
-    kind: Kind
+    kind: WasteKind
     subject: str
-    """What cases are grouped by within their kind, such as the error."""
+    """Groups the cases within a kind. For a failure, it is the normalised error."""
     call: int | None
     cost: Cost = Cost()
     seconds: float | None = None
     detail: str = ""
-    """What is particular to this case."""
+    """What is particular to this case, such as the name of the lost variable."""
+    share: float | None = None
+    """The share of the call's output that was wasted, if not all of it was."""
 
 
 class _Step(NamedTuple):
-    """A call, or a round that was sent through a tool that was not seen."""
+    """A tool call with its rounds, or a round whose tool call was not seen."""
 
     at: int | None
     call: Call
@@ -75,13 +81,13 @@ class _Step(NamedTuple):
     rounds: Sequence[Round]
     charge: Charge
 
-    def mark(self, kind: Kind, subject: str = "", detail: str = "") -> Mark:
-        """The whole call was wasted, so it is charged the request that it made necessary."""
-        return Mark(kind, subject, self.at, self.charge.request, self.call.duration_s, detail)
+    def mark(self, kind: WasteKind, subject: str = "", detail: str = "") -> WasteCase:
+        """Return a case in which the whole call was wasted, with the extra request that it caused."""
+        return WasteCase(kind, subject, self.at, self.charge.request, self.call.duration_s, detail)
 
 
 def main_argument(call: Call) -> str:
-    """The name of the argument that holds its code: one of the usual names, or else its longest text."""
+    """Return the name of the argument with a call's code: a usual name, or else the longest string."""
     texts = {name: value for name, value in call.arguments.items() if isinstance(value, str)}
     return max(texts, key=lambda name: (name in _CODE_ARGUMENTS, len(texts[name])), default="")
 
@@ -90,7 +96,7 @@ def code_of(call: Call) -> str:
     return str(call.arguments.get(main_argument(call), ""))
 
 
-def find_waste(episode: Episode, charges: Sequence[Charge]) -> list[Mark]:
+def find_waste(episode: Episode, charges: Sequence[Charge]) -> list[WasteCase]:
     steps = _steps(episode, charges)
     marks = list(_wasted_calls(steps, bool(episode.journal)))
     retries = {mark.call for mark in marks if mark.kind == "retry"}
@@ -111,7 +117,7 @@ def _steps(episode: Episode, charges: Sequence[Charge]) -> list[_Step]:
     return steps
 
 
-def _wasted_calls(steps: Sequence[_Step], has_journal: bool) -> Iterator[Mark]:
+def _wasted_calls(steps: Sequence[_Step], has_journal: bool) -> Iterator[WasteCase]:
     failures: list[tuple[int, _Step]] = []
     for number, step in enumerate(steps):
         if _only_controls(step, has_journal):
@@ -131,15 +137,21 @@ def _wasted_calls(steps: Sequence[_Step], has_journal: bool) -> Iterator[Mark]:
 
 
 def _only_controls(step: _Step, has_journal: bool) -> bool:
-    """Under tmux every call is a shell command, so there it is one that sent no round."""
+    """Return whether a step only started, polled or left a REPL.
+
+    With tmux, that is a tmux command without a round.
+    """
     return not step.rounds and (step.call.control or (has_journal and "tmux " in step.code))
 
 
 def _error(steps: Sequence[_Step], number: int) -> str:
-    """Empty if the step did not fail, or if a command only said no with its exit status, as grep does."""
+    """Return a step's error, or "" if it did not fail.
+
+    An exit status with no message, as from grep, is no failure.
+    """
     step = steps[number]
     if step.call.malformed:
-        return "The tool call was malformed"
+        return "<malformed>"
     if not step.rounds:
         output = step.call.output
         is_failure = (
@@ -148,19 +160,19 @@ def _error(steps: Sequence[_Step], number: int) -> str:
         return error_in(output) if is_failure else ""
     status = next((each.status for each in step.rounds if each.status != "ok"), None)
     if status != "error":
-        return _ENDINGS.get(status or "", "")
+        return _UNFINISHED.get(status or "", "")
     outputs = [step.call.output]
     for later in steps[number + 1 : number + 1 + RETRY_WITHIN]:  # A poll may bring the error.
         if not _only_controls(later, has_journal=True):
             break
         outputs.append(later.call.output)
-    return error_in("\n".join(outputs)) or "The round raised an error"
+    return error_in("\n".join(outputs)) or "<error>"
 
 
 def _is_alike(failed: _Step, step: _Step) -> bool:
     before, now = (Counter(_WORD.findall(each.code)) for each in (failed, step))
     in_common = 2 * (before & now).total() / max(1, before.total() + now.total())
-    return failed.call.tool == step.call.tool and in_common >= ALIKE
+    return failed.call.tool == step.call.tool and in_common >= RETRY_SIMILARITY
 
 
 def _was_bound(name: str, earlier: Sequence[_Step]) -> bool:
@@ -172,8 +184,8 @@ def _was_bound(name: str, earlier: Sequence[_Step]) -> bool:
     return any(name in step.code and binding.search(step.code) for step in earlier)
 
 
-def _set_up_again(steps: Sequence[_Step], retries: set[int | None]) -> Iterator[Mark]:
-    """A definition or an import that was sent before, or a first line that opens the page which is open."""
+def _set_up_again(steps: Sequence[_Step], retries: set[int | None]) -> Iterator[WasteCase]:
+    """Find imports and definitions that were sent before, and code that reopens the open page."""
     defined: set[str] = set()
     open_page = ""
     for step in steps:
@@ -187,11 +199,11 @@ def _set_up_again(steps: Sequence[_Step], retries: set[int | None]) -> Iterator[
             open_page = last[0] if last else ""
         if again and step.at not in retries:
             cost = step.charge.written.times(min(1, sum(map(len, again)) / len(step.code)))
-            yield Mark("set-up-again", "", step.at, cost, detail=again[0].partition("\n")[0][:80])
+            yield WasteCase("set-up-again", "", step.at, cost, detail=again[0].partition("\n")[0][:80])
 
 
-def _sleeps(steps: Sequence[_Step]) -> Iterator[Mark]:
-    """A delay counts once, even in a loop, and for no longer than its call took."""
+def _sleeps(steps: Sequence[_Step]) -> Iterator[WasteCase]:
+    """Find fixed delays. Each counts once, even in a loop, and for no longer than its call took."""
     for step in steps:
         code = code_of(step.call) or step.code
         if not any(word in code for word in _SLEEP_WORDS):  # This is much quicker than the pattern.
@@ -199,7 +211,7 @@ def _sleeps(steps: Sequence[_Step]) -> Iterator[Mark]:
         if found := list(_SLEEP.finditer(code)):
             seconds = sum(_seconds(each) for each in found)
             took = max(step.call.duration_s or 0, sum(each.exec_s or 0 for each in step.rounds))
-            yield Mark("sleep", "", step.at, seconds=min(seconds, took or seconds))
+            yield WasteCase("sleep", "", step.at, seconds=min(seconds, took or seconds))
 
 
 def _seconds(sleep: re.Match[str]) -> float:
@@ -210,18 +222,19 @@ def _seconds(sleep: re.Match[str]) -> float:
         return 0
 
 
-def _outputs(steps: Sequence[_Step]) -> Iterator[Mark]:
+def _outputs(steps: Sequence[_Step]) -> Iterator[WasteCase]:
+    """Find outputs that are very large, or that repeat what an earlier output showed."""
     seen: set[str] = set()
     for step in steps:
         output, charge = step.call.output, step.charge
         if charge.printed_tokens >= LARGE_OUTPUT_TOKENS:
             is_snapshot = "snapshot" in f"{step.call.tool} {step.code}"
-            yield Mark("large-output", "snapshot" if is_snapshot else "", step.at, charge.printed)
+            yield WasteCase("large-output", "snapshot" if is_snapshot else "", step.at, charge.printed)
         # A page's refs may be numbered anew in each snapshot.
         lines = Counter(map(str.strip, _REF.sub("", output).split("\n")))
         repeated = sum(len(line) * lines[line] for line in seen.intersection(lines))
         seen.update(line for line in lines if len(line) >= SHORTEST_LINE)
-        if repeated >= FEWEST_REPEATED_CHARS:
+        if repeated >= MIN_REPEATED_CHARS:
             share = repeated / sum(len(line) * times for line, times in lines.items())
             cost = charge.printed.times(share)
-            yield Mark("repeated-output", "", step.at, cost, detail=f"{share:.0%} of it")
+            yield WasteCase("repeated-output", "", step.at, cost, share=share)

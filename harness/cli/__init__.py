@@ -1,21 +1,20 @@
-"""The `bimode` command. Each subcommand imports what is slow only when it runs."""
+"""The `bimode` command. Subcommands import slow modules only when they run, so that it starts quickly."""
 
 import sys
 from typing import Annotated
 
 import typer
 
+from bimode.base.errors import BimodeError
 from bimode.runtime import VERSION
 from bimode.runtime.home import Unavailable
-from bimode.tasks import SuiteError
 
-from ..errors import BimodeError, UsageError
 from ..terminal import note
 from .analyse import history, plan, report
 from .doctor import doctor
 from .episode import episode
-from .exchange import export, import_
 from .gate import compare, gate
+from .logs import export, import_
 from .run import mechanism, run
 from .tasks import tasks
 
@@ -57,6 +56,6 @@ def main() -> None:
     except Unavailable as error:
         note(f"bimode: {error}")
         sys.exit(3)
-    except (BimodeError, SuiteError) as error:
+    except BimodeError as error:
         note(f"bimode: {error}")
-        sys.exit(error.exit_status if isinstance(error, BimodeError) else UsageError.exit_status)
+        sys.exit(error.exit_status)

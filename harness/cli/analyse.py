@@ -1,13 +1,13 @@
 """The commands that read finished runs: `report`, `plan` and `history`."""
 
-import math
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..errors import UsageError
-from ..terminal import print_grid, say
+from bimode.base.errors import UsageError
+
+from ..terminal import print_table, say
 from .options import Columns, Encoding, ExcludesCache, Units, Values, print_json
 
 
@@ -29,24 +29,22 @@ def report(
     json: Annotated[bool, typer.Option("--json", help="Print summary.json in place of the verdict.")] = False,
 ) -> None:
     """Give a run's verdict, and write its report."""
-    from ..analysis.dialect import Dialect
+    from ..spreadsheet.dialect import Dialect
 
-    dialect, rungs = (
-        Dialect.from_flags(columns, values, units, encoding, input_excludes_cache),
-        ladder.split(",") if ladder else [],
-    )
+    dialect = Dialect.from_flags(columns, values, units, encoding, input_excludes_cache)
+    arms = ladder.split(",") if ladder else []
     if json and not out and not source.is_dir():
-        from ..analysis.run import load_run
+        from ..analysis.loading import load_run
         from ..report.summary import summarise
 
-        print_json(summarise(load_run(source, dialect=dialect), baseline, rungs).model_dump())
+        print_json(summarise(load_run(source, dialect=dialect), baseline, arms).model_dump())
         return
 
-    from ..report import write_report
     from ..report.text import print_summary
+    from ..report.writing import write_report
 
     out = out or (source if source.is_dir() else source.with_name(f"{source.stem}-report"))
-    summary = write_report(source, out, baseline, dialect, rungs)
+    summary = write_report(source, out, baseline, dialect, arms)
     if json:
         print_json(summary.model_dump())
     else:
@@ -56,17 +54,28 @@ def report(
 def plan(
     pilot: Annotated[Path, typer.Option("--from", help="The pilot: a run folder or a table.")],
     effect: Annotated[
-        float | None, typer.Option(help="The reduction to detect. Default: 0.2. With --gate, a rise: 0.3.")
+        float | None,
+        typer.Option(
+            min=-0.999, max=0.999, help="The reduction to detect. Default: 0.2. With --gate, a rise: 0.3."
+        ),
     ] = None,
-    budget: Annotated[float | None, typer.Option(help="Dollars to spend: says what they can detect.")] = None,
-    power: Annotated[float, typer.Option(help="The chance of detecting the effect if it is there.")] = 0.8,
+    budget: Annotated[
+        float | None, typer.Option(min=0, help="Dollars to spend: says what they can detect.")
+    ] = None,
+    power: Annotated[
+        float, typer.Option(min=0.5, max=0.999, help="The chance of detecting the effect if it is there.")
+    ] = 0.8,
     metric: Annotated[
         str | None, typer.Option(help="Default: the pilot's primary metric; with --gate, tokens.")
     ] = None,
     baseline: Annotated[str | None, typer.Option(help="The arm that the others are compared with.")] = None,
     gate: Annotated[bool, typer.Option("--gate", help="Size `bimode gate`, and not a comparison.")] = False,
-    threshold: Annotated[float | None, typer.Option(help="With --gate, as the gate's own.")] = None,
-    margin: Annotated[float | None, typer.Option(help="With --gate, as the gate's own.")] = None,
+    threshold: Annotated[
+        float | None, typer.Option(min=0, max=1, help="With --gate, as the gate's own.")
+    ] = None,
+    margin: Annotated[
+        float | None, typer.Option(min=0, max=1, help="With --gate, as the gate's own.")
+    ] = None,
     columns: Columns = None,
     values: Values = None,
     units: Units = None,
@@ -79,20 +88,16 @@ def plan(
         raise UsageError("--threshold and --margin need --gate.")
     if effect is not None and budget is not None and not gate:
         raise UsageError("Give --effect or --budget, not both: each is worked out from the other.")
-    if effect is not None and not 0 < abs(effect) < 1:
-        raise UsageError(f"--effect is a share between 0 and 1, not {effect:g}. For 20% fewer, give 0.2.")
-    if budget is not None and not 0 < budget < math.inf:
-        raise UsageError("--budget must be a positive number of dollars.")
-    if not 0.5 <= power <= 0.999:
-        raise UsageError(f"--power must be from 0.5 to 0.999, not {power:g}.")
+    if effect == 0:
+        raise UsageError("--effect cannot be 0. For 20% fewer, give 0.2.")
 
-    from ..analysis.dialect import Dialect
-    from ..analysis.planning import plan_run
-    from ..analysis.run import load_run
-    from ..gate.rule import Rule
+    from ..analysis.loading import load_run
+    from ..gate.settings import Rule
     from ..gate.sizing import size_gate
     from ..gate.text import print_sizes
+    from ..report.plan import plan_run
     from ..report.text import print_plans
+    from ..spreadsheet.dialect import Dialect
 
     run = load_run(
         pilot,
@@ -125,14 +130,14 @@ def history(
     input_excludes_cache: ExcludesCache = False,
 ) -> None:
     """Say which of many runs got worse, and plot each arm's metrics over them, oldest first."""
-    from ..analysis.dialect import Dialect
     from ..gate.history import write_history
+    from ..spreadsheet.dialect import Dialect
 
     dialect = Dialect.from_flags(columns, values, units, encoding, input_excludes_cache)
     verdicts, table, notes = write_history(folder, out or folder, dialect)
     for verdict in verdicts:
         say(verdict, "bold")
-    print_grid(table)
+    print_table(table)
     for note in notes:
         say(note, "yellow")
     say(f"History: {(out or folder) / 'history.html'}")

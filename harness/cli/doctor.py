@@ -7,14 +7,14 @@ from typing import Literal
 
 import typer
 
+from bimode.base.hosts import Address
 from bimode.runtime import chromium, client, lifecycle
 from bimode.runtime.home import Home, Unavailable
 from bimode.tasks import SetupError
 
 from ..errors import EXTRAS, has_extra
-from ..hosts import Address
 
-Finding = tuple[Literal["ok", "absent", "BROKEN"], str]
+Diagnosis = tuple[Literal["ok", "absent", "BROKEN"], str]
 
 KEYS = {"OPENAI_API_KEY": "openai:", "ANTHROPIC_API_KEY": "anthropic:"}
 
@@ -29,8 +29,8 @@ def doctor() -> None:
     raise typer.Exit(int(broken))
 
 
-def _browser() -> Iterator[Finding]:
-    """In a home of its own, so that the user's tabs are left alone."""
+def _browser() -> Iterator[Diagnosis]:
+    """Start a daemon in a temporary home, so that the user's tabs are left alone."""
     with tempfile.TemporaryDirectory(prefix="bimode-", ignore_cleanup_errors=True) as folder:
         home = Home(folder)
         try:
@@ -43,16 +43,16 @@ def _browser() -> Iterator[Finding]:
             lifecycle.stop(home)
 
 
-def _sandbox() -> Iterator[Finding]:
+def _sandbox() -> Iterator[Diagnosis]:
     from ..sandbox import bubblewrap
     from ..sandbox.outside import Sandbox
-    from ..sandbox.view import View
+    from ..sandbox.view import FileView
 
     try:
         if problem := bubblewrap.problem():
             yield "absent", f"There is no sandbox, so a live agent needs --no-sandbox. {problem}"
             return
-        with Sandbox(View(), hosts=[Address("example.invalid", 443)]) as sandbox:
+        with Sandbox(FileView(), hosts=[Address("example.invalid", 443)]) as sandbox:
             sandbox.start_daemon()
             sandbox.run_code("await page.title()", sandbox.env)
         yield "ok", "The sandbox starts, and the browser runs code in it."
@@ -60,7 +60,7 @@ def _sandbox() -> Iterator[Finding]:
         yield "BROKEN", f"The browser does not run in the sandbox: {error}"
 
 
-def _daemon() -> Iterator[Finding]:
+def _daemon() -> Iterator[Diagnosis]:
     home = Home()
     try:
         home.create()
@@ -77,7 +77,7 @@ def _daemon() -> Iterator[Finding]:
         yield "BROKEN", f"The daemon in {home.path} does not answer. Run `bimode-browser stop`."
 
 
-def _extras() -> Iterator[Finding]:
+def _extras() -> Iterator[Diagnosis]:
     for extra, (_, use) in EXTRAS.items():
         if has_extra(extra):
             yield "ok", f"Extra {extra}, for {use}"
@@ -85,7 +85,7 @@ def _extras() -> Iterator[Finding]:
             yield "absent", f"Extra {extra}, for {use}. In bimode's checkout, run: pip install '.[{extra}]'"
 
 
-def _keys() -> Iterator[Finding]:
+def _keys() -> Iterator[Diagnosis]:
     for name, prefix in KEYS.items():
         if os.environ.get(name, "").strip():
             yield "ok", f"{name} is set. It has not been tried."

@@ -1,4 +1,4 @@
-"""`bimode episode`: a model that bimode does not call plays one episode."""
+"""`bimode episode`: the commands with which an external model plays one episode."""
 
 import sys
 from pathlib import Path
@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from pydantic import ValidationError
 
-from bimode.tasks.text import decode
-from bimode.tasks.validation import first_fault
+from bimode.base.errors import UsageError
+from bimode.base.text import decode
+from bimode.base.validation import first_problem
 
-from ..agents.external.ticket import Command, Ticket
+from ..agents.external.handle import EpisodeHandle, ExternalCommand
 from ..episode.tool_client import MAX_REQUEST_BYTES
-from ..errors import UsageError
 from ..record import AskedCall, Turn
 from ..terminal import printable
 from .options import AllowHost, AllowRead, NoSandbox, sandbox_flags
 
 if TYPE_CHECKING:
-    from ..running.plan import Plan
+    from ..scheduler.schedule import Schedule
 
 episode = typer.Typer(
     help="Let a model that bimode does not call play one episode.",
@@ -36,7 +36,9 @@ AgentName = Annotated[
         "--agent", metavar="NAME", help="A program, such as codex, whose requests the model answers."
     ),
 ]
-CommandLine = Annotated[str | None, typer.Option("--command", metavar="CMD", help="That of --agent command.")]
+CommandLine = Annotated[
+    str | None, typer.Option("--command", metavar="CMD", help="The command line of --agent command.")
+]
 ConfiguredAs = Annotated[
     str | None, typer.Option(metavar="MODEL", help="The model that the program is told it has.")
 ]
@@ -58,10 +60,10 @@ def plan(
 
     Until the first is played, planning again adds to the plan.
     """
-    from ..running.study import plan_study
+    from ..scheduler.external_folder import schedule_external_run
 
     player = {"model": model, "agent": agent, "command": command, "configured_as": configured_as}
-    for key in plan_study(_plan(config, player, suite=suite, arms=arms, seeds=seeds, out=out)):
+    for key in schedule_external_run(_schedule(config, player, suite=suite, arms=arms, seeds=seeds, out=out)):
         print(key.task, 1 if key.seed is None else key.seed, key.arm)
 
 
@@ -84,31 +86,33 @@ def start(
     no_sandbox: NoSandbox = False,
 ) -> None:
     """Set up an episode and print its brief, which ends with the commands to play it."""
-    from ..episode.access import missing_sandbox
-    from ..running.study import check_can_grow
+    from ..episode.sandboxing import missing_sandbox
+    from ..scheduler.external_folder import check_can_add
 
     flags = {"tasks": [task], "arms": [arm], "seeds": seed, "repeats": 1, "out": out}
     player = {"model": model, "agent": agent, "command": command, "configured_as": configured_as}
-    one = _plan(config, player, suite=suite, **flags, **sandbox_flags(allow_read, allow_host, no_sandbox))
-    if problem := missing_sandbox(one.experiment, one.experiment.players[0]):
+    schedule = _schedule(
+        config, player, suite=suite, **flags, **sandbox_flags(allow_read, allow_host, no_sandbox)
+    )
+    if problem := missing_sandbox(schedule.experiment, schedule.experiment.players[0]):
         raise UsageError(problem)
-    check_can_grow(one)
-    settings, folder = one.experiment.model_dump(), one.experiment.out.resolve()
-    ticket = Ticket(key=one.keys[0], experiment=settings, out=folder, idle_s=idle)
-    ticket.save()
+    check_can_add(schedule)
+    settings, folder = schedule.experiment.model_dump(), schedule.experiment.out.resolve()
+    handle = EpisodeHandle(key=schedule.keys[0], experiment=settings, out=folder, idle_s=idle)
+    handle.save()
     if hold:
-        print(ticket.id)
+        print(handle.id)
     else:
-        brief(ticket.id)
+        brief(handle.id)
 
 
 @episode.command()
 def brief(id: Id) -> None:
     """Print the brief. For a held episode, this sets it up and starts its clock."""
-    ticket = Ticket.find(id)
-    if not ticket.begun:
-        ticket.begin()
-    print(printable(ticket.send(Command(show="brief"))))
+    handle = EpisodeHandle.find(id)
+    if not handle.begun:
+        handle.begin()
+    print(printable(handle.send(ExternalCommand(show="brief"))))
 
 
 @episode.command()
@@ -116,7 +120,7 @@ def call(
     id: Id, tool: str, arguments: Annotated[str, typer.Argument(help="JSON; - is stdin.")] = "-"
 ) -> None:
     """Make one tool call, and print its output."""
-    _send(id, Command(turn=Turn(calls=[AskedCall(tool=tool, arguments=_given(arguments))])))
+    _send(id, ExternalCommand(turn=Turn(calls=[AskedCall(tool=tool, arguments=_given(arguments))])))
 
 
 @episode.command()
@@ -125,43 +129,46 @@ def reply(id: Id, turn: Annotated[str, typer.Argument(help="JSON; - is stdin.")]
     try:
         given = Turn.model_validate_json(_given(turn))
     except ValidationError as error:
-        raise UsageError(f"Cannot read the reply: {first_fault(error, Turn)}") from error
+        raise UsageError(f"Cannot read the reply: {first_problem(error, Turn)}") from error
     if not given.calls:
         raise UsageError(f"The reply holds no calls. To end with text, run: bimode episode answer {id}")
-    _send(id, Command(turn=given))
+    _send(id, ExternalCommand(turn=given))
 
 
 @episode.command()
 def show(id: Id) -> None:
     """Print the latest output or request again, as after a command that was stopped."""
-    _send(id, Command())
+    _send(id, ExternalCommand())
 
 
 @episode.command(context_settings={"ignore_unknown_options": True})  # An answer may be a negative number.
 def answer(id: Id, text: Annotated[str, typer.Argument(help="The answer; - is stdin.")] = "-") -> None:
     """Give the answer. The episode is graded, stored and cleared away."""
-    _send(id, Command(turn=Turn(said=_given(text).strip())))
+    _send(id, ExternalCommand(turn=Turn(said=_given(text).strip())))
 
 
 @episode.command()
 def abandon(id: Id) -> None:
     """End an episode without an answer. Once it has made a call, it counts as a failure."""
-    ticket = Ticket.find(id)
-    if ticket.begun:
-        print(ticket.send(None))
-    ticket.discard()
+    handle = EpisodeHandle.find(id)
+    if handle.begun:
+        print(handle.send(None))
+    handle.discard()
 
 
-def _send(id: str, command: Command) -> None:
-    print(printable(Ticket.find(id).send(command)).removesuffix("\n"))
+def _send(id: str, command: ExternalCommand) -> None:
+    print(printable(EpisodeHandle.find(id).send(command)).removesuffix("\n"))
 
 
-def _plan(config: Path | None, player: dict[str, str | None], **flags: object) -> "Plan":
-    """Raises UsageError if the program cannot play one of its arms."""
+def _schedule(config: Path | None, player: dict[str, str | None], **flags: object) -> "Schedule":
+    """Build the schedule for an external model.
+
+    Raises UsageError if the program cannot play one of the arms.
+    """
     from ..agents import make_program
     from ..experiment.reading import read_experiment
-    from ..running.plan import Plan
-    from ..running.preflight import cannot_play
+    from ..scheduler.preflight import cannot_play
+    from ..scheduler.schedule import Schedule
 
     has_program = (player["agent"] or "relay").lower() != "relay"
     if player["configured_as"] and not has_program:
@@ -175,7 +182,7 @@ def _plan(config: Path | None, player: dict[str, str | None], **flags: object) -
                 raise UsageError(f"Arm {arm} names an agent or a model of its own, so it cannot be relayed.")
             if problem := cannot_play(experiment, experiment.players[0], arm):
                 raise UsageError(problem)
-    return Plan(experiment)
+    return Schedule(experiment)
 
 
 def _given(text: str) -> str:

@@ -1,11 +1,12 @@
-"""The commands that fail on a regression: `compare` judges two runs, and `gate` plays its own."""
+"""The commands that fail on a regression: `compare` gates two finished runs, and `gate` plays its own."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from ..errors import BimodeError, UsageError
+from bimode.base.errors import BimodeError, UsageError
+
 from ..terminal import note
 from .options import (
     AllowHost,
@@ -24,11 +25,13 @@ if TYPE_CHECKING:
     from ..gate.result import Gate
 
 _STATUS = {"pass": 0, "regression": 1, "cannot tell": 3}
-Threshold = Annotated[float, typer.Option(help="How much worse is too much: 0.10 is 10%.")]
+Threshold = Annotated[float, typer.Option(min=0, max=1, help="How much worse is too much: 0.10 is 10%.")]
 Margin = Annotated[
-    float | None, typer.Option(help="Pass once a rise this large is ruled out. Default: 0.25.")
+    float | None, typer.Option(min=0, max=1, help="Pass once a rise this large is ruled out. Default: 0.25.")
 ]
-MinSuccess = Annotated[float | None, typer.Option(help="Fail if the new success rate is under this: 0.9.")]
+MinSuccess = Annotated[
+    float | None, typer.Option(min=0, max=1, help="Fail if the new success rate is under this: 0.9.")
+]
 Inconclusive = Annotated[
     bool, typer.Option("--allow-inconclusive", help="Exit with 0 when it only lacks the pairs to tell.")
 ]
@@ -39,7 +42,7 @@ Markdown = Annotated[bool, typer.Option("--markdown", help="Print the result for
 def compare(
     base: Annotated[Path, typer.Argument(help="A run folder or a table.")],
     new: Annotated[
-        Path, typer.Argument(help="The run to judge. The same as BASE to compare two of its arms.")
+        Path, typer.Argument(help="The run to gate. The same as BASE to compare two of its arms.")
     ],
     metric: Annotated[
         str | None, typer.Option(help="Default: tokens if they are the provider's, else the primary metric.")
@@ -60,10 +63,10 @@ def compare(
     markdown: Markdown = False,
 ) -> None:
     """Fail if NEW is worse than BASE. Exit status: 0 pass, 1 regression, 2 usage, 3 cannot tell."""
-    from ..analysis.dialect import Dialect
-    from ..analysis.run import load_both
+    from ..analysis.loading import load_both
     from ..gate.compare import compare_runs
-    from ..gate.rule import Rule
+    from ..gate.settings import Rule
+    from ..spreadsheet.dialect import Dialect
 
     _refuse_two_formats(json, markdown)
     if new_arm and not base_arm:
@@ -99,30 +102,32 @@ def gate(
 ) -> None:
     """Play two arms in stages until it is clear whether the new one is worse. Exit statuses are compare's."""
     from ..experiment.reading import read_experiment
-    from ..gate.rule import Rule
-    from ..running.gate import GatePlan
-    from ..running.run import run
+    from ..gate.settings import Rule
+    from ..scheduler.execution import execute
+    from ..scheduler.gate_schedule import GateSchedule
 
     _refuse_two_formats(json, markdown)
     rule = Rule.of(metric=metric, threshold=threshold, margin=margin, min_success=min_success)
     flags = {"arms": [base_arm, new_arm], "baseline": base_arm, "primary_metric": metric}
     flags |= sandbox_flags(allow_read, allow_host, no_sandbox)
-    plan = GatePlan(read_experiment(config, flags | {"max_cost": max_cost, "jobs": jobs, "out": out}), rule)
+    schedule = GateSchedule(
+        read_experiment(config, flags | {"max_cost": max_cost, "jobs": jobs, "out": out}), rule
+    )
     try:
-        status = run(plan, dry_run, plan.conclude)
+        status = execute(schedule, dry_run, schedule.conclude)
     except UsageError:
         raise
-    except BimodeError as error:  # Its own status would read as a regression.
+    except BimodeError as error:  # Its exit status, 1, would be taken for a regression.
         status = 0
         try:
-            plan.conclude_stopped(str(error))
+            schedule.conclude_stopped(str(error))
         except BimodeError as unwritten:
             note(f"bimode: {unwritten}")
-    if status or not plan.gate:
+    if status or not schedule.gate:
         raise typer.Exit(status)
-    if (page := plan.experiment.out / "report.html").exists():
+    if (page := schedule.experiment.out / "report.html").exists():
         note(f"Report: {page}")
-    _finish(plan.gate, json, markdown, allow_inconclusive)
+    _finish(schedule.gate, json, markdown, allow_inconclusive)
 
 
 def _refuse_two_formats(json: bool, markdown: bool) -> None:

@@ -37,7 +37,7 @@ NoSandbox = Annotated[
 def sandbox_flags(
     allow_read: list[str] | None, allow_host: list[str] | None, no_sandbox: bool
 ) -> dict[str, Any]:
-    """By their keys in an experiment file, with None for each that was not given."""
+    """Return the sandbox flags under their experiment-file keys, with None for those not given."""
     return {
         "allow_read": allow_read or None,
         "allow_host": allow_host or None,
@@ -46,5 +46,5 @@ def sandbox_flags(
 
 
 def print_json(data: object) -> None:
-    """In ASCII, since a name may hold characters that a terminal would act on."""
+    """Print JSON in ASCII, because a name may hold characters that a terminal would act on."""
     print(dumps(data, indent=1))

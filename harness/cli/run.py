@@ -66,7 +66,7 @@ def run(
     allow_host: AllowHost = None,
     no_sandbox: NoSandbox = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show the plan and briefs; play nothing.")
+        bool, typer.Option("--dry-run", help="Show the schedule and briefs; play nothing.")
     ] = False,
 ) -> None:
     """Play a suite through each arm, and report the comparison.
@@ -75,9 +75,9 @@ def run(
     1 if an episode ended in an error or a recorded outcome was not reproduced.
     """
     from ..experiment.reading import read_experiment
-    from ..running.plan import Plan
-    from ..running.replay_plan import ReplayPlan
-    from ..running.run import run as play
+    from ..scheduler.execution import execute
+    from ..scheduler.replay_schedule import ReplaySchedule
+    from ..scheduler.schedule import Schedule
 
     # Each flag has the name of its key in the experiment file, or of its table and its key.
     flags = {name: value for name, value in context.params.items() if value not in (None, ())}
@@ -91,19 +91,19 @@ def run(
     elif model:
         flags["model"] = model[0]
     experiment = read_experiment(config, flags)
-    kind = ReplayPlan if experiment.players[0].source == "replayed" else Plan
-    raise typer.Exit(play(kind(experiment), dry=dry_run))
+    kind = ReplaySchedule if experiment.players[0].source == "replayed" else Schedule
+    raise typer.Exit(execute(kind(experiment), dry=dry_run))
 
 
 def mechanism(
     arms: Annotated[
-        str, typer.Option(help="Names with commas. The default is every way of submitting.")
+        str, typer.Option(help="Names with commas. Default: every arm that submits code differently.")
     ] = "",
     repeats: Annotated[int, typer.Option(min=1, max=1000, help="How often each program is sent.")] = 10,
     as_json: Annotated[bool, typer.Option("--json", help="Print every round.")] = False,
 ) -> None:
-    """Send the same programs through each way of submitting them, and time the plumbing. No model is used."""
-    from ..mechanism import WAYS, measure, to_json, to_text
+    """Send the same programs through each arm, and measure what a round costs. No model is used."""
+    from .round_cost import ARMS, measure, to_json, to_text
 
-    rounds = measure([name.strip() for name in arms.split(",") if name.strip()] or WAYS, repeats)
+    rounds = measure([name.strip() for name in arms.split(",") if name.strip()] or ARMS, repeats)
     print(to_json(rounds) if as_json else to_text(rounds))

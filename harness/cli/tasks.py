@@ -11,12 +11,12 @@ from typing import Annotated
 
 import typer
 
+from bimode.base.errors import BimodeError, UsageError
 from bimode.runtime.home import Unavailable
 from bimode.tasks import SetupError, Task
 from bimode.tasks.suites import BUNDLED, load_suite, sample, select, suite_names
 
-from ..errors import BimodeError, UsageError
-from ..terminal import Grid, print_grid, printable, say
+from ..terminal import TextTable, print_table, printable, say
 from .options import AllowHost, AllowRead, NoSandbox, sandbox_flags
 
 DEFAULT_SUITE = "core"
@@ -63,14 +63,14 @@ def tasks(
     else:
         if suite is None:
             print("Suites (see one with `bimode tasks SUITE`):")
-            print_grid(
-                Grid([], [[name, BUNDLED.get(name, "From an installed package")] for name in suite_names()])
+            print_table(
+                TextTable(
+                    [], [[name, BUNDLED.get(name, "From an installed package")] for name in suite_names()]
+                )
             )
             print()
         say(f"Tasks of {suite or DEFAULT_SUITE}:")
-        print_grid(
-            Grid([], [[task.name, task.description + " [network]" * task.needs_network] for task in chosen])
-        )
+        print_table(TextTable([], [[task.name, _summary(task)] for task in chosen]))
 
 
 def _describe(task: Task, suite: str) -> dict[str, object]:
@@ -82,6 +82,10 @@ def _describe(task: Task, suite: str) -> dict[str, object]:
         "exclusive": task.exclusive,
         "needs_network": task.needs_network,
     }
+
+
+def _summary(task: Task) -> str:
+    return f"{task.description} [network]" if task.needs_network else task.description
 
 
 def _open(task: Task, seed: int) -> None:
@@ -103,17 +107,17 @@ def _open(task: Task, seed: int) -> None:
 
 
 def _check(chosen: Sequence[Task], seed: int, as_json: bool, flags: dict[str, object]) -> None:
-    from ..episode.trial import try_task
     from ..experiment.reading import read_experiment
+    from .task_check import try_task
 
     experiment, reports = read_experiment(None, flags | {"agent": "reference"}), []
     for task in chosen:
-        findings = try_task(task, seed if task.seeded else None, experiment)
-        ok = all(finding.passed for finding in findings)
-        reports.append({"name": task.name, "ok": ok, "findings": [vars(each) for each in findings]})
+        results = try_task(task, seed if task.seeded else None, experiment)
+        ok = all(result.passed for result in results)
+        reports.append({"name": task.name, "ok": ok, "findings": [vars(each) for each in results]})
         if not as_json:
             say(task.name)
-            for each in findings:
+            for each in results:
                 first, *rest = each.detail.splitlines() or [""]
                 say(f"  {'ok  ' if each.passed else 'FAIL'}  {each.name}: {first}")
                 for line in rest:

@@ -1,1 +1,1 @@
-"""Play one episode: its clock, tools, browser, counts and grade."""
+"""Play one episode: set it up, time and record its tool calls, grade it, and compute its metrics."""

@@ -1,13 +1,14 @@
-"""An episode as the payer of its model requests: it keeps the budgets, the cost cap and the clock."""
+"""Charge an episode for its model requests: enforce its budgets and the cost cap, and record the usage."""
 
-from ..errors import BimodeError
+from bimode.base.errors import BimodeError
+
+from ..providers.account import Account, Exchange
 from ..providers.conversation import Request
-from ..providers.meter import Account, Exchange
-from .running import RunningEpisode
+from .active import ActiveEpisode
 
 
 class EpisodeAccount(Account):
-    def __init__(self, episode: RunningEpisode) -> None:
+    def __init__(self, episode: ActiveEpisode) -> None:
         self.episode = episode
         self.last_request: int | None = None
         """The index of the latest request that was answered."""

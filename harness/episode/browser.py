@@ -1,4 +1,4 @@
-"""The browser of one episode: log it in, start the one that the arm drives, and read what the agent left."""
+"""Log in and start an episode's browser, and read the state that the agent leaves in it."""
 
 import os
 from dataclasses import replace
@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
+from bimode.base.hosts import Address
 from bimode.modes.mode import Mode
 from bimode.runtime.rules import Rules
 from bimode.tasks import FinalPage, Instance, Outcome, SetupError
 
-from ..hosts import Address
-from ..sandbox import cdp_browser
+from ..sandbox.cdp_browser import CdpSettings
 from ..sandbox.outside import Sandbox
 
 _USE_OURS = "Have it use ours, with {cdp} in its `env` or `args`."
@@ -19,7 +19,7 @@ FIXED_CONTEXT = {"viewport": {"width": 1280, "height": 800}, "locale": "en-US", 
 
 
 def brief_for(mode: Mode, instance: Instance, own_tools: bool) -> str:
-    """The reference gives the default wait for an element, so a task that has another says so."""
+    """Return the mode's brief for a task. If the task changes the timeout for elements, the brief says so."""
     prompt = instance.prompt
     if instance.element_timeout and mode.browser == "runtime":
         prompt += f"\n\nOn this site the browser waits up to {instance.element_timeout:g} s for an element."
@@ -32,7 +32,7 @@ def _with_element_timeout(rules: Rules, instance: Instance) -> Rules:
 
 
 def with_login(instance: Instance, sandbox: Sandbox) -> Instance:
-    """The instance, with its saved login where the sandbox's browser can read it."""
+    """Return the instance with its saved login copied to where the sandbox's browser can read it."""
     if instance.login_code:
         saved = _run_login_code(instance)
     elif instance.storage_state:
@@ -42,18 +42,21 @@ def with_login(instance: Instance, sandbox: Sandbox) -> Instance:
             raise SetupError(f"Cannot read the saved login {instance.storage_state}: {error}") from error
     else:
         return instance
-    return replace(instance, storage_state=sandbox.provide("login.json", saved))
+    return replace(instance, storage_state=sandbox.add_read_only_file("login.json", saved))
 
 
 def _run_login_code(instance: Instance) -> bytes:
-    """It has the user's environment, so it runs in a browser of its own that the agent never meets."""
+    """Run the task's login code, and return the storage state.
+
+    The code has the user's environment, so it runs in a separate browser that the agent never sees.
+    """
     steps = [
         f"await page.goto({instance.start_url!r})",
         str(instance.login_code),
         "await page.settle(); await page.context.storage_state(path='login.json', indexed_db=True)",
     ]
     with Sandbox(view=None) as plain:
-        plain.impose(
+        plain.set_rules(
             _with_element_timeout(Rules(context={**FIXED_CONTEXT, **instance.browser_options}), instance)
         )
         plain.start_daemon()
@@ -67,34 +70,40 @@ def _run_login_code(instance: Instance) -> bytes:
 
 
 def start_browser(sandbox: Sandbox, mode: Mode, instance: Instance, hosts: list[Address]) -> dict[str, str]:
-    """Returns once it is warm, with what another maker's tool needs to know. It reaches only `hosts`."""
+    """Start the mode's browser, restricted to `hosts`, and wait until it is ready.
+
+    Returns the placeholder values, such as `cdp`, that another maker's tool needs to find it.
+    """
     context: dict[str, Any] = {**FIXED_CONTEXT, **instance.browser_options}
     offer, bypass = {}, list(map(str, hosts))
-    if instance.origin or sandbox.network.is_separate:
-        # A site that names its origin lacks nothing, and a whole browser asks its maker's hosts by itself.
-        proxy = sandbox.network.start_proxy(notes_refusals=not instance.origin and mode.browser == "runtime")
+    if instance.origin or sandbox.network.is_isolated:
+        # Refusals are recorded to suggest --allow-host. That is no help for a site that is confined to one
+        # origin on purpose, or for a full browser, which contacts its maker's hosts by itself.
+        proxy = sandbox.network.start_proxy(
+            records_refusals=not instance.origin and mode.browser == "runtime"
+        )
         context["proxy"] = {"server": proxy, "bypass": ",".join(bypass)}
         offer = {"proxy": proxy, "site": bypass[0]} if bypass else {}
     login = str(instance.storage_state) if instance.storage_state else None
     if login:
         context["storage_state"] = login
     rules = Rules(str(sandbox.journal.path), mode.front_end, mode.language, mode.keep_variables, context)
-    sandbox.impose(_with_element_timeout(rules, instance))
+    sandbox.set_rules(_with_element_timeout(rules, instance))
     if mode.browser == "runtime":
         sandbox.start_daemon()
     elif mode.browser == "cdp":
         accepts_any = bool(instance.browser_options.get("ignore_https_errors"))
-        settings = cdp_browser.Settings(context.get("proxy", {}).get("server"), bypass, accepts_any, login)
+        settings = CdpSettings(context.get("proxy", {}).get("server"), bypass, accepts_any, login)
         offer["cdp"] = sandbox.start_cdp_browser(settings)
     return offer
 
 
 def read_outcome(sandbox: Sandbox, mode: Mode, answer: str, secrets: list[str]) -> tuple[Outcome, str | None]:
-    """End the agent's code. Returns what it left for the checks, and a screenshot of its current tab."""
+    """Stop the agent's code. Returns the state that the checks need, and a screenshot of the current tab."""
     if mode.browser == "own":
         return Outcome(answer, (), sandbox.copy_scratch()), None
     state = sandbox.final_state(secrets)
-    outcome = Outcome(answer, state.pages, sandbox.copy_scratch(), partial(sandbox.agents_context, state))
+    outcome = Outcome(answer, state.pages, sandbox.copy_scratch(), partial(sandbox.agent_context, state))
     return outcome, state.screenshot
 
 
@@ -103,13 +112,16 @@ def _refuse(*arguments: object) -> NoReturn:
 
 
 class _UnseenPages(tuple[FinalPage, ...]):
-    """An empty list would fail the agent for what we cannot see."""
+    """Stands in for pages that we cannot read, and raises on use.
+
+    An empty list would unfairly fail the agent.
+    """
 
     __iter__ = __len__ = __getitem__ = _refuse
 
 
 def refuse_unplayable(mode: Mode, instance: Instance, scratch: Path | None = None) -> None:
-    """Raises SetupError, before anything is spent, if the task cannot be played in the mode's browser."""
+    """Raise SetupError if the task cannot be played in the mode's browser. This spends nothing."""
     if mode.browser != "runtime" and "http_credentials" in instance.browser_options:
         raise SetupError(
             "The task needs basic authentication, which cannot be given to another maker's tool."

@@ -1,4 +1,4 @@
-"""The episode's one clock. Nothing else writes a time; timing.py splits what it measured."""
+"""The episode's clock, which makes every time measurement. timing.py splits the result into parts."""
 
 import bisect
 import itertools
@@ -10,19 +10,21 @@ from contextlib import contextmanager
 from bimode.runtime.journal import Entry
 
 from ..record import Call, Round
-from ..timing import Span, call_spans, covered_s, shared_s
+from ..timing import Span, call_spans, covered_s, overlap_s
 
 
 class Clock:
-    """It runs from the brief to the answer. An agent with set-up of its own plays inside `with clock:`.
+    """Measures the time from the brief to the answer.
 
-    Moments (`at_s`) are on the wall clock, as the runtime's journal and other agents' logs have them.
-    Lengths leave out our own bookkeeping, except while the agent's code is running.
+    Entering a `with` block restarts it, so that an agent can leave out its own set-up. Points in time
+    (`at_s`) follow the wall clock, like the runtime's journal and other agents' logs. Durations exclude
+    bimode's own bookkeeping, except while the agent's code is running.
     """
 
     def __init__(self, read_journal: Callable[[], Sequence[Entry]]) -> None:
         self._read_journal = read_journal
-        self._measures_thinking, self._leaving_out = True, threading.Lock()
+        self._measures_thinking = True
+        self._leaving_out = threading.Lock()
         self._thinking_s: float | None = None
         self.__enter__()
 
@@ -42,19 +44,19 @@ class Clock:
         return self._at_s() - self._left_out_s
 
     def leave_out(self, since: float, until: float, busy: Sequence[Span] = ()) -> None:
-        """The time between these moments was ours or a provider's, except where the agent was `busy`."""
+        """Take a period off the clock, except for the parts in which code ran or the agent was `busy`."""
         until = min(until, self._ended or until)
         running = [(entry.start, entry.end or until) for entry in self._read_journal()]
         with self._leaving_out:
             counted = itertools.takewhile(lambda span: span[1] > since, reversed(self._left_out))
             kept = [span for span in (*running, *busy, *counted) if span[1] > since]
             if until > since:
-                self._left_out_s += until - since - shared_s([(since, until)], kept)
+                self._left_out_s += until - since - overlap_s([(since, until)], kept)
                 bisect.insort(self._left_out, (since, until), key=lambda span: span[1])
 
     @contextmanager
     def stopped(self) -> Iterator[None]:
-        """For our own work while the agent waits for it."""
+        """Take the block off the clock. This is for bimode's own work while the agent waits."""
         since = time.time()
         try:
             yield
@@ -63,7 +65,7 @@ class Clock:
 
     @contextmanager
     def timing(self, call: Call) -> Iterator[None]:
-        """Time a call that we make."""
+        """Time a tool call that bimode makes."""
         self.begin(call)
         yield
         self.end(call, time.time())
@@ -74,16 +76,17 @@ class Clock:
         call.at_s = self._at_s()
 
     def end(self, call: Call, moment: float) -> None:
-        """One that outlasts the episode ends with it."""
+        """Set a call's duration. A call that outlasts the episode is cut off at the episode's end."""
         end_s = min(moment - self.began, self._at_s())
         call.duration_s = max(0.0, end_s - (call.at_s or 0))
         self._last_call_end_s = max(self._last_call_end_s, end_s - self._left_out_s)
 
-    def borrow_thinking(self, seconds: float | None) -> None:
-        """No model thinks in this episode. A recording's time stands in, or none does."""
+    def set_thinking_time(self, seconds: float | None) -> None:
+        """Use a fixed thinking time, in an episode without a live model: a recording's time, or None."""
         self._measures_thinking, self._thinking_s = False, seconds
 
     def read(self, calls: Sequence[Call]) -> dict[str, float | None]:
+        """Return the episode's `time_s` and `model_s`."""
         tool_s = covered_s(call_spans(calls))
         model_s = max(0.0, self.elapsed_s() - tool_s) if self._measures_thinking else self._thinking_s
         return {"time_s": tool_s + (model_s or 0), "model_s": model_s}
@@ -94,10 +97,11 @@ class Clock:
     def rounds(self) -> list[Round]:
         return [
             Round(
-                **{
-                    name: getattr(entry, name)
-                    for name in ("code", "language", "front_end", "space", "status")
-                },
+                code=entry.code,
+                language=entry.language,
+                front_end=entry.front_end,
+                space=entry.space,
+                status=entry.status,
                 at_s=entry.start - self.began,
                 exec_s=None if entry.end is None else entry.end - entry.start,
             )

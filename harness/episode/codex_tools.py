@@ -1,4 +1,4 @@
-"""What a call to one of Codex's terminal tools does, as far as its arguments and its output show."""
+"""Classify a call to one of Codex's terminal tools from its arguments and its output."""
 
 import re
 
@@ -13,19 +13,23 @@ _ESCAPED_KEYS = re.compile(r"\\(?:[nr]|x0[34]|u000[34])")
 
 
 def classify(call: Call) -> None:
-    """Set `malformed`, `control` and `timer`. Another program's tools leave them false."""
+    """Set a call's `malformed`, `control` and `timer`. For another program's tools they stay false."""
     call.malformed |= call.output.startswith(("failed to parse function arguments", "unsupported call"))
     call.control = not call.malformed and _only_controls(call)
     call.timer = not call.malformed and _has_timer(call)
 
 
 def _has_timer(call: Call) -> bool:
-    """A call to a terminal lasts until its timer runs out. Any other returns when its process exits."""
+    """A write to a terminal returns only when its timer runs out.
+
+    Other calls return when their process exits.
+    """
     script = str(call.arguments.get("input")) if call.tool == "exec" else ""
     return call.control or call.tool == "write_stdin" or "tools.write_stdin" in script
 
 
 def _only_controls(call: Call) -> bool:
+    """Return whether the call only starts, polls, interrupts or leaves a REPL, and sends no code."""
     match call.tool:
         case "write_stdin":
             return str(call.arguments.get("chars") or "").strip() in _NO_CODE

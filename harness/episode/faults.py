@@ -1,28 +1,37 @@
-"""Tell a fault of the machine's, which must not be scored, from one that the agent brought about."""
+"""Tell a failure of the machine, which is not scored, from one that the agent caused."""
 
 import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
-from ..errors import BimodeError, EpisodeError, OutOfBudget
+from bimode.base.errors import BimodeError
+
+from ..errors import EpisodeError, OutOfBudget
 from ..sandbox.outside import Sandbox
 
-LEAST_FREE_BYTES = 16 * 2**20
+MIN_FREE_BYTES = 16 * 2**20
 _ENDS_PROCESSES = re.compile(r"\b(p?kill|killall|killpg|terminate)\b|Browser\.(close|crash)|browsercrash")
 
 
 def require_disk_space(folder: Path) -> None:
-    """A browser on a full disk fails in ways that look like the agent's."""
-    if (free := shutil.disk_usage(folder).free) < LEAST_FREE_BYTES:
+    """Stop the run if the disk is nearly full.
+
+    A browser on a full disk fails in ways that look like the agent's fault.
+    """
+    if (free := shutil.disk_usage(folder).free) < MIN_FREE_BYTES:
         raise BimodeError(
             f"The disk of {folder} is full: {free >> 20} MiB are left. "
             "Free some space, or set TMPDIR. Earlier episodes are intact."
         )
 
 
-def raise_machine_fault(sandbox: Sandbox, sent: Iterable[str]) -> None:
-    """No process can learn who killed it. So a loss is the agent's only if what it `sent` ends processes."""
+def check_machine_fault(sandbox: Sandbox, sent: Iterable[str]) -> None:
+    """Raise if the sandbox or the browser has died, unless the agent can go on.
+
+    A process cannot learn who killed it. So the agent is blamed only if something that it `sent` kills
+    processes.
+    """
     require_disk_space(sandbox.folder.parent)
     if not (sandbox.has_ended or sandbox.browser_was_lost):
         return

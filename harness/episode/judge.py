@@ -1,4 +1,4 @@
-"""Grade a task's rubrics with a model, on evidence from which the arm has been taken out."""
+"""Grade a task's rubrics with a model. The evidence is stripped of anything that reveals the arm."""
 
 import json
 import re
@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING
 
 import jinja2
 
+from bimode.base.errors import BimodeError
+from bimode.base.json_in_text import objects_in
 from bimode.modes.tools.tool import ESCAPES, NO_OUTPUT
 
-from ..errors import BimodeError, CostCapReached, Declined, EpisodeError, OutOfBudget, require_extra
+from ..errors import CostCapReached, Declined, EpisodeError, OutOfBudget, require_extra
 from ..experiment import Experiment
-from ..providers.meter import Bill
+from ..providers.account import Bill
 from ..record import UNJUDGED, CheckResult, Episode
 from .counting import score
 
 if TYPE_CHECKING:
-    from ..providers.connection import Connection
+    from ..providers.client import ModelClient
 
 MAX_PART_CHARS = 80_000
 TRIES = 2
@@ -32,7 +34,10 @@ _MODE_WORDS = re.compile(r"\b(?:here-?docs?|REPLs?)\b|bimode-browser(?: (?:repl|
 
 
 class Judge:
-    """It needs only the stored episode, so a grading that fails is done again without a new episode."""
+    """The grader of rubrics.
+
+    It needs only the stored episode, so a failed grading is retried without playing again.
+    """
 
     def __init__(self, experiment: Experiment) -> None:
         require_extra("llm")
@@ -41,19 +46,17 @@ class Judge:
         settings = experiment.judge
         assert settings
         self._provider = Provider(settings.model, settings.base_url, settings.api_key_env, experiment, {})
-        self.model, self.destination, self.try_out = (
-            settings.model,
-            self._provider.destination,
-            self._provider.try_out,
-        )
+        self.model = settings.model
+        self.destination = self._provider.destination
+        self.probe = self._provider.probe
 
     def has_known_cost(self) -> bool:
         return self._provider.prices.known(self.model)
 
     def grade(self, episode: Episode, dollars_left: Callable[[float], float] | None = None) -> None:
-        """One request for each ungraded rubric. The cost goes to `judge_cost_usd`, never to the agent's.
+        """Grade each remaining rubric with one request. The cost goes to `judge_cost_usd`, not to the agent.
 
-        `dollars_left` is told what this grading has spent, and gives what is left under the run's cost cap.
+        `dollars_left` is given what this grading has spent so far, and returns what the run may still spend.
         """
         left = episode.ungraded
         assert left
@@ -88,7 +91,7 @@ class Judge:
 
     def _ask(
         self,
-        model: "Connection",
+        model: "ModelClient",
         shown: str,
         question: str,
         check_cost_cap: Callable[[], None],
@@ -99,13 +102,18 @@ class Judge:
             check_cost_cap()
             # The evidence comes first and is the same for every rubric, so a provider can cache it.
             reply, _ = model.ask([ModelRequest([UserPromptPart([shown, CachePoint(), question])])])
-            if grade := _read_grade(said := self._provider.upstream.redact(reply.text)):
+            said = self._provider.upstream.redact(reply.text)
+            if grade := _read_grade(said):
                 return grade
         raise EpisodeError("judge", f"it replied {said!r:.300}")
 
 
 def evidence(episode: Episode, task: str) -> str:
-    """Code and output each run together, since the tools, prompts and size of the steps all show the mode."""
+    """Return what the judge is shown, as JSON.
+
+    All code is joined into one text, and all output into another, because the size of the steps would reveal
+    the mode. Prompts and the tools' own messages are removed for the same reason.
+    """
     code = [line for each in episode.journal for line in each.code.splitlines() if line.strip()]
     echoes = {line.strip() for line in code}
     printed = [
@@ -139,12 +147,12 @@ def _plain_lines(output: str) -> list[str]:
 
 
 def _clip(lines: Sequence[str], limit: int) -> str:
-    text, half = "\n".join(lines), limit // 2
-    return (
-        text
-        if len(text) <= limit
-        else f"{text[:half]}\n[{len(text) - limit} characters left out]\n{text[-half:]}"
-    )
+    """Join the lines, and cut out the middle if they are longer than `limit`."""
+    text = "\n".join(lines)
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[{len(text) - limit} characters left out]\n{text[-half:]}"
 
 
 def _prompt(part: str, **values: object) -> str:
@@ -154,10 +162,8 @@ def _prompt(part: str, **values: object) -> str:
 
 
 def _read_grade(reply: str) -> tuple[bool, str] | None:
-    """The last grade in the reply, which may have words or a code fence around it."""
-    for brace in reversed(list(re.finditer(r'\{\s*"', reply))):
-        with suppress(ValueError, RecursionError):
-            grade = json.JSONDecoder().raw_decode(reply, brace.start())[0]
-            if isinstance(grade.get("passed"), bool):
-                return grade["passed"], str(grade.get("reason", ""))
+    """Return the last grade in the reply, with its reason."""
+    for grade, _, _ in reversed(list(objects_in(reply, nested=True))):
+        if isinstance(grade, dict) and isinstance(grade.get("passed"), bool):
+            return grade["passed"], str(grade.get("reason", ""))
     return None

@@ -1,4 +1,4 @@
-"""The other end of the tool server. It imports little, since an agent waits while it starts."""
+"""The client of the tool server. It imports little, because an agent waits while it starts."""
 
 import json
 from collections.abc import Mapping
@@ -10,7 +10,10 @@ MAX_REQUEST_BYTES = 16_000_000
 
 
 def ask(url: str, call: Mapping[str, object] | None = None) -> Any:
-    """The list of tools, or a call's result. A refusal comes as `{"error": ...}`."""
+    """Make a tool call and return its result, or with no `call` return the list of tools.
+
+    A refusal is `{"error": ...}`.
+    """
     try:
         with build_opener(ProxyHandler({})).open(url, json.dumps(call).encode() if call else None) as reply:
             return json.load(reply)

@@ -1,92 +1,89 @@
-"""Offer an episode's tools to another process, as JSON over HTTP on loopback."""
+"""Offer an episode's tools to an agent program, as JSON over HTTP."""
 
 import json
-import secrets
-import threading
 from collections.abc import Callable
-from contextlib import suppress
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Self
+from typing import Any, Self
+
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
 
 from ..errors import CostCapReached, OutOfBudget
-from .running import RunningEpisode
+from ..loopback_server import LoopbackServer, read_body
+from .active import ActiveEpisode
 from .tool_client import MAX_REQUEST_BYTES
 
+_SHUTDOWN_S = 1
 
-class ToolServer(ThreadingHTTPServer):
-    """GET lists the tools. POST `{"name": ..., "arguments": ...}` calls one, and gives `{"output": ...}`."""
 
-    def __init__(self, episode: RunningEpisode, after_call: Callable[[], None] = lambda: None) -> None:
-        """The agent gets no output if `after_call` raises, and so has nothing to ask its model about."""
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.episode, self.after_call = episode, after_call
-        # It runs shell commands, so another user of this machine, or a web page, must not guess the address.
-        self.secret = secrets.token_hex(16)
+class ToolServer:
+    """Serves inside a `with` block.
+
+    GET lists the tools. POST with `{"name": ..., "arguments": ...}` calls one, and returns `{"output": ...}`.
+    """
+
+    def __init__(self, episode: ActiveEpisode, after_call: Callable[[], None] = lambda: None) -> None:
+        """If `after_call` raises, the agent gets no output, and so makes no further model request."""
         self.failure: Exception | None = None
-        """What a call raised, for the thread that plays the episode to raise in turn."""
-
-    def url(self, port: int | None = None) -> str:
-        """`port` is one that leads to this server's, as in a sandbox."""
-        return f"http://127.0.0.1:{port or self.server_port}/{self.secret}"
+        """The exception that a call raised. The thread that plays the episode raises it again."""
+        self._episode = episode
+        self._after_call = after_call
+        self._server = LoopbackServer(self._handle, _wrong_address(), _SHUTDOWN_S)
+        self.port = self._server.port
+        self.url = self._server.url
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        self._server.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.episode.end_calls()
-        self.shutdown()
-        self.server_close()
+        self._episode.end_calls()
+        self._server.stop()
 
-
-class _Handler(BaseHTTPRequestHandler):
-    server: ToolServer
-
-    def log_message(self, format: str, *args: object) -> None:
-        pass
-
-    def do_GET(self) -> None:
-        if self._admitted():
-            self._send(HTTPStatus.OK, self.server.episode.tool_definitions())
-
-    def do_POST(self) -> None:
-        if not self._admitted():
-            return None
+    async def _handle(self, request: Request, path: str) -> Response:
+        if path != "/":
+            return _wrong_address()
+        if request.method != "POST":
+            return _json(HTTPStatus.OK, self._episode.tool_definitions())
         try:
-            length = int(self.headers.get("Content-Length", ""))
-            if not 0 <= length <= MAX_REQUEST_BYTES:
-                raise ValueError(f"a call may have at most {MAX_REQUEST_BYTES:,} bytes")
-            asked = json.loads(self.rfile.read(length))
+            asked = json.loads(await _body_of(request))
             name, arguments, said = str(asked["name"]), asked.get("arguments", {}), asked.get("said") or ""
         except (ValueError, KeyError, TypeError, RecursionError) as error:
             problem = f'Send JSON such as {{"name": "shell", "arguments": {{"command": "ls"}}}}: {error!r}'
-            return self._send(HTTPStatus.BAD_REQUEST, {"error": problem})
+            return _json(HTTPStatus.BAD_REQUEST, {"error": problem})
+        return await run_in_threadpool(self._call, name, arguments, str(said))
+
+    def _call(self, name: str, arguments: Any, said: str) -> Response:
         try:
             given = arguments if isinstance(arguments, dict | str) else json.dumps(arguments)
-            call = self.server.episode.call(name, given, said=str(said))
-            self.server.after_call()
+            call = self._episode.call(name, given, said=said)
+            self._after_call()
         except Exception as error:
-            self.server.failure = error
+            self.failure = error
             is_over = isinstance(error, OutOfBudget | CostCapReached)
             status = HTTPStatus.GONE if is_over else HTTPStatus.INTERNAL_SERVER_ERROR
-            return self._send(status, {"error": f"The episode is over: {error}."})
-        shown = [self.server.episode.images[name].model_dump() for name in call.images]
-        is_error = call.malformed or call.is_error
-        result = {"output": call.output, "malformed": call.malformed, "is_error": is_error, "images": shown}
-        return self._send(HTTPStatus.OK, result)
+            return _json(status, {"error": f"The episode is over: {error}."})
+        result = {
+            "output": call.output,
+            "malformed": call.malformed,
+            "is_error": call.malformed or call.is_error,
+            "images": [self._episode.images[image_id].model_dump() for image_id in call.images],
+        }
+        return _json(HTTPStatus.OK, result)
 
-    def _admitted(self) -> bool:
-        admitted = secrets.compare_digest(self.path.encode(), f"/{self.server.secret}".encode())
-        if not admitted:
-            self._send(HTTPStatus.NOT_FOUND, {"error": "Use the address in BIMODE_TOOLS_URL."})
-        return admitted
 
-    def _send(self, status: HTTPStatus, data: object) -> None:
-        body = json.dumps(data).encode()
-        with suppress(ConnectionError):  # The agent may have been stopped during the call.
-            self.send_response(status)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
+async def _body_of(request: Request) -> bytes:
+    body = await read_body(request, MAX_REQUEST_BYTES)
+    if body is None:
+        raise ValueError(f"a call may have at most {MAX_REQUEST_BYTES:,} bytes")
+    return body
+
+
+def _wrong_address() -> Response:
+    return _json(HTTPStatus.NOT_FOUND, {"error": "Use the address in BIMODE_TOOLS_URL."})
+
+
+def _json(status: HTTPStatus, data: object) -> Response:
+    """Starlette's JSONResponse would fail on a lone surrogate, which a page's text can hold."""
+    return Response(json.dumps(data), status, media_type="application/json")

@@ -1,4 +1,4 @@
-"""What to play: which tasks, arms and agents, how often, and within what budgets."""
+"""The experiment: which tasks, arms and players to play, how often, and within what budgets."""
 
 import os
 from dataclasses import dataclass
@@ -8,11 +8,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator
 
-from ..hosts import addresses_of
-from ..record import COMPARED, Episode, Key
+from bimode.base.hosts import addresses_of
+
+from ..metrics import METRICS
+from ..record import Episode, Key
+from .agents import PROGRAMS, AgentName, Player, ProgramSettings
 from .arms import Arm, ArmSettings, resolve_arm
-from .programs import PROGRAMS, ProgramSettings
-from .settings import AgentName, Budget, JudgeSettings, Player, Price, Settings
+from .settings import Budget, JudgeSettings, Price, Settings
 
 MAX_SEEDS = 100_000
 MAX_JOBS = 1024
@@ -20,36 +22,38 @@ SUITE_SUFFIXES = (".toml", ".yaml", ".yml", ".json")
 SANDBOX_KEYS = ("allow_read", "allow_host", "no_sandbox")
 
 
-def _names(value: object) -> list[str]:
+def _parse_names(value: object) -> list[str]:
     names = value.split(",") if isinstance(value, str) else value
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise ValueError('must be a list of names, such as ["a", "b"]')
     return list(dict.fromkeys(name.strip() for name in names if name.strip()))
 
 
-def _seeds(value: object) -> tuple[int, ...]:
-    """`1-5,9` as numbers."""
+def _parse_seeds(value: object) -> tuple[int, ...]:
+    """Expand a list of seeds and ranges, such as `1-5,9`."""
     text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
     seeds: list[int] = []
     for part in filter(None, text.replace("–", "-").replace(" ", "").split(",")):
         first, dash, last = part.partition("-")
-        if not (first.isdecimal() and (last.isdecimal() and int(first) <= int(last) if dash else True)):
+        if not dash:
+            last = first
+        if not (first.isdecimal() and last.isdecimal() and int(first) <= int(last)):
             raise ValueError(f"Cannot read {part!r} as seeds. Write them as 3, 1-5 or 1,4,9")
-        if len(seeds) + int(last or first) - int(first) >= MAX_SEEDS:
+        if len(seeds) + int(last) - int(first) >= MAX_SEEDS:
             raise ValueError(f"A run takes at most {MAX_SEEDS:,} seeds")
-        seeds += range(int(first), int(last or first) + 1)
+        seeds += range(int(first), int(last) + 1)
     if not seeds:
         raise ValueError("No seeds were given. Write them as 3, 1-5 or 1,4,9")
     return tuple(dict.fromkeys(seeds))
 
 
-def _metric(name: str) -> str:
-    if name not in COMPARED:
-        raise ValueError(f"no such metric. Choose from {', '.join(COMPARED)}")
+def _check_metric(name: str) -> str:
+    if name not in METRICS:
+        raise ValueError(f"no such metric. Choose from {', '.join(METRICS)}")
     return name
 
 
-def _readable(path: str) -> str:
+def _check_shareable(path: str) -> str:
     if not os.path.exists(path):
         raise ValueError(f"there is no file or folder {path}")
     if Path(path).resolve() in {Path(each).resolve() for each in ("/", "/tmp", gettempdir(), Path.home())}:
@@ -57,12 +61,12 @@ def _readable(path: str) -> str:
     return path
 
 
-def _host(host: str) -> str:
+def _check_host(host: str) -> str:
     addresses_of(host)
     return host
 
 
-Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_parse_names)]
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class Job:
     recording: Episode | None = None
 
     def blank(self) -> Episode:
-        """Its record before anything has happened."""
+        """Return the episode's record as it is before anything has happened."""
         player = self.player
         return Episode(**self.key._asdict(), agent=player.agent, model=player.model, source=player.source)
 
@@ -88,11 +92,11 @@ class Experiment(Settings):
     sample_seed: int | None = None
     own_arms: dict[str, ArmSettings] = Field(default_factory=dict)
     arms: Names = ("heredoc", "repl")
-    seeds: Annotated[tuple[int, ...], BeforeValidator(_seeds)] | None = None
-    """None is every recorded seed in a replay, and seed 1 otherwise."""
+    seeds: Annotated[tuple[int, ...], BeforeValidator(_parse_seeds)] | None = None
+    """None means every recorded seed in a replay, and seed 1 otherwise."""
     repeats: int = Field(default=1, gt=0)
     order_seed: int = 0
-    """Fixes the order of play."""
+    """Seeds the shuffle that decides the order of play."""
     players: tuple[Player, ...] = (Player(),)
     agents: dict[AgentName, ProgramSettings] = Field(
         default_factory=dict, exclude_if=lambda agents: not agents
@@ -102,11 +106,13 @@ class Experiment(Settings):
     prices: dict[str, Price] = Field(default_factory=dict)
     judge: JudgeSettings | None = None
     baseline: str | None = None
-    primary_metric: Annotated[str, AfterValidator(_metric)] = "rounds"
+    primary_metric: Annotated[str, AfterValidator(_check_metric)] = "rounds"
 
     # What the sandbox lets through. The manifest records these, and a resume may change them.
-    allow_read: tuple[Annotated[str, AfterValidator(_readable)], ...] = ()
-    allow_host: Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], BeforeValidator(_names)] = ()
+    allow_read: tuple[Annotated[str, AfterValidator(_check_shareable)], ...] = ()
+    allow_host: Annotated[
+        tuple[Annotated[str, AfterValidator(_check_host)], ...], BeforeValidator(_parse_names)
+    ] = ()
     no_sandbox: bool = False
 
     # Where and how fast it is played. The manifest leaves these out, so a resume may change them.
@@ -119,25 +125,28 @@ class Experiment(Settings):
 
     @field_validator("arms", "baseline")
     @classmethod
-    def _as_spelt(cls, given: tuple[str, ...] | str | None, info: ValidationInfo) -> object:
-        """A bundled arm may be written in any letter case."""
+    def _lower_case_bundled_arms(cls, given: tuple[str, ...] | str | None, info: ValidationInfo) -> object:
+        """Accept a bundled arm's name in any letter case. The user's own arms keep their spelling."""
 
-        def spelt(name: str) -> str:
+        def normalised(name: str) -> str:
             return name if name in info.data.get("own_arms", ()) else name.lower()
 
-        return tuple(dict.fromkeys(map(spelt, given))) if isinstance(given, tuple) else given and spelt(given)
+        if isinstance(given, tuple):
+            return tuple(dict.fromkeys(map(normalised, given)))
+        return normalised(given) if given else given
 
     def arm(self, name: str) -> Arm:
-        """It is resolved once, and then travels with the experiment and with each job."""
+        """Return the arm with this name. It is resolved on first use and then cached."""
         if name not in self._arms:
             self._arms[name] = resolve_arm(name, self.own_arms)
         return self._arms[name]
 
     def programs(self) -> dict[str, ProgramSettings]:
+        """Return the bundled agent programs and the user's own, by name."""
         return PROGRAMS | self.agents
 
     def lacks(self, player: Player, arm: str) -> str | None:
-        """What the arm needs that the player's agent has not: a `tty`, or a way to take `tools`."""
+        """Return what the arm needs and the player's agent lacks: `tty`, `tools` or None."""
         reached_by = self.arm(arm).mode.reached_by
         if program := self.programs().get(player.agent):
             has = {"shell": True, "tty": program.tty, "tools": program.mcp is not None}

@@ -1,4 +1,7 @@
-"""An arm: a mode with its settings, bundled or defined in the experiment."""
+"""Resolve an arm's name to a mode with its settings.
+
+The arm is bundled, or defined in the experiment file.
+"""
 
 import hashlib
 from collections.abc import Mapping
@@ -8,13 +11,14 @@ from typing import Literal
 import jinja2
 from pydantic import Field
 
+from bimode.base.errors import UsageError
 from bimode.modes.mode import CodeMode, Mode, ShellMode
 from bimode.modes.products import PRODUCTS, McpMode, ProductMode
 from bimode.modes.registry import MODES
 from bimode.modes.tools.tool import Missing
 
-from ..errors import UsageError
-from .settings import AgentName, BaseUrl, Settings
+from .agents import AgentName
+from .settings import BaseUrl, Settings
 
 BUNDLED: dict[str, Mode] = {**MODES, **PRODUCTS}
 _PLAYER_SETTINGS = {"agent", "model", "base_url", "command"}
@@ -22,11 +26,11 @@ _CODE_SETTINGS = {"waiting", "language", "keep_variables"}
 
 
 class ProductSettings(Settings):
-    """A browser tool with commands of its own."""
+    """Another maker's browser tool that is driven by shell commands."""
 
     executable: str
     manual: str
-    """The file of its instructions: in its npm package, or else a path."""
+    """The file with the tool's instructions: a name within its npm package, or else a path."""
     install: str = ""
     env: dict[str, str] = Field(default_factory=dict)
 
@@ -41,7 +45,10 @@ class McpSettings(Settings):
 
 
 class ArmSettings(Settings):
-    """A user's own arm: a parent, a product or an MCP server, and what differs from it."""
+    """An arm that the user defines.
+
+    It starts from a parent arm, a product or an MCP server, and overrides settings.
+    """
 
     parent: str | None = None
     product: ProductSettings | None = None
@@ -67,7 +74,7 @@ class Arm:
 
     @property
     def confounded(self) -> bool:
-        """Whether it differs from other arms in more than the way that code is submitted."""
+        """True if the arm differs from others in more than how code is submitted."""
         return bool(self.player_changes) or not self.mode.has_rounds
 
 
@@ -76,7 +83,7 @@ def brief_hash(mode: Mode) -> str:
 
 
 def resolve_arm(name: str, own_arms: Mapping[str, ArmSettings]) -> Arm:
-    """The arm, once it is known that it can be played: its brief renders, and its product is installed."""
+    """Build the arm, and check that its brief renders and that its product is installed."""
     mode, changes = _derive(name, own_arms, ())
     sample = "(the task)"
     try:
@@ -91,8 +98,12 @@ def resolve_arm(name: str, own_arms: Mapping[str, ArmSettings]) -> Arm:
 
 
 def _derive(
-    name: str, own_arms: Mapping[str, ArmSettings], heirs: tuple[str, ...]
+    name: str, own_arms: Mapping[str, ArmSettings], children: tuple[str, ...]
 ) -> tuple[Mode, dict[str, str]]:
+    """Return the arm's mode and its changes to the player.
+
+    `children` are the arms that led here, to detect a cycle.
+    """
     own = own_arms.get(name)
     if own is None:
         if name not in BUNDLED:
@@ -100,8 +111,8 @@ def _derive(
         return BUNDLED[name], {}
     if name in BUNDLED:
         raise UsageError(f"{name!r} is a bundled arm, and reports would confuse the two. Rename yours.")
-    if name in heirs:
-        raise UsageError(f"Arm {name!r} is its own parent: {' -> '.join([*heirs, name])}.")
+    if name in children:
+        raise UsageError(f"Arm {name!r} is its own parent: {' -> '.join([*children, name])}.")
     if sum(each is not None for each in (own.parent, own.product, own.mcp)) != 1:
         raise UsageError(f"Arm {name!r} needs either a parent or a product or an mcp table, and only one.")
     mode: Mode
@@ -111,25 +122,34 @@ def _derive(
     elif own.product:
         mode = ProductMode(**own.product.model_dump())
     else:
-        mode, changes = _derive(own.parent or "", own_arms, (*heirs, name))
-    return _vary(mode, own, name), changes | own.model_dump(include=_PLAYER_SETTINGS, exclude_none=True)
+        mode, changes = _derive(own.parent or "", own_arms, (*children, name))
+    return _apply_overrides(mode, own, name), changes | own.model_dump(
+        include=_PLAYER_SETTINGS, exclude_none=True
+    )
 
 
-def _vary(mode: Mode, own: ArmSettings, name: str) -> Mode:
+def _apply_overrides(mode: Mode, own: ArmSettings, name: str) -> Mode:
     changes = own.model_dump(include={"instructions", "brief", *_CODE_SETTINGS}, exclude_none=True)
     if not changes:
         return mode
     if not isinstance(mode, ShellMode):
         raise UsageError(f"The parent of arm {name!r} is a mode whose settings cannot be changed.")
-    allowed = {
-        "language",
-        "waiting" * (mode.reached_by == "tty"),
-        "keep_variables" * (mode.front_end == "heredoc"),
-    }
-    if idle := sorted(changes.keys() & _CODE_SETTINGS - (allowed if isinstance(mode, CodeMode) else set())):
-        raise UsageError(f"Arm {name!r} sets {idle[0]}, which a {mode.front_end} arm does not have.")
+    if unusable := sorted(changes.keys() & (_CODE_SETTINGS - _code_settings_of(mode))):
+        raise UsageError(f"Arm {name!r} sets {unusable[0]}, which a {mode.front_end} arm does not have.")
     if "brief" in changes:
         changes["own_brief"] = changes.pop("brief").strip()
     if "instructions" in changes:
         changes["instructions"] = changes["instructions"].strip()
     return replace(mode, **changes)
+
+
+def _code_settings_of(mode: ShellMode) -> set[str]:
+    """Return those of `_CODE_SETTINGS` that have an effect in this mode."""
+    if not isinstance(mode, CodeMode):
+        return set()
+    settings = {"language"}
+    if mode.reached_by == "tty":
+        settings.add("waiting")
+    if mode.front_end == "heredoc":
+        settings.add("keep_variables")
+    return settings

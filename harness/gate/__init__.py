@@ -1,1 +1,1 @@
-"""Decide whether a new version is worse than its base: by one rule for live runs, and exactly for replays."""
+"""Decide whether a new version is worse than its base: by a test for live runs, and exactly for replays."""

@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from ..analysis.metrics import RATES
+from bimode.base.errors import UsageError
+
+from ..analysis.loading import Run, primary_metric
 from ..analysis.pairs import distinct
-from ..analysis.run import Run, primary_metric
-from ..errors import UsageError
+from ..metrics import RATES
 from ..report.caveats import Focus, busy_machine, flagged, unnamed_task
-from ..terminal import plural, some
+from ..terminal import join_first, plural
 from . import replay
+from .explanation import explain
 from .matching import Match, match_runs, what_changed
 from .result import Gate
-from .rule import Look, Rule
-from .ruling import rule_on
-from .why import explain
+from .rule import apply_rule
+from .settings import Look, Rule
 
 
 def compare_runs(
@@ -26,7 +27,7 @@ def compare_runs(
     arms: tuple[str, str] | None = None,
     with_causes: bool = True,
 ) -> Gate:
-    """With `time`, the rule is applied to time as well."""
+    """Gate each arm of `new` against the same arm of `base`. With `time`, the rule is applied to time too."""
     matches = match_runs(base, new, arms)
     gate = Gate(rule=rule, changed=list(what_changed(base, new, matches)))
     tests: list[tuple[Match, Rule]] = []
@@ -43,13 +44,13 @@ def compare_runs(
             tests.append((match, rule.model_copy(update={"metric": time_metric})))
     primary = primary_metric(base)
     primary = "rounds" if primary in RATES else primary
-    gate.rulings = [rule_on(match, each, Look(share=1 / len(tests)), primary) for match, each in tests]
+    gate.verdicts = [apply_rule(match, each, Look(share=1 / len(tests)), primary) for match, each in tests]
     if with_causes and base.folder and new.folder:  # A table has no transcripts.
         folders = base.folder, new.folder
-        for ruling, (match, _) in zip(gate.rulings, tests, strict=True):
-            explain(ruling, match, folders, folders)
+        for verdict, (match, _) in zip(gate.verdicts, tests, strict=True):
+            explain(verdict, match, folders, folders)
         for folder in dict.fromkeys(folders):
-            if any(ruling.read_first for ruling in gate.rulings) and not (folder / "report.html").exists():
+            if any(verdict.read_first for verdict in gate.verdicts) and not (folder / "report.html").exists():
                 gate.notes.append(f"{folder} has no report yet. Write it with `bimode report`.")
     if gate.checks:
         gate.notes.append(replay.NOTE)
@@ -62,9 +63,10 @@ def compare_runs(
 
 
 def notes_on(run: Run) -> Iterator[str]:
+    """Yield the caveats about a run that a gate's reader should see."""
     yield from run.damaged
     yield from unnamed_task(run)
     yield from (caveat.text for caveat in flagged(run, Focus()))
     if again := Counter(run.superseded["arm"]):
         sizes = [f"{arm} {size:,}" for arm, size in sorted(again.items())]
-        yield f"Episodes that ended in an error and were played again: {some(sizes)}."
+        yield f"Episodes that ended in an error and were played again: {join_first(sizes)}."

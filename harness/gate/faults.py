@@ -1,19 +1,20 @@
-"""What is wrong with two arms' data, so that they cannot pass however good their figures look."""
+"""Find gaps in two arms' data that prevent a pass, however good the figures look."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from ..analysis.comparison import reason_to_withhold
-from ..analysis.metrics import LABELS
-from ..analysis.pairs import PairId, Side, pair_ids, pair_up
-from ..terminal import plural, some
-from .rule import Rule
+from ..analysis.pairs import ArmEpisodes, PairId, pair_ids, pair_up
+from ..metrics import LABELS
+from ..report.phrases import withheld_words
+from ..terminal import join_first, plural
+from .settings import Rule
 
 
-def faults(new: Side, base: Side, metric: str, rule: Rule) -> Iterator[str]:
+def faults(new: ArmEpisodes, base: ArmEpisodes, metric: str, rule: Rule) -> Iterator[str]:
     yield from _errors(new, base)
     if withheld := reason_to_withhold(metric, new, base):
-        yield f"There is no verdict on {LABELS[metric]} ({withheld})."
+        yield f"There is no verdict on {LABELS[metric]} ({withheld_words(withheld)})."
     else:
         yield from _blanks(new, base, metric)
         yield from _absent_pairs(new, base, metric)
@@ -23,8 +24,11 @@ def faults(new: Side, base: Side, metric: str, rule: Rule) -> Iterator[str]:
         yield "--min-success cannot be kept, because no episode's success is known."
 
 
-def _errors(new: Side, base: Side) -> Iterator[str]:
-    """A few that hit both sides of a pair, as an outage does, favour neither. One arm's may hide anything."""
+def _errors(new: ArmEpisodes, base: ArmEpisodes) -> Iterator[str]:
+    """Report episodes that ended in an error, since they could hide a regression.
+
+    A few errors that hit both sides of their pairs, as an outage does, favour neither arm and are allowed.
+    """
     ours, theirs = _errors_by_pair(new), _errors_by_pair(base)
     is_one_sided = ours != theirs or any(kind == "row" for _, (kind, _) in ours)
     lost = sorted({task for task, _ in ours} - {task for task, _ in new.keys})
@@ -35,22 +39,25 @@ def _errors(new: Side, base: Side) -> Iterator[str]:
         )
 
 
-def _errors_by_pair(side: Side) -> Counter[tuple[str, PairId]]:
+def _errors_by_pair(side: ArmEpisodes) -> Counter[tuple[str, PairId]]:
     return Counter(pair_ids(side.played[side.played["status"] == "error"])) if side.errors else Counter()
 
 
-def _blanks(new: Side, base: Side, metric: str) -> Iterator[str]:
+def _blanks(new: ArmEpisodes, base: ArmEpisodes, metric: str) -> Iterator[str]:
     for name, side in (("BASE", base), ("NEW", new)):
         if blanks := side.blanks(metric):
             tasks = sorted(set(side.episodes.loc[side.episodes[metric].isna(), "task"]))
             yield (
                 f"{name} lacks {LABELS[metric]} for {blanks:,} of {plural(len(side.episodes), 'episode')} "
-                f"({some(tasks, most=3)})."
+                f"({join_first(tasks, limit=3)})."
             )
 
 
-def _absent_pairs(new: Side, base: Side, metric: str) -> Iterator[str]:
-    """A run with fewer seeds is only smaller. One that has a seed for only some tasks has lost episodes."""
+def _absent_pairs(new: ArmEpisodes, base: ArmEpisodes, metric: str) -> Iterator[str]:
+    """Report pairs that one run has lost.
+
+    Having fewer seeds is fine, but having a seed for only some tasks is not.
+    """
     samples = pair_up(new, base, metric)
     if not samples:
         yield f"No pair has {LABELS[metric]}."
@@ -63,4 +70,4 @@ def _absent_pairs(new: Side, base: Side, metric: str) -> Iterator[str]:
             if pair in elsewhere and task not in independent
         ]
         if absent:
-            yield f"{name} has no episode for {some(absent, most=3)}."
+            yield f"{name} has no episode for {join_first(absent, limit=3)}."

@@ -1,4 +1,4 @@
-"""Follow many runs: say which got worse by the gate's rule, and plot each arm's means."""
+"""Follow many runs over time: say which got worse by the gate's rule, and plot each arm's means."""
 
 import math
 import re
@@ -8,31 +8,37 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
+from bimode.base.errors import UsageError
+
 from ..analysis.arms import ArmSummary, describe_arm
-from ..analysis.dialect import Dialect
-from ..analysis.metrics import HEADLINE, LABELS, show_change, show_value, shown_first
-from ..analysis.pairs import Side, distinct, split_cohorts
-from ..analysis.run import Run, choose_baseline, load_as_it_fits
-from ..analysis.sheet import SUFFIXES
-from ..errors import UsageError
-from ..report.canvas import GREY, PALETTE, house_style, new_figure, render_page, save, short
+from ..analysis.loading import Run, choose_baseline, load_with_optional_dialect
+from ..analysis.pairs import ArmEpisodes, distinct, split_by_player
+from ..metrics import HEADLINE, LABELS
+from ..report.canvas import GREY, PALETTE, figure_style, new_figure, render_page, save, shorten
+from ..report.numbers import show_change, show_value
+from ..report.tables import leading_columns
+from ..spreadsheet.dialect import Dialect
+from ..spreadsheet.table import SUFFIXES
 from ..storage.files import write_atomically
 from ..storage.folder import RunFolder
-from ..terminal import Grid, some
+from ..terminal import TextTable, join_first
 from .compare import compare_runs
 from .result import Gate
-from .rule import Rule
+from .settings import Rule
 
 _TICKS = 8
 
 
 class Point(NamedTuple):
+    """One run in the history."""
+
     created: str
     name: str
     commit: str
     tasks: dict[str, str]
-    """Each task's fingerprint, which a table does not have."""
+    """Each task's fingerprint. It is empty for a run that was read from a CSV."""
     lines: dict[str, ArmSummary]
+    """The run's arms, each under the name of its line in the plot."""
     run: Run
 
     @property
@@ -40,19 +46,19 @@ class Point(NamedTuple):
         return f"{self.created[:10]} {self.commit}".strip()
 
 
-def write_history(folder: Path, out: Path, dialect: Dialect) -> tuple[list[str], Grid, list[str]]:
-    """Write history.html, .svg and .png for the runs in `folder`. Returns verdicts, table, warnings."""
+def write_history(folder: Path, out: Path, dialect: Dialect) -> tuple[list[str], TextTable, list[str]]:
+    """Write history.html, .svg and .png for the runs in `folder`. Returns the verdicts, a table and notes."""
     _refuse_to_overwrite(out)
-    points, notes = read(folder, dialect)
+    points, notes = read_points(folder, dialect)
     verdicts = which_got_worse(points)
-    metrics = shown_first(name for point in points for arm in point.lines.values() for name in arm.means)
+    metrics = leading_columns(name for point in points for arm in point.lines.values() for name in arm.means)
     rows = [
         [f"{point.name}\n{point.when}".strip(), line, *(_cell(arm, metric) for metric in metrics)]
         for point in points
         for line, arm in point.lines.items()
     ]
-    table = Grid(["run", "arm", *(LABELS[metric] for metric in metrics)], rows)
-    with house_style():
+    table = TextTable(["run", "arm", *(LABELS[metric] for metric in metrics)], rows)
+    with figure_style():
         picture = save(plot(points))
     write_atomically(
         out / "history.html",
@@ -77,28 +83,33 @@ def _cell(arm: ArmSummary, metric: str) -> str:
     return f"{show_value(metric, arm.means.get(metric))}\n{ends}".strip()
 
 
-def read(folder: Path, dialect: Dialect) -> tuple[list[Point], list[str]]:
+def read_points(folder: Path, dialect: Dialect) -> tuple[list[Point], list[str]]:
     if not folder.is_dir():
         raise UsageError(f"{folder} is not a folder. Give the folder that holds your run folders.")
     points, notes = [], []
     for name, path in _sources(folder).items():
         try:
-            run, _ = load_as_it_fits(path, dialect)
+            run, _ = load_with_optional_dialect(path, dialect)
         except UsageError as error:
             notes.append(f"Left out: {error}")
             continue
-        notes += run.damaged + [f"{name} is partial."] * bool(run.missing)
+        notes += run.damaged
+        if run.missing:
+            notes.append(f"{name} is partial.")
         lines = {}
-        for cohort in split_cohorts(run, choose_baseline(run)):
-            for arm_name, episodes in cohort.arms.items():
-                arm = describe_arm(arm_name, cohort.model, Side(episodes), confounded=False)
+        for player in split_by_player(run, choose_baseline(run)):
+            for arm_name, episodes in player.arms.items():
+                arm = describe_arm(arm_name, player.model, ArmEpisodes(episodes), confounded=False)
                 # Another model, source or kind of token count starts another line.
-                marks = [*distinct(episodes, "model"), *arm.sources, *["est. tokens"] * arm.estimated_tokens]
+                marks = [*distinct(episodes, "model"), *arm.sources]
+                if arm.estimated_tokens:
+                    marks.append("est. tokens")
                 lines[arm_name + (f" ({', '.join(marks)})" if marks else "")] = arm
         hashes = run.manifest.tasks if run.manifest else {}
         tasks = {task: hashes.get(task, "") for task in distinct(run.table, "task")}
         created, commit = (run.manifest.created, run.manifest.commit or "") if run.manifest else ("", "")
-        points.append(Point(created, name, commit[:7] + commit[40:], tasks, lines, run))
+        short_commit = commit[:7] + commit[40:]  # This keeps a final "-dirty".
+        points.append(Point(created, name, short_commit, tasks, lines, run))
     if not any(point.lines for point in points):
         raise UsageError(" ".join([f"{folder} holds no run folders or tables with episodes.", *notes[:3]]))
     points.sort(key=lambda point: (point.created, _in_natural_order(point.name)))
@@ -108,7 +119,10 @@ def read(folder: Path, dialect: Dialect) -> tuple[list[Point], list[str]]:
 
 
 def _sources(folder: Path) -> dict[str, Path]:
-    """Run folders, tables, and what `report --out` wrote. A table's own report is no second run."""
+    """Find the runs in a folder: run folders, tables, and reports.
+
+    The report of a table that is there is skipped.
+    """
     paths, found = sorted(folder.iterdir()), {}
     tables = {path for path in paths if path.is_file() and path.suffix.lower() in SUFFIXES}
     reports_of_tables = {f"{path.stem}-report" for path in tables}
@@ -121,12 +135,15 @@ def _sources(folder: Path) -> dict[str, Path]:
 
 
 def _in_natural_order(name: str) -> list[str | int]:
-    """So that run-2 comes before run-10."""
+    """Return a sort key that puts run-2 before run-10."""
     return [int(part) if at % 2 else part.lower() for at, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def _breaks(points: list[Point]) -> list[int]:
-    """Where the tasks changed. A run with no fingerprints differs only by its tasks' names."""
+    """Return the indexes at which the tasks changed.
+
+    Without fingerprints, only the tasks' names are compared.
+    """
     breaks, known = [], dict(points[0].tasks)
     for at, point in enumerate(points[1:], 1):
         is_same = point.tasks.keys() == known.keys() and all(
@@ -140,7 +157,10 @@ def _breaks(points: list[Point]) -> list[int]:
 
 
 def which_got_worse(points: list[Point]) -> list[str]:
-    """Each run is gated against the one before it. A slow drift shows only between a stretch's two ends."""
+    """Gate each run against the one before it.
+
+    To catch a slow drift, also gate the last run against the first.
+    """
     worse, unclear, compared = [], [], 0
     for start, end in pairwise([0, *_breaks(points), len(points)]):
         stretch, found = points[start:end], []
@@ -161,12 +181,14 @@ def which_got_worse(points: list[Point]) -> list[str]:
         worse += found
     if not compared:
         return ["No two runs in a row have the same tasks, so none was tested."]
-    doubt = [f"The gate's rule cannot tell whether these got worse: {some(unclear)}."] if unclear else []
+    doubt = (
+        [f"The gate's rule cannot tell whether these got worse: {join_first(unclear)}."] if unclear else []
+    )
     return [*worse, *doubt] or ["No run got worse than the one before it, by the gate's rule."]
 
 
 def _gate(before: Point, after: Point) -> Gate | None:
-    """None if their arms or models do not line up."""
+    """Gate one run against another. Returns None if their arms or models do not match."""
     try:
         return compare_runs(before.run, after.run, Rule(), with_causes=False)
     except UsageError:
@@ -174,7 +196,7 @@ def _gate(before: Point, after: Point) -> Gate | None:
 
 
 def _reason(gate: Gate) -> str:
-    reasons = [f"In {each.arm}: {each.sentence}" for each in gate.rulings if each.outcome == "regression"]
+    reasons = [f"In {each.arm}: {each.sentence}" for each in gate.verdicts if each.outcome == "regression"]
     reasons += [
         f"In {each.arm}, {each.metric.replace('_', ' ')} changed by {show_change(each.metric, each.change)}."
         for each in gate.checks
@@ -190,7 +212,9 @@ def plot(points: list[Point]) -> Figure:
     for axes, metric in zip(figure.subplots(2, 3, sharex=True).flat, HEADLINE, strict=True):
         for index, line in enumerate(lines):
             marker, colour = "os^D"[index // len(PALETTE) % 4], PALETTE[index % len(PALETTE)]
-            aside = 0.2 * ((index + 0.5) / len(lines) - 0.5)  # Or one line's intervals would hide another's.
+            aside = 0.2 * (
+                (index + 0.5) / len(lines) - 0.5
+            )  # An offset keeps the intervals from overlapping.
             for start, end in pairwise([0, *breaks, len(points)]):
                 arms = {at + aside: points[at].lines.get(line) for at in range(start, end)}
                 values = [arm.means.get(metric, math.nan) if arm else math.nan for arm in arms.values()]
@@ -205,9 +229,9 @@ def plot(points: list[Point]) -> Figure:
         unit = {"time_s": " (s)", "cost_usd": " ($)"}.get(metric, "")
         top = 1 if metric == "success" else 1.05 * axes.get_ylim()[1]
         axes.set(title=LABELS[metric] + unit, ylim=(0, top))
-        labels = [short(points[at].name, 24) for at in ticks]
+        labels = [shorten(points[at].name, 24) for at in ticks]
         axes.set_xticks(ticks, labels, rotation=45, ha="right", fontsize=8)
         axes.grid(axis="y")
-    names = [short(line, 64) for line in keys]
+    names = [shorten(line, 64) for line in keys]
     figure.legend(list(keys.values()), names, loc="outside lower center", ncols=2, fontsize=8)
     return figure

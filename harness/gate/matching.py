@@ -6,21 +6,24 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ..analysis.pairs import distinct, split_cohorts
-from ..analysis.run import Run, arm_named, arms_of, choose_baseline
-from ..errors import UsageError
+from bimode.base.errors import UsageError
+
+from ..analysis.loading import Run, arm_named, arms_of, choose_baseline
+from ..analysis.pairs import distinct, split_by_player
 from ..storage.manifest import changed_settings
-from ..terminal import some
+from ..terminal import join_first
 
 
 class Match(NamedTuple):
+    """One arm's episodes in the base run, and those that they are compared with in the new run."""
+
     name: str
     base: pd.DataFrame
     new: pd.DataFrame
 
 
 def match_runs(base: Run, new: Run, arms: tuple[str, str] | None = None) -> list[Match]:
-    """Each arm of `base` with its namesake in `new`, or only the two `arms` named."""
+    """Match each arm of `base` with its namesake in `new`, or only the two `arms` if given."""
     base, new = _respell_tasks(base, base), _respell_tasks(new, base)
     _refuse_changed_tasks(base, new)
     matches = []
@@ -46,7 +49,7 @@ def match_runs(base: Run, new: Run, arms: tuple[str, str] | None = None) -> list
 
 
 def _respell_tasks(run: Run, like: Run) -> Run:
-    """A spreadsheet may have changed a name's letter case."""
+    """Spell a run's tasks as `like` does, since a spreadsheet may have changed their letter case."""
     known = set(like.table["task"])
     spelling = {task.lower(): task for task in sorted(known)}
     names = [task if task in known else spelling.get(task.lower(), task) for task in run.table["task"]]
@@ -54,8 +57,8 @@ def _respell_tasks(run: Run, like: Run) -> Run:
 
 
 def _by_model(run: Run, arm: str) -> dict[str, pd.DataFrame]:
-    cohorts = split_cohorts(run, choose_baseline(run))
-    found = {cohort.model or "": cohort.arms[arm] for cohort in cohorts if arm in cohort.arms}
+    players = split_by_player(run, choose_baseline(run))
+    found = {player.model or "": player.arms[arm] for player in players if arm in player.arms}
     return found or {"": run.table.iloc[:0]}
 
 
@@ -63,7 +66,9 @@ def _refuse_changed_tasks(base: Run, new: Run) -> None:
     if base.manifest and new.manifest:
         before, after = base.manifest.tasks, new.manifest.tasks
         if changed := {task for task in before.keys() & after.keys() if before[task] != after[task]}:
-            raise UsageError(f"Tasks changed between the runs: {some(sorted(changed))}. Record a new base.")
+            raise UsageError(
+                f"Tasks changed between the runs: {join_first(sorted(changed))}. Record a new base."
+            )
 
 
 def _refuse_missing_tasks(match: Match) -> None:
@@ -71,18 +76,20 @@ def _refuse_missing_tasks(match: Match) -> None:
     for side, missing in (("NEW", before - after), ("BASE", after - before)):
         if missing:
             raise UsageError(
-                f"{side} lacks tasks for {match.name}: {some(sorted(missing))}. Run the same tasks in both."
+                f"{side} lacks tasks for {match.name}: {join_first(sorted(missing))}. "
+                "Run the same tasks in both."
             )
 
 
 def what_changed(base: Run, new: Run, matches: list[Match]) -> Iterator[str]:
+    """Describe the other differences between two runs, such as their models, versions and settings."""
     for column in ("agent", "model", "source"):
         sides = {(", ".join(distinct(m.base, column)), ", ".join(distinct(m.new, column))) for m in matches}
         yield from (
             f"{column}: {old or 'unknown'} -> {now or 'unknown'}" for old, now in sorted(sides) if old != now
         )
     if added := {arm for arm in arms_of(new) if arm.lower() not in map(str.lower, arms_of(base))}:
-        yield f"arms only in NEW: {some(sorted(added))}"
+        yield f"arms only in NEW: {join_first(sorted(added))}"
     if base.manifest and new.manifest:
         before, after = (
             m.model_dump(exclude={"created", "plan", "tasks", "gate", "commit"})

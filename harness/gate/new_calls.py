@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..analysis.pairs import Side, episode_keys, pair_weights
+from bimode.base.errors import UsageError
+
+from ..analysis.pairs import ArmEpisodes, episode_keys, pair_weights
 from ..analysis.waste_rules import code_of
-from ..errors import UsageError
 from ..record import Episode
 from ..storage.folder import RunFolder
-from .pointers import SHOWN
+from .largest_changes import SHOWN
 from .result import NewCall
 
 SMALLEST_RISE = 0.25
-"""In calls an episode."""
+"""A kind of call is reported if it is more frequent by at least this many calls an episode."""
 EXAMPLE_CHARS = 300
 _OPERATION = re.compile(
     r"\b(?:page|browser)\.(?!locator|get_?[bB]y)(\w+)(?=\()|\.(click|fill|press|check|select_?[oO]ption)\("
@@ -23,14 +24,19 @@ _OPERATION = re.compile(
 _COMMAND = re.compile(r"(?:^|&& |; )([a-z][\w-]*(?: [a-z][a-z_-]*\b)?)")
 
 
-def new_calls(sides: tuple[Side, Side], folders: tuple[Path, Path], metric: str) -> list[NewCall]:
-    """The new arm comes first. Code differs on every play, so calls are grouped by what they do."""
+def new_calls(
+    sides: tuple[ArmEpisodes, ArmEpisodes], folders: tuple[Path, Path], metric: str
+) -> list[NewCall]:
+    """Return the kinds of call that have become more frequent. `sides` and `folders` have the new arm first.
+
+    A model's code differs every time, so calls are grouped by the browser operations that they use.
+    """
     rates: list[dict[str, float]] = [defaultdict(float), defaultdict(float)]
     codes: list[dict[str, Counter[str]]] = [defaultdict(Counter), defaultdict(Counter)]
     for at, weights in enumerate(pair_weights(*sides, metric)):
         keys = episode_keys(sides[at].episodes)
         for row, weight in zip(weights.index, weights.tolist(), strict=True):
-            with suppress(UsageError):  # Its file has another name than bimode gave it.
+            with suppress(UsageError):  # The episode's file has been renamed.
                 for does, code in _calls(RunFolder(folders[at]).episode(keys[row])):
                     rates[at][does] += weight
                     codes[at][does][code[:EXAMPLE_CHARS]] += 1
@@ -48,7 +54,7 @@ def new_calls(sides: tuple[Side, Side], folders: tuple[Path, Path], metric: str)
 
 
 def _calls(episode: Episode) -> Iterator[tuple[str, str]]:
-    """What each does, and its code. A round stands for the call that sent it."""
+    """Yield the kind and the code of each round, and of each tool call that sent no round."""
     for each in episode.journal:
         yield _what_it_does("a round", each.code, each.language == "command"), each.code.strip()
     with_rounds = {each.call for each in episode.journal}

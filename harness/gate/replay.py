@@ -1,16 +1,16 @@
-"""The check of two replays. A replay is deterministic, so a difference is a fact and needs no interval."""
+"""Compare two replays. A replay is deterministic, so any difference is real and needs no interval."""
 
 from collections.abc import Iterator
 
 import pandas as pd
 
 from ..analysis.effects import measure
-from ..analysis.pairs import Side, is_estimated, pair_up
-from ..analysis.preference import ROUNDING
-from ..terminal import plural, some
+from ..analysis.pairs import ArmEpisodes, is_estimated, pair_up
+from ..analysis.preference import TOLERANCE
+from ..terminal import join_first, plural
 from .matching import Match
-from .result import Check
-from .rule import Outcome
+from .result import ReplayCheck
+from .settings import GateOutcome
 
 NOTE = (
     "Between replays the decisions are the recorded model's, so only what a replay measures anew is gated: "
@@ -18,37 +18,40 @@ NOTE = (
 )
 
 
-def check_replays(match: Match, threshold: float) -> Iterator[Check]:
+def check_replays(match: Match, threshold: float) -> Iterator[ReplayCheck]:
     before, after = _successes(match.base), _successes(match.new)
     if lacking := before.keys() - after.keys():
         detail = f"NEW lacks {plural(len(lacking), 'recording')}"
-        yield Check(arm=match.name, metric="episodes", outcome="cannot tell", detail=detail)
+        yield ReplayCheck(arm=match.name, metric="episodes", outcome="cannot tell", detail=detail)
     if shared := [key for key in before if key in after]:
         broken = [f"{key[0]} seed {key[1]}" for key in shared if before[key] > after[key]]
-        yield Check(
+        yield ReplayCheck(
             arm=match.name,
             metric="success",
             outcome="regression" if broken else "pass",
             change=sum(after[key] - before[key] for key in shared) / len(shared),
-            detail=f"now fails: {some(broken, most=5)}" if broken else "exact",
+            detail=f"now fails: {join_first(broken, limit=5)}" if broken else "exact",
         )
-    base, new = Side(match.base), Side(match.new)
+    base, new = ArmEpisodes(match.base), ArmEpisodes(match.new)
     if base.errors:
         detail = f"BASE has {plural(base.errors, 'error')}; resume it"
-        yield Check(arm=match.name, metric="episodes", outcome="cannot tell", detail=detail)
+        yield ReplayCheck(arm=match.name, metric="episodes", outcome="cannot tell", detail=detail)
     estimated = is_estimated(base.episodes) and is_estimated(new.episodes)
     for metric in ("tool_output_tokens", "tokens") if estimated else ("tool_output_tokens",):
         if samples := pair_up(new, base, metric):
             found = measure(metric, samples)
-            grew = (found.arm_mean or 0) > (1 + threshold + ROUNDING) * (found.baseline_mean or 0)
-            outcome: Outcome = "regression" if grew else "pass"
-            yield Check(
+            grew = (found.arm_mean or 0) > (1 + threshold + TOLERANCE) * (found.baseline_mean or 0)
+            outcome: GateOutcome = "regression" if grew else "pass"
+            yield ReplayCheck(
                 arm=match.name, metric=metric, outcome=outcome, change=found.change, detail="estimated; exact"
             )
 
 
 def _successes(episodes: pd.DataFrame) -> dict[tuple[str, str, str], float]:
-    """Whether each recording succeeded. An error is a failure here: it is the runtime that is on test."""
+    """Return each recording's success.
+
+    An error counts as a failure here, because the runtime is what is tested.
+    """
     success = episodes["success"].mask(episodes["status"] == "error", 0.0).dropna()
     known = episodes.loc[success.index]
     keys = zip(known["task"], map(str, known["seed"]), map(str, known["repeat"]), strict=True)

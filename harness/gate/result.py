@@ -4,19 +4,19 @@ from pydantic import BaseModel, Field, computed_field
 
 from ..analysis.causes import Cause
 from ..analysis.effects import Effect
-from ..analysis.waste import Waste
-from .rule import Outcome, Rule
+from ..report.waste import DescribedWaste
+from .settings import GateOutcome, Rule
 
 
-class Moved(BaseModel):
+class TaskChange(BaseModel):
     task: str
     change: float | None
-    """Of its total."""
+    """The relative change in the task's total."""
     pairs: int
 
 
-class Costly(BaseModel):
-    """An episode of the new arm, and what the base took in its place."""
+class CostlyEpisode(BaseModel):
+    """An episode of the new arm, with its value of the metric and the base's value on the same pair."""
 
     episode: str
     new: float
@@ -28,72 +28,77 @@ class NewCall(BaseModel):
 
     does: str
     new: float
-    """Like `base`, how many an episode has."""
+    """How many such calls an episode of the new arm makes. `base` is the same for the base."""
     base: float
     example: str
 
 
-class Ruling(Effect):
-    """The rule's answer for one arm and one metric. Its bounds are the one-sided ones that it tested."""
+class GateVerdict(Effect):
+    """The rule's result for one arm and one metric.
+
+    Its interval is made of the one-sided bounds that were tested.
+    """
 
     arm: str
     metric: str
-    outcome: Outcome = "cannot tell"
+    outcome: GateOutcome = "cannot tell"
     sentence: str = ""
-    """What the outcome rests on, and what this many episodes can see."""
+    """The reasons for the outcome, and the size of change that this many episodes can detect."""
     success_sentence: str = ""
     broken: bool = False
-    """Something is wrong with the run, and more episodes would not help."""
+    """True if something is wrong with the run that more episodes would not fix."""
     suspect: bool = False
-    """The data point to a regression, and do not yet show one."""
+    """True if the data suggest a regression, but do not yet prove one."""
     episodes: int = 0
     catches: float | None = None
+    """The rise that this many pairs would detect four times in five."""
     base_success: float | None = None
     new_success: float | None = None
     missed_drop: float | None = None
+    """The largest drop in the success rate that the data do not rule out."""
     lost_tasks: list[str] = Field(default_factory=list)
-    tasks: list[Moved] = Field(default_factory=list)
-    """Those that moved most."""
-    behind_total: list[Costly] = Field(default_factory=list)
+    tasks: list[TaskChange] = Field(default_factory=list)
+    """The tasks that changed most."""
+    behind_total: list[CostlyEpisode] = Field(default_factory=list)
     """The episodes that put the total over the margin."""
     cause: str = ""
     """The largest of `causes`, as a sentence."""
     causes: list[Cause] = Field(default_factory=list)
     new_calls: list[NewCall] = Field(default_factory=list)
-    waste: list[Waste] = Field(default_factory=list)
-    """What the new arm has more of."""
+    waste: list[DescribedWaste] = Field(default_factory=list)
+    """The kinds of waste that have grown in the new arm."""
     read_first: list[str] = Field(default_factory=list)
-    """The address of the pair that rose most, in the report. Of two runs, the base's comes first."""
+    """A link to the worst pair in the report. With two runs there are two links, and the base's is first."""
 
     @property
     def is_final(self) -> bool:
         return self.broken or self.outcome != "cannot tell"
 
 
-class Check(BaseModel):
+class ReplayCheck(BaseModel):
     """An exact comparison of two replays."""
 
     arm: str
     metric: str
-    outcome: Outcome
+    outcome: GateOutcome
     change: float | None = None
     detail: str = ""
 
 
 class Gate(BaseModel):
     rule: Rule
-    rulings: list[Ruling] = []
-    checks: list[Check] = []
+    verdicts: list[GateVerdict] = []
+    checks: list[ReplayCheck] = []
     faults: list[str] = []
-    """Why the run as a whole cannot pass."""
+    """Reasons why the run as a whole cannot pass."""
     notes: list[str] = []
     changed: list[str] = []
     """What else differs between the runs."""
 
     @computed_field  # type: ignore[prop-decorator]
     @property
-    def outcome(self) -> Outcome:
-        outcomes = {ruling.outcome for ruling in self.rulings} | {check.outcome for check in self.checks}
+    def outcome(self) -> GateOutcome:
+        outcomes = {verdict.outcome for verdict in self.verdicts} | {check.outcome for check in self.checks}
         if "regression" in outcomes:
             return "regression"
         return "pass" if outcomes == {"pass"} and not self.faults else "cannot tell"
@@ -101,10 +106,10 @@ class Gate(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def only_lacks_pairs(self) -> bool:
-        """It cannot tell, yet nothing is missing or points to a regression. See --allow-inconclusive."""
+        """True if only a lack of pairs prevents an answer, so that --allow-inconclusive applies."""
         return (
             self.outcome == "cannot tell"
             and not self.faults
             and all(check.outcome == "pass" for check in self.checks)
-            and not any(ruling.broken or ruling.suspect for ruling in self.rulings)
+            and not any(verdict.broken or verdict.suspect for verdict in self.verdicts)
         )

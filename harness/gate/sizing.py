@@ -1,20 +1,22 @@
-"""Say from a pilot what a staged gate of each size will cost and catch."""
+"""Predict from a pilot what a staged gate of each size will cost, and what it will detect."""
 
 import math
 
 from pydantic import BaseModel
 
-from ..analysis.pairs import Side, split_cohorts
-from ..analysis.planning import CannotPlan, Pilot, chance_to_exclude, pairs_afforded
-from ..analysis.run import Run, choose_baseline
-from ..errors import UsageError
-from .rule import FEWEST_PAIRS, METRIC_ALPHA, PASS_ALPHA, Rule
+from bimode.base.errors import UsageError
+
+from ..analysis.loading import Run, choose_baseline
+from ..analysis.pairs import ArmEpisodes, split_by_player
+from ..analysis.power import Pilot, chance_to_exclude
+from ..report.plan import CannotPlan, make_pilot, pairs_afforded
+from .settings import METRIC_ALPHA, MIN_PAIRS_TO_PASS, PASS_ALPHA, Rule
 from .stages import looks
 
-MOST_PAIRS = 2000
+_MAX_GATE_PAIRS = 2000
 _PAIRS_A_TASK = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 100, 150, 250, 500)
 _ESTIMATE_ITSELF = 0.5
-"""The tail at which a bound is the estimate."""
+"""A one-sided bound with this tail is the estimate itself."""
 
 
 class GateSize(BaseModel):
@@ -22,12 +24,12 @@ class GateSize(BaseModel):
     most_episodes: int
     most_cost_usd: float | None
     usual_episodes: float
-    """The mean with no change."""
+    """The mean number of episodes that are played when nothing has changed."""
     usual_cost_usd: float | None
     passes: float
-    """How often it passes with no change."""
+    """The probability of passing when nothing has changed."""
     catches: float
-    """How often it fails on a rise by the effect."""
+    """The probability of failing when the metric has risen by the effect."""
 
 
 class GateSizes(BaseModel):
@@ -38,30 +40,31 @@ class GateSizes(BaseModel):
     arm: str
     pilot_pairs: int
     setting: str
-    """The experiment's key that sets the pairs a task: `seeds` or `repeats`."""
+    """The experiment's key that controls the number of pairs: `seeds` or `repeats`."""
     repeats: int
-    """Of each seed, as in the pilot."""
+    """The repeats of each seed, which must be the same as in the pilot."""
     sizes: list[GateSize]
     advised: GateSize | None
-    """The smallest that passes and catches as often as `power` asks, or the largest within a budget."""
+    """The smallest size that both passes and catches with the wanted power, or the largest within a budget.
+    """
 
 
 def size_gate(
     run: Run, rule: Rule, *, effect: float, power: float, budget: float | None, baseline: str | None
 ) -> GateSizes:
     arm, metric = choose_baseline(run, baseline), rule.metric or "tokens"
-    cohorts = [cohort for cohort in split_cohorts(run, arm) if arm in cohort.arms]
-    if len(cohorts) != 1:
-        raise UsageError(f"A gate has one model, and the pilot has {len(cohorts)} in {arm or 'its arms'}.")
-    others = [Side(episodes) for name, episodes in cohorts[0].arms.items() if name != arm]
+    players = [player for player in split_by_player(run, arm) if arm in player.arms]
+    if len(players) != 1:
+        raise UsageError(f"A gate has one model, and the pilot has {len(players)} in {arm or 'its arms'}.")
+    others = [ArmEpisodes(episodes) for name, episodes in players[0].arms.items() if name != arm]
     try:
-        pilot = Pilot(others[0] if len(others) == 1 else None, Side(cohorts[0].arms[arm]), metric)
+        pilot = make_pilot(others[0] if len(others) == 1 else None, ArmEpisodes(players[0].arms[arm]), metric)
         setting = "seeds" if pilot.is_seeded else "repeats"
-        if pilot.pairs < FEWEST_PAIRS:
+        if pilot.pairs < MIN_PAIRS_TO_PASS:
             raise CannotPlan(
-                f"the pilot has {pilot.pairs} pairs and needs {FEWEST_PAIRS}; give it more {setting}"
+                f"the pilot has {pilot.pairs} pairs and needs {MIN_PAIRS_TO_PASS}; give it more {setting}"
             )
-        fewest, most = math.ceil(FEWEST_PAIRS / pilot.tasks), max(1, MOST_PAIRS // pilot.tasks)
+        fewest, most = math.ceil(MIN_PAIRS_TO_PASS / pilot.tasks), max(1, _MAX_GATE_PAIRS // pilot.tasks)
         if budget is not None:
             most = min(most, pairs_afforded(pilot, budget, fewest))
     except CannotPlan as problem:
@@ -87,7 +90,10 @@ def size_gate(
 
 
 def _size(pilot: Pilot, pairs_per_task: int, rule: Rule, effect: float) -> GateSize:
-    """The chance of having stopped by a look is taken as that of stopping at it, which is a little less."""
+    """Predict one size of gate.
+
+    The chance of stopping by a look is slightly underestimated, as that of stopping at it.
+    """
     passes = catches = usual = 0.0
     played = 0
     for end, look in looks(pairs_per_task * pilot.tasks, pilot.tasks).items():

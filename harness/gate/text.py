@@ -1,21 +1,23 @@
-"""A gate's outcome and its plan as text: for the terminal, and as Markdown for a pull request."""
+"""Print a gate's result and its predicted sizes in the terminal, and write the result as Markdown."""
 
 from urllib.parse import quote
 
-from ..analysis.metrics import LABELS, show_change, show_value
-from ..report.causes import cause_grid, difference_words
+from ..metrics import LABELS
+from ..report.causes import cause_table
+from ..report.numbers import show_change, show_value
+from ..report.waste import difference_words
 from ..terminal import (
-    Grid,
+    TextTable,
+    join_first,
     markdown_bullets,
-    markdown_grid,
+    markdown_table,
     markdown_text,
     plural,
-    print_grid,
+    print_table,
     printable,
     say,
-    some,
 )
-from .result import Gate, NewCall, Ruling
+from .result import Gate, GateVerdict, NewCall
 from .sizing import GateSizes
 
 
@@ -24,105 +26,112 @@ def print_gate(gate: Gate) -> None:
     for fault in gate.faults:
         say(fault, "yellow", indent=2)
     if gate.checks:
-        print_grid(_checks(gate))
-    for ruling in gate.rulings:
-        if title := _title(gate, ruling):
+        print_table(_checks(gate))
+    for verdict in gate.verdicts:
+        if title := _title(gate, verdict):
             say(title, "bold")
-        for line in filter(None, [ruling.sentence, ruling.cause, ruling.success_sentence]):
+        for line in filter(None, [verdict.sentence, verdict.cause, verdict.success_sentence]):
             say(line, indent=2)
-        for grid in (cause_grid(ruling.causes), _new_calls(ruling), _behind_total(ruling), _moved(ruling)):
+        for grid in (
+            cause_table(verdict.causes),
+            _new_calls(verdict),
+            _behind_total(verdict),
+            _moved(verdict),
+        ):
             if grid.rows:
-                print_grid(grid)
-        for line in _more_waste(ruling):
+                print_table(grid)
+        for line in _more_waste(verdict):
             say(line, indent=2)
-        if ruling.read_first:
-            say(f"Read first, in the report: {' beside '.join(ruling.read_first)}", indent=2)
+        if verdict.read_first:
+            say(f"Read first, in the report: {' beside '.join(verdict.read_first)}", indent=2)
     for line in _notes(gate):
         say(line)
 
 
 def render_markdown(gate: Gate) -> str:
     blocks = [f"## bimode gate: {gate.outcome}", f"**{markdown_text(_headline(gate))}**"]
-    blocks += [*map(markdown_text, gate.faults), markdown_grid(_checks(gate))]
-    for ruling in gate.rulings:
-        title = _title(gate, ruling)
+    blocks += [*map(markdown_text, gate.faults), markdown_table(_checks(gate))]
+    for verdict in gate.verdicts:
+        title = _title(gate, verdict)
         blocks += [
-            title and f"**{markdown_text(title)}**",
-            markdown_text(ruling.sentence),
-            markdown_text(ruling.cause),
-            markdown_text(ruling.success_sentence),
-            markdown_grid(cause_grid(ruling.causes)),
-            markdown_grid(_new_calls(ruling)),
-            *map(_example_block, ruling.new_calls),
-            markdown_bullets(_more_waste(ruling)),
-            markdown_grid(_behind_total(ruling)),
-            markdown_grid(_moved(ruling)),
-            _read_first_links(ruling),
+            f"**{markdown_text(title)}**" if title else "",
+            markdown_text(verdict.sentence),
+            markdown_text(verdict.cause),
+            markdown_text(verdict.success_sentence),
+            markdown_table(cause_table(verdict.causes)),
+            markdown_table(_new_calls(verdict)),
+            *map(_example_block, verdict.new_calls),
+            markdown_bullets(_more_waste(verdict)),
+            markdown_table(_behind_total(verdict)),
+            markdown_table(_moved(verdict)),
+            _read_first_links(verdict),
         ]
     return "\n\n".join(filter(None, [*blocks, markdown_bullets(_notes(gate))])) + "\n"
 
 
 def _headline(gate: Gate) -> str:
-    """The outcome of the whole gate, and the arms that have it."""
-    parts = [(each.arm, each.outcome) for each in gate.rulings] + [(c.arm, c.outcome) for c in gate.checks]
+    """Return the outcome of the whole gate, with the arms that have that outcome."""
+    parts = [(each.arm, each.outcome) for each in gate.verdicts] + [(c.arm, c.outcome) for c in gate.checks]
     arms = [arm for arm, outcome in parts if outcome == gate.outcome] or [arm for arm, _ in parts]
-    return f"{gate.outcome.capitalize()}: {some(list(dict.fromkeys(arms))) or 'the run stopped'}."
+    return f"{gate.outcome.capitalize()}: {join_first(list(dict.fromkeys(arms))) or 'the run stopped'}."
 
 
-def _title(gate: Gate, ruling: Ruling) -> str:
-    if len(gate.rulings) == 1 and not gate.checks:
+def _title(gate: Gate, verdict: GateVerdict) -> str:
+    if len(gate.verdicts) == 1 and not gate.checks:
         return ""
-    return f"{ruling.arm}, {LABELS[ruling.metric]}: {ruling.outcome}."
+    return f"{verdict.arm}, {LABELS[verdict.metric]}: {verdict.outcome}."
 
 
 def _notes(gate: Gate) -> list[str]:
     return [*gate.notes, *(f"Changed: {change}" for change in gate.changed)]
 
 
-def _moved(ruling: Ruling) -> Grid:
-    rows = [[each.task, show_change(ruling.metric, each.change), f"{each.pairs:,}"] for each in ruling.tasks]
-    return Grid(["tasks that moved most", f"total {LABELS[ruling.metric]}", "pairs"], rows)
-
-
-def _behind_total(ruling: Ruling) -> Grid:
+def _moved(verdict: GateVerdict) -> TextTable:
     rows = [
-        [each.episode, show_value(ruling.metric, each.new), show_value(ruling.metric, each.base)]
-        for each in ruling.behind_total
+        [each.task, show_change(verdict.metric, each.change), f"{each.pairs:,}"] for each in verdict.tasks
     ]
-    return Grid(["episodes that add most to the total", LABELS[ruling.metric], "the base took"], rows)
+    return TextTable(["tasks that moved most", f"total {LABELS[verdict.metric]}", "pairs"], rows)
 
 
-def _new_calls(ruling: Ruling) -> Grid:
-    rows = [[each.does, f"{each.new:.2f}", f"{each.base:.2f}"] for each in ruling.new_calls]
-    return Grid(["calls that are new, or more frequent", "an episode", "in the base"], rows)
+def _behind_total(verdict: GateVerdict) -> TextTable:
+    rows = [
+        [each.episode, show_value(verdict.metric, each.new), show_value(verdict.metric, each.base)]
+        for each in verdict.behind_total
+    ]
+    return TextTable(["episodes that add most to the total", LABELS[verdict.metric], "the base took"], rows)
+
+
+def _new_calls(verdict: GateVerdict) -> TextTable:
+    rows = [[each.does, f"{each.new:.2f}", f"{each.base:.2f}"] for each in verdict.new_calls]
+    return TextTable(["calls that are new, or more frequent", "an episode", "in the base"], rows)
 
 
 def _example_block(call: NewCall) -> str:
-    """Indented, the code is shown as plain text."""
+    """Show a call's code as an indented block, which Markdown treats as plain text."""
     code = "\n".join(f"    {line}" for line in printable(call.example).split("\n"))
     return f"An example of {markdown_text(call.does)}:\n\n{code}" if call.example else ""
 
 
-def _more_waste(ruling: Ruling) -> list[str]:
+def _more_waste(verdict: GateVerdict) -> list[str]:
     return [
-        f"More waste. {each.finding.rstrip('.')}: {difference_words(each.difference)} an episode. "
+        f"More waste. {each.description.rstrip('.')}: {difference_words(each.difference)} an episode. "
         f"{each.remedy}".strip()
-        for each in ruling.waste
+        for each in verdict.waste
     ]
 
 
-def _read_first_links(ruling: Ruling) -> str:
+def _read_first_links(verdict: GateVerdict) -> str:
     names = (
-        ["the pair that rose most"] if len(ruling.read_first) == 1 else ["the base's episode", "the new one"]
+        ["the pair that rose most"] if len(verdict.read_first) == 1 else ["the base's episode", "the new one"]
     )
     links = []
-    for name, address in zip(names, ruling.read_first, strict=False):
+    for name, address in zip(names, verdict.read_first, strict=False):
         page, _, view = address.rpartition("#")
         links.append(f"[{name}]({quote(page)}#{view})")
     return f"Read first, in the report: {' beside '.join(links)}." if links else ""
 
 
-def _checks(gate: Gate) -> Grid:
+def _checks(gate: Gate) -> TextTable:
     rows = [
         [
             check.arm,
@@ -133,7 +142,7 @@ def _checks(gate: Gate) -> Grid:
         ]
         for check in gate.checks
     ]
-    return Grid(["arm", "metric", "change", "basis", "outcome"], rows)
+    return TextTable(["arm", "metric", "change", "basis", "outcome"], rows)
 
 
 def print_sizes(plan: GateSizes) -> None:
@@ -167,7 +176,7 @@ def print_sizes(plan: GateSizes) -> None:
         "passes with no change",
         f"catches {rise}",
     ]
-    print_grid(Grid(header, rows))
+    print_table(TextTable(header, rows))
     repeats = f", with the pilot's {plan.repeats} repeats" if plan.repeats > 1 else ""
     say(
         f"Estimated from the spread and the cost of {plural(plan.pilot_pairs, 'pilot pair')}. Failed "

@@ -1,1 +1,1 @@
-"""Reach a model, and measure each request to it: its usage, its price and how its reply ended."""
+"""Send requests to a model, and measure each one: its usage, its price and how its reply ended."""

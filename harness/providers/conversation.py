@@ -27,29 +27,29 @@ Ending = Literal[
 class ToolCall(NamedTuple):
     name: str
     arguments: Json | str
-    """Text is JSON that has not been parsed, unless the tool takes free text."""
+    """A string is unparsed JSON, unless the tool takes free text."""
     id: str = ""
     is_free_text: bool = False
     namespace: str | None = None
-    """The Responses API groups tools, such as those of one MCP server."""
+    """The tool's group in the Responses API, such as the MCP server that it belongs to."""
 
 
 class Message(NamedTuple):
     role: Role
     text: str
     images: tuple[str, ...] = ()
-    """Each as a URL, which is usually a `data:` one."""
+    """The URL of each image, usually a `data:` URL."""
     answers: str = ""
-    """In a tool's result, the id of the call."""
+    """In a tool result, the id of the call that it answers."""
     tool: str = ""
-    """In a tool's result, its name, where the API gives that."""
+    """In a tool result, the tool's name, if the API gives it."""
 
 
 @dataclass
 class Request:
     model: str | None = None
     tools: list[Json] = field(default_factory=list)
-    """As the API writes them."""
+    """The tool definitions, in the API's own format."""
     messages: list[Message] = field(default_factory=list)
     wants_stream: bool = False
     size_bytes: int = 0
@@ -60,7 +60,7 @@ class Reply:
     text: str = ""
     """The final message."""
     commentary: str = ""
-    """Whatever else it wrote, apart from its reasoning."""
+    """Any other text that the model wrote, apart from its reasoning."""
     calls: list[ToolCall] = field(default_factory=list)
     ending: Ending = "answer"
     reason: str = ""
@@ -72,11 +72,11 @@ class Reply:
         return "\n\n".join(text for text in (self.commentary, self.text) if text)
 
     def token_counts(self) -> tuple[int, int]:
-        """In and out, for an API in which a reply must state them."""
+        """Return the input and output tokens, or zeros, for an API whose replies must state them."""
         return (self.usage.input_tokens or 0, self.usage.output_tokens or 0) if self.usage else (0, 0)
 
     def ended(self, reason: object, endings: dict[str, Ending]) -> "Reply":
-        """Set the ending: the one that the API's `reason` stands for, or else what the content shows."""
+        """Set `ending` from the API's stop `reason`, or from the content if `endings` lacks that."""
         self.reason = self.reason or str(reason)
         if isinstance(reason, str) and reason in endings:
             self.ending = endings[reason]

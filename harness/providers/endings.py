@@ -1,17 +1,20 @@
-"""The one table of how a request to a model can end, and whose outcome that is.
+"""Classify how a model request ended, and decide whether the agent or the provider is responsible.
 
-What the conversation brought about is scored, or the wordier arm would lose its worst episodes.
+A failure that the conversation caused, such as a full context, is scored. Otherwise the wordier arm would
+have its worst episodes excused.
 """
 
 import json
 import re
 
-from ..errors import BimodeError, Declined, EpisodeError, OutOfBudget
+from bimode.base.errors import BimodeError
+
+from ..errors import Declined, EpisodeError, OutOfBudget
 from .conversation import Ending, Reply
 
 MAX_REASON_CHARS = 1000
 UNANSWERED: tuple[Ending, ...] = ("too-long", "outage", "rejected", "unusable")
-"""The model took no turn."""
+"""The endings in which the model gave no reply at all."""
 
 # Most providers give these no code of their own, so they are known by their words.
 _TOO_LONG = re.compile(
@@ -31,14 +34,17 @@ _NO_CREDIT = re.compile(
     re.I,
 )
 _TOO_LARGE_FOR_THE_RATE = re.compile(r"request too large", re.I)
-_OF_IMAGES = re.compile(
+_ABOUT_IMAGES = re.compile(
     r"(support|accept).{0,40}(image|vision)|(image|multi-?modal).{0,40}not supported", re.I
 )
-_OF_THE_RESPONSES_API = re.compile(r"v1/responses|Responses API", re.I)
+_ABOUT_RESPONSES_API = re.compile(r"v1/responses|Responses API", re.I)
 
 
 def failure(status: int | None, said: object) -> Reply:
-    """An error as a reply. It has no `status` if it came inside a reply that had begun."""
+    """Describe a provider's error as a reply.
+
+    `status` is None if the error came in the middle of a stream.
+    """
     text = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
     reason = " ".join(text.split())[:MAX_REASON_CHARS]
     return Reply(ending=_ending_of(status, text), reason=f"HTTP {status}: {reason}" if status else reason)
@@ -61,9 +67,10 @@ def _ending_of(status: int | None, text: str) -> Ending:
 
 
 def outcome(reply: Reply, model: str, is_first: bool, has_ever_answered: bool) -> Exception | None:
-    """What to raise if an episode's conversation ends with this reply. None if it is an answer or can go on.
+    """Return the exception to raise if the conversation ends with this reply, or None if the reply is usable.
 
-    `is_first` says that the model has taken no turn in this episode.
+    `is_first` means that the model has not yet replied in this episode. `has_ever_answered` covers the whole
+    run.
     """
     reason = reply.reason
     match reply.ending:
@@ -82,7 +89,7 @@ def outcome(reply: Reply, model: str, is_first: bool, has_ever_answered: bool) -
             return OutOfBudget(f"the conversation is too long for the model: {reason}")
         case "outage":
             return EpisodeError("provider", f"{model} failed: {reason}")
-        case "rejected" if has_ever_answered and not _OF_IMAGES.search(reason):
+        case "rejected" if has_ever_answered and not _ABOUT_IMAGES.search(reason):
             return EpisodeError("provider", f"{model} refused a request: {reason}")
         case "rejected" | "unusable":
             return BimodeError(f"{model} cannot be used: {reason}\n{_advice(reason)}")
@@ -90,9 +97,9 @@ def outcome(reply: Reply, model: str, is_first: bool, has_ever_answered: bool) -
 
 
 def _advice(reason: str) -> str:
-    if _OF_IMAGES.search(reason):
+    if _ABOUT_IMAGES.search(reason):
         return "If it takes no images, give the llm agent `vision = false` under [options]."
-    if _OF_THE_RESPONSES_API.search(reason):
+    if _ABOUT_RESPONSES_API.search(reason):
         return "It needs the Responses API. Write its name after `openai-responses:`."
     if _NO_CREDIT.search(reason):
         return "The account's credit or quota is spent. Run the same command again once there is more."

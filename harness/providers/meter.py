@@ -1,120 +1,93 @@
-"""The one path of every request to a model: admit it, send it, retry an outage, and record the reply.
+"""The path that every model request takes: check the budget, send it, retry an outage, and record the reply.
 
-A client library uses it as its transport, and a program reaches it through proxy.py.
+The llm agent and the judge use a meter as their HTTP transport. An agent program reaches it through proxy.py.
 """
 
 import asyncio
-import json
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from importlib import import_module
-from typing import NoReturn
 
 import httpx2
 
-from ..errors import BimodeError, EpisodeError, warn_once
+from bimode.base.errors import BimodeError
+
+from ..errors import EpisodeError, warn_once
 from ..record import Usage
+from .account import Account, Exchange
 from .apis import Api, api_at
 from .conversation import Json, Reply, Request
-from .endings import UNANSWERED, failure, outcome
-from .upstream import Upstream, back_off
+from .endings import UNANSWERED, outcome
+from .upstream import Outage, Upstream
+from .wire import (
+    EVENT_STREAM,
+    client_has_left,
+    end_to_end_headers,
+    is_stream,
+    json_objects,
+    network_failure,
+    read_reply,
+    read_request,
+    read_streamed_reply,
+)
 
-MOST_FAILURES_IN_A_ROW = 10
-"""Of those that a program is left to deal with."""
+MAX_FAILURES_IN_A_ROW = 10
+"""A program may handle rejected requests itself, but this many in a row end the episode."""
 LAST_REPLIES_S = 3
-"""How long a reply that nobody waits for any more may take to state its usage."""
-CLIENT_HAS_LEFT = "bimode.client_has_left"
-"""A request's extension: a coroutine function that says whether its client has stopped waiting."""
-EVENT_STREAM = "text/event-stream"
-_MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
-_OF_ONE_CONNECTION = {"connection", "keep-alive", "transfer-encoding", "content-encoding", "content-length"}
-
-
-@dataclass
-class Exchange:
-    """One try of one request. Its moments are on the wall clock."""
-
-    request: Request
-    is_main: bool
-    """False for a request with no tools beside a conversation that has them, such as one for a title."""
-    began: float
-    ended: float = 0
-    reply: Reply = field(default_factory=Reply)
-    usage: Usage = field(default_factory=Usage)
-
-
-class Account:
-    """Whoever pays for the requests. What a method raises ends all further requests."""
-
-    def admit(self, request: Request, arrived: float) -> None:
-        """Before a request is sent."""
-
-    def record(self, exchange: Exchange) -> None:
-        """After each try, however it ended, and before the client has the end of the reply."""
-
-    def leave_out(self, since: float, until: float) -> None:
-        """This time was ours or an outage's, and not the model's."""
-
-
-class Bill(Account):
-    """For requests that belong to no episode."""
-
-    def __init__(self) -> None:
-        self.cost_usd: float | None = 0.0
-        """None once a request's cost is not known."""
-
-    def record(self, exchange: Exchange) -> None:
-        cost = exchange.usage.cost_usd
-        if cost is None and not exchange.usage.failed:
-            self.cost_usd = None
-        elif self.cost_usd is not None:
-            self.cost_usd += cost or 0
+"""When an episode ends, how long to wait for unfinished replies, whose last event states their usage."""
 
 
 class Meter(httpx2.AsyncBaseTransport):
-    """With `holds_streams`, a stream is handed over only once it is whole, so a broken one is retried too."""
+    """An HTTP transport that measures model requests, and reports them to an account.
 
-    def __init__(self, upstream: Upstream, account: Account, holds_streams: bool = False) -> None:
-        self.upstream, self.client = upstream, upstream.client()
+    With `buffers_streams`, a stream reaches the client only once it is complete, so a broken one can be
+    retried.
+    """
+
+    def __init__(self, upstream: Upstream, account: Account, buffers_streams: bool = False) -> None:
+        self.upstream = upstream
+        self.client = upstream.client()
         self.stopped_by: Exception | None = None
+        """The error that ended the episode. Once it is set, every further request raises it."""
         self.last: Exchange | None = None
-        """The latest of the main conversation."""
-        self.awaited = 0
-        """How many requests have not begun to be answered. Their time may yet turn out to be an outage's."""
-        self._account, self._holds_streams = account, holds_streams
+        """The latest exchange of the main conversation."""
+        self.pending_requests = 0
+        """How many requests are still waiting for their reply to begin."""
+        self._account = account
+        self._buffers_streams = buffers_streams
         self._failures_in_a_row = 0
-        self._has_seen_tools = self._has_taken_a_turn = False
+        self._has_seen_tools = False
+        self._has_taken_a_turn = False
         self._streams: set[asyncio.Task[None]] = set()
 
     def outcome(self, reply: Reply) -> Exception | None:
-        """What to raise if the conversation ends with this reply."""
+        """Return the exception to raise if the conversation ends with this reply, or None if it is usable."""
         name = self.upstream.model or "The agent's model"
         return outcome(reply, name, not self._has_taken_a_turn, self.upstream.has_answered)
 
     def warm_up(self) -> None:
-        """Import what reads and prices usage now, so that no request waits for it."""
+        """Import the price list now, so that the first request does not wait for it."""
         import_module("genai_prices.data")
 
-    async def handle_async_request(self, asked: httpx2.Request) -> httpx2.Response:
+    async def handle_async_request(self, outgoing: httpx2.Request) -> httpx2.Response:
         if self.stopped_by:
             raise self.stopped_by
-        arrived, api = time.time(), api_at(asked.method, asked.url.path)
-        await asked.aread()
-        asked.extensions |= {"timeout": self.client.timeout.as_dict()}
+        arrived, api = time.time(), api_at(outgoing.method, outgoing.url.path)
+        await outgoing.aread()
+        outgoing.extensions |= {"timeout": self.client.timeout.as_dict()}
         if api is None:
-            return await self.client.send(asked, stream=True)
-        self.awaited += 1
+            return await self.client.send(outgoing, stream=True)
+        self.pending_requests += 1
         try:
             with self._stopping_on_error():
-                request = read_request(api, asked)
+                request = read_request(api, outgoing)
                 if request.tools and not self._has_seen_tools:
                     self._has_seen_tools, self._has_taken_a_turn = True, False
                 self._account.admit(request, arrived)
-                return await self._answered(api, asked, request, arrived)
+                return await self._send_with_retries(api, outgoing, request, arrived)
         finally:
-            self.awaited -= 1
+            self.pending_requests -= 1
 
     @contextmanager
     def _stopping_on_error(self) -> Iterator[None]:
@@ -124,70 +97,83 @@ class Meter(httpx2.AsyncBaseTransport):
             self.stopped_by = self.stopped_by or error
             raise
 
-    async def _answered(
-        self, api: Api, asked: httpx2.Request, request: Request, since: float
+    async def _send_with_retries(
+        self, api: Api, outgoing: httpx2.Request, request: Request, arrived: float
     ) -> httpx2.Response:
-        is_main, tries = bool(request.tools) or not self._has_seen_tools, 0
-        # Nothing waits for a side request, so its outage takes no time from the agent.
-        leave_out = self._account.leave_out if is_main else lambda since, until: None
-        while True:
-            leave_out(since, time.time())
-            exchange, error, response = Exchange(request, is_main, time.time()), None, httpx2.Response(502)
-            try:
-                async with asyncio.timeout(self.upstream.timeout_s):
-                    response = await self.client.send(asked, stream=True)
-                    is_passed_on = (
-                        response.is_success and _is_stream(response, request) and not self._holds_streams
-                    )
-                    if is_passed_on and not await client_has_left(asked):
-                        return self._passed_on(api, response, exchange)
-                    await response.aread()
-                exchange.reply = _read_reply(api, response, request)
-            except (httpx2.RequestError, TimeoutError) as lost:
-                await response.aclose()
-                error, exchange.reply, response = lost, _outage(lost), httpx2.Response(502)
-            if await client_has_left(asked):
-                exchange.reply.ending, exchange.reply.reason = (
-                    "outage",
-                    "the program stopped waiting for its reply",
-                )
-                self._record(exchange, response.headers)
+        """Send the request until it meets no outage. Failed tries and pauses are taken off the clock.
+
+        The agent does not wait for a side request, so the clock keeps running during the outage of one.
+        """
+        is_main = self._is_main(request)
+        lost_since = arrived
+        tries = 0
+
+        async def try_once() -> httpx2.Response:
+            nonlocal lost_since, tries
+            if tries and await client_has_left(outgoing):
                 return httpx2.Response(408)
+            tries += 1
+            if is_main:
+                self._account.leave_out(lost_since, time.time())
+            lost_since = time.time()
+            return await self._send(api, outgoing, Exchange(request, is_main, began=lost_since))
+
+        try:
+            return await self.upstream.retrying()(try_once)
+        except Outage as outage:
+            if not is_main:
+                return self._copy_for_client(outage.response)
+            self._account.leave_out(lost_since, time.time())
+            raise self._error_after(outage, tries) from None
+
+    async def _send(self, api: Api, outgoing: httpx2.Request, exchange: Exchange) -> httpx2.Response:
+        """Send the request once, and record the result. Raises Outage if it is worth trying again."""
+        response = httpx2.Response(502)
+        network_error = None
+        try:
+            async with asyncio.timeout(self.upstream.timeout_s):
+                response = await self.client.send(outgoing, stream=True)
+                can_stream = response.is_success and is_stream(response, exchange.request)
+                if can_stream and not self._buffers_streams and not await client_has_left(outgoing):
+                    return self._stream_to_client(api, response, exchange)
+                await response.aread()
+            exchange.reply = read_reply(api, response, exchange.request)
+        except (httpx2.RequestError, TimeoutError) as error:
+            await response.aclose()
+            response = httpx2.Response(502)
+            network_error = error
+            exchange.reply = network_failure(error)
+        if await client_has_left(outgoing):
+            exchange.reply.ending = "outage"
+            exchange.reply.reason = "the program stopped waiting for its reply"
             self._record(exchange, response.headers)
-            if exchange.reply.ending != "outage":
-                self._stop_if_hopeless(exchange, response.status_code)
-                return self._handed_over(response)
-            since, tries = exchange.began, tries + 1
-            if not self.upstream.may_retry(tries, error):
-                if not is_main:
-                    return self._handed_over(response)
-                leave_out(since, time.time())
-                self._give_up(exchange.reply, tries, error)
-            await back_off(tries, response.headers)
-            if await client_has_left(asked):
-                return httpx2.Response(408)
+            return httpx2.Response(408)
+        self._record(exchange, response.headers)
+        if exchange.reply.ending == "outage":
+            raise Outage(exchange.reply.reason, response, network_error)
+        self._stop_if_fatal(exchange, response.status_code)
+        return self._copy_for_client(response)
 
-    def _give_up(self, reply: Reply, tries: int, error: Exception | None) -> NoReturn:
+    def _error_after(self, outage: Outage, tries: int) -> Exception:
+        """A server that was never reached stops the run. Any other lasting outage ends only the episode."""
         name = self.upstream.model or "The agent's model"
-        if isinstance(error, httpx2.ConnectError | httpx2.ProxyError) and not self.upstream.has_answered:
-            raise BimodeError(
-                f"{name} cannot be reached: {reply.reason}\nCheck the base URL and the network."
-            )
-        raise EpisodeError("provider", f"{name} failed on try {tries}: {reply.reason}")
+        is_unreachable = isinstance(outage.network_error, httpx2.ConnectError | httpx2.ProxyError)
+        if is_unreachable and not self.upstream.has_answered:
+            return BimodeError(f"{name} cannot be reached: {outage}\nCheck the base URL and the network.")
+        return EpisodeError("provider", f"{name} failed on try {tries}: {outage}")
 
-    def _stop_if_hopeless(self, exchange: Exchange, status: int) -> None:
-        """A program may shorten its context, renew its login, or do without a side request."""
-        reply = exchange.reply
-        may_recover = status in (401, 403, 404) and not exchange.request.tools
-        may_recover |= status == 401 and self.upstream.takes_a_login
-        is_hopeless = reply.ending == "unusable" and not may_recover
-        if (is_hopeless or self._failures_in_a_row >= MOST_FAILURES_IN_A_ROW) and (
-            error := self.outcome(reply)
-        ):
+    def _stop_if_fatal(self, exchange: Exchange, status: int) -> None:
+        """Raise unless the program could recover, by shortening its context or renewing its login."""
+        is_refused_side_request = status in (401, 403, 404) and not exchange.request.tools
+        may_renew_login = status == 401 and self.upstream.uses_own_login
+        is_fatal = exchange.reply.ending == "unusable" and not (is_refused_side_request or may_renew_login)
+        keeps_failing = self._failures_in_a_row >= MAX_FAILURES_IN_A_ROW
+        if (is_fatal or keeps_failing) and (error := self.outcome(exchange.reply)):
             raise error
 
     def _record(self, exchange: Exchange, headers: httpx2.Headers) -> None:
-        exchange.ended, request, reply = time.time(), exchange.request, exchange.reply
+        exchange.ended = time.time()
+        request, reply = exchange.request, exchange.reply
         is_unanswered = reply.ending in UNANSWERED
         if reply.ending not in ("answer", "calls"):
             reply.reason = self.upstream.redact(reply.reason)
@@ -206,10 +192,12 @@ class Meter(httpx2.AsyncBaseTransport):
         if is_unanswered:
             self._failures_in_a_row += 1
         else:
-            self.upstream.has_answered, self._failures_in_a_row = True, 0
-            self._has_taken_a_turn |= self._is_still_main(exchange)
-        if self._is_still_main(exchange):
+            self.upstream.has_answered = True
+            self._failures_in_a_row = 0
+        # `exchange.is_main` may be out of date: a side request can be sent before the first one with tools.
+        if self._is_main(request):
             self.last = exchange
+            self._has_taken_a_turn |= not is_unanswered
         if self.upstream.prices and not (is_unanswered or reply.usage):
             warn_once(
                 "The server reported no usage for a request, so tokens are estimated and there is no cost. "
@@ -217,55 +205,63 @@ class Meter(httpx2.AsyncBaseTransport):
             )
         self._account.record(exchange)
 
-    def _is_still_main(self, exchange: Exchange) -> bool:
-        """A side request may have been sent before the first one that offered tools."""
-        return bool(exchange.request.tools) or not self._has_seen_tools
+    def _is_main(self, request: Request) -> bool:
+        """A request without tools is a side request, if any earlier request has offered tools."""
+        return bool(request.tools) or not self._has_seen_tools
 
-    def _handed_over(self, response: httpx2.Response) -> httpx2.Response:
+    def _copy_for_client(self, response: httpx2.Response) -> httpx2.Response:
         content = response.content
         if not response.is_success:  # An error may quote the key.
             content = self.upstream.redact(response.text).encode()
-        return httpx2.Response(response.status_code, headers=end_to_end(response.headers), content=content)
+        return httpx2.Response(
+            response.status_code, headers=end_to_end_headers(response.headers), content=content
+        )
 
-    def _passed_on(self, api: Api, response: httpx2.Response, exchange: Exchange) -> httpx2.Response:
-        """The stream is read to its end even if the client leaves, since the end has the usage."""
+    def _stream_to_client(self, api: Api, response: httpx2.Response, exchange: Exchange) -> httpx2.Response:
+        """Pass a stream on as it arrives.
+
+        It is read to its end even if the client leaves, to get the usage.
+        """
         chunks: asyncio.Queue[bytes | None] = asyncio.Queue()
 
         async def queued() -> AsyncIterator[bytes]:
             while (chunk := await chunks.get()) is not None:
                 yield chunk
 
-        task = asyncio.create_task(self._follow(api, response, exchange, chunks))
+        task = asyncio.create_task(self._read_stream(api, response, exchange, chunks))
         self._streams.add(task)
         task.add_done_callback(self._streams.discard)
-        return httpx2.Response(response.status_code, headers=end_to_end(response.headers), content=queued())
+        return httpx2.Response(
+            response.status_code, headers=end_to_end_headers(response.headers), content=queued()
+        )
 
-    async def _follow(
+    async def _read_stream(
         self, api: Api, response: httpx2.Response, exchange: Exchange, chunks: asyncio.Queue[bytes | None]
     ) -> None:
+        """Queue the stream's chunks, and record the reply before the client gets its last event."""
+
         async def passed_on_once_read() -> AsyncIterator[bytes]:
             async for chunk in response.aiter_bytes():
                 yield chunk
                 chunks.put_nowait(chunk)
 
         def record() -> None:
-            exchange.reply = _joined_reply(api, events)
+            exchange.reply = read_streamed_reply(api, events)
             with self._stopping_on_error():
                 self._record(exchange, response.headers)
-                self._stop_if_hopeless(exchange, response.status_code)
+                self._stop_if_fatal(exchange, response.status_code)
 
         events: list[Json] = []
         copy = httpx2.Response(200, headers={"content-type": EVENT_STREAM}, content=passed_on_once_read())
         copy.request = response.request
-        with suppress(Exception):  # It is in `stopped_by`.
+        with suppress(Exception):  # `record` has kept it in `stopped_by`.
             try:
                 with suppress(httpx2.RequestError):
                     async for event in httpx2.EventSource(copy, max_event_size=None):
-                        events += (parsed := _objects([event]))
-                        is_last = event.data == "[DONE]" or any(
-                            e.get("type") in api.last_events for e in parsed
-                        )
-                        if is_last and not exchange.ended:
+                        parsed = json_objects([event])
+                        events += parsed
+                        has_last_type = any(each.get("type") in api.last_events for each in parsed)
+                        if (has_last_type or event.data == "[DONE]") and not exchange.ended:
                             record()
             finally:
                 try:
@@ -282,66 +278,3 @@ class Meter(httpx2.AsyncBaseTransport):
                 task.cancel()
             await asyncio.gather(*unfinished, return_exceptions=True)
         await self.client.aclose()
-
-
-async def client_has_left(asked: httpx2.Request) -> bool:
-    return CLIENT_HAS_LEFT in asked.extensions and bool(await asked.extensions[CLIENT_HAS_LEFT]())
-
-
-def end_to_end(headers: httpx2.Headers) -> list[tuple[str, str]]:
-    """A reply's headers, without those that describe how its body came to us."""
-    return [(name, value) for name, value in headers.multi_items() if name not in _OF_ONE_CONNECTION]
-
-
-def read_request(api: Api, asked: httpx2.Request) -> Request:
-    """One that cannot be read is still sent, and its server says what is wrong with it."""
-    request, content = Request(), asked.content
-    with suppress(*_MISSHAPEN, httpx2.DecodingError):
-        if encoding := asked.headers.get("content-encoding"):
-            content = httpx2.Response(200, headers={"content-encoding": encoding}, content=content).content
-        request = api.read_request(json.loads(content), asked.url.path)
-    request.model = request.model if isinstance(request.model, str) else None
-    request.size_bytes = len(content)
-    return request
-
-
-def _is_stream(response: httpx2.Response, request: Request) -> bool:
-    kind: str | None = response.headers.get("content-type")  # ChatGPT's server may state none.
-    return request.wants_stream if kind is None else kind.lower().startswith(EVENT_STREAM)
-
-
-def _read_reply(api: Api, response: httpx2.Response, request: Request) -> Reply:
-    if not response.is_success:
-        reply = failure(response.status_code, response.text or response.reason_phrase)
-        with suppress(*_MISSHAPEN):  # Some servers bill a request that has failed, and say so.
-            reply.usage = api.read_reply(response.json()).usage
-        return reply
-    if _is_stream(response, request):
-        response.headers["content-type"] = EVENT_STREAM
-        return _joined_reply(api, _objects(list(httpx2.EventSource(response, max_event_size=None))))
-    try:
-        return api.read_reply(response.json())
-    except _MISSHAPEN:
-        return Reply(ending="rejected", reason=f"its reply is not in the API's format: {response.text[:300]}")
-
-
-def _joined_reply(api: Api, events: list[Json]) -> Reply:
-    with suppress(*_MISSHAPEN):
-        if api.join:
-            return api.read_reply(api.join(events))
-    return Reply(ending="rejected", reason=f"its stream is not in the API's format: {str(events[-1:])[:300]}")
-
-
-def _objects(events: list[httpx2.ServerSentEvent]) -> list[Json]:
-    found = []
-    for event in events:
-        with suppress(ValueError, RecursionError):  # Such as `[DONE]`.
-            found.append(json.loads(event.data))
-    return [each for each in found if isinstance(each, dict)]
-
-
-def _outage(error: Exception) -> Reply:
-    hung = isinstance(error, TimeoutError | httpx2.TimeoutException)
-    return Reply(
-        ending="outage", reason="no reply came in time" if hung else f"the connection failed: {error}"
-    )

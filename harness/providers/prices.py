@@ -1,24 +1,26 @@
-"""Price a request: by the config's price, else by what was billed, else by genai-prices' bundled list."""
+"""Price a request: by the experiment's prices, else by what was billed, else by genai-prices' list."""
 
 import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from ..errors import UsageError, warn_once
+from bimode.base.errors import UsageError
+
+from ..errors import warn_once
 from ..experiment.settings import Budget, Price
 from ..record import Usage
-from .services import SERVICES, maker_of, service_at, split_model
+from .services import SERVICES, provider_of, service_at, split_model
 
 Name = tuple[str | None, str]
-"""A model's prefix, if it has one, and its own name."""
+"""A model's provider prefix, if it has one, and the rest of its name."""
 
 
 class Prices:
-    """Wherever it takes a `model`, that is the run's. A request's own names for its model come first."""
+    """Prices requests. A `model` argument is the experiment's model, used only if the request names none."""
 
     def __init__(self, overrides: Mapping[str, Price], base_url: str | None = None) -> None:
         named = ((split_model(model), price) for model, price in overrides.items())
-        self._overrides = {(maker_of(prefix), name): price for (prefix, name), price in named}
+        self._overrides = {(provider_of(prefix), name): price for (prefix, name), price in named}
         self._base_url = base_url
 
     def known(self, model: str | None) -> bool:
@@ -37,7 +39,10 @@ class Prices:
             )
 
     def priced(self, usage: Usage, model: str | None = None) -> Usage:
-        """One request with its cost. A sum of requests would wrongly reach a long-context tier."""
+        """Return one request's usage with its cost.
+
+        Do not pass a sum, which could reach a long-context price tier.
+        """
         if usage.input_tokens is None or usage.output_tokens is None:
             return usage
         cost = self.cost(usage, model)
@@ -59,6 +64,7 @@ class Prices:
         return next((cost for cost in listed if cost is not None), None)
 
     def configured_cost(self, usage: Usage, model: str | None) -> float | None:
+        """Return the cost at the experiment's own prices, or None if it gives none for this model."""
         price = next(filter(None, map(self._override, _names(usage, model))), None)
         if price is None or usage.input_tokens is None or usage.output_tokens is None:
             return None
@@ -71,9 +77,12 @@ class Prices:
         ) / 1e6
 
     def _override(self, model: Name) -> Price | None:
-        """A name without a prefix stands for that model at any provider, on either side."""
+        """Find the experiment's price for a model.
+
+        A name without a prefix matches that model at any provider.
+        """
         prefix, name = model
-        if price := self._overrides.get((maker_of(prefix), name)) or self._overrides.get((None, name)):
+        if price := self._overrides.get((provider_of(prefix), name)) or self._overrides.get((None, name)):
             return price
         of_any = [price for (_, other), price in self._overrides.items() if other == name]
         return of_any[0] if prefix is None and len(of_any) == 1 else None
@@ -108,7 +117,7 @@ class Prices:
 
 
 def _names(usage: Usage, model: str | None) -> list[Name]:
-    """The model that was asked for, and then the one that was served."""
+    """Return the model that was asked for and then the one that answered, each with its provider prefix."""
     runs_prefix = split_model(model or "")[0]
     names = list(filter(None, (usage.asked_for, usage.model))) or list(filter(None, [model]))
     # Claude Code takes the size of the context after a name, as in `sonnet[1m]`.

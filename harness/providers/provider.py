@@ -1,4 +1,4 @@
-"""A model behind its provider's own client library, with settings that the provider knows."""
+"""Set up a model's client in Pydantic AI, for the llm agent and the judge."""
 
 import asyncio
 import os
@@ -15,12 +15,14 @@ from pydantic_ai.profiles.anthropic import ANTHROPIC_THINKING_BUDGET_MAP
 from pydantic_ai.providers import infer_provider_class
 from pydantic_ai.settings import ModelSettings
 
-from bimode.tasks.validation import suggest
+from bimode.base.errors import BimodeError, UsageError
+from bimode.base.validation import suggest
 
-from ..errors import BimodeError, Declined, EpisodeError, OutOfBudget, UsageError, require_extra
+from ..errors import Declined, EpisodeError, OutOfBudget, require_extra
 from ..experiment import Experiment
-from .connection import Connection, send_through
-from .meter import Account, Bill, Meter
+from .account import Account, Bill
+from .client import ModelClient, send_through
+from .meter import Meter
 from .prices import Prices
 from .services import destination, find_route
 from .upstream import REQUEST_TIMEOUT_S, Upstream
@@ -30,7 +32,7 @@ _CACHE_ONLY_IF_ASKED = ("anthropic", "bedrock", "openrouter")
 
 
 class Provider:
-    """Raises UsageError if the settings cannot work. It makes no request until it is asked to."""
+    """A configured model. Creating one sends nothing, and raises UsageError for wrong settings."""
 
     def __init__(
         self,
@@ -40,8 +42,8 @@ class Provider:
         experiment: Experiment,
         settings: Mapping[str, Any],
     ) -> None:
-        self.model, self._route = model, find_route(model, base_url, key_variable)
-        route = self._route
+        self.model = model
+        self._route = route = find_route(model, base_url, key_variable)
         require_extra(route.service.extra)
         self.prices = Prices(experiment.prices, base_url)
         try:
@@ -64,9 +66,10 @@ class Provider:
         self.takes_images = built.profile.get("supports_image_input", True)
 
     def _defaults(self, built: Model, given: Mapping[str, Any]) -> dict[str, object]:
-        """Anthropic counts only the tokens that are written, so a reply there has the model's own cap.
+        """Return the model settings that apply unless the user overrides them.
 
-        Bedrock holds back the whole cap from the account's quota while a request runs.
+        Only Bedrock gets a cap on output tokens, because it reserves the whole cap from the account's quota
+        while a request runs. Elsewhere a reply has the model's own cap.
         """
         defaults: dict[str, object] = {}
         if "max_retries" not in built.unsupported_settings:
@@ -82,7 +85,7 @@ class Provider:
         return defaults
 
     def _refuse_unknown(self, settings: Mapping[str, Any], built: Model) -> None:
-        """Pydantic AI passes over a setting that it does not know."""
+        """Raise UsageError for an unknown model setting, which Pydantic AI would silently ignore."""
         module, name = self._route.service.settings.split(".")
         listed = getattr(import_module(f"pydantic_ai.models.{module}"), name).__optional_keys__
         known = sorted(listed - built.unsupported_settings)
@@ -103,21 +106,22 @@ class Provider:
         return infer_model(f"{prefix}:{name}", lambda _: provider)
 
     @contextmanager
-    def connect(self, account: Account, tools: Sequence[Mapping[str, Any]] = ()) -> Iterator[Connection]:
-        meter = Meter(self.upstream, account, holds_streams=True)
+    def connect(self, account: Account, tools: Sequence[Mapping[str, Any]] = ()) -> Iterator[ModelClient]:
+        meter = Meter(self.upstream, account, buffers_streams=True)
         model = self._build(httpx2.AsyncClient(transport=meter, timeout=None))
         with asyncio.Runner() as runner:
             if self._route.prefix == "bedrock":
                 send_through(meter, cast(Any, model).client, runner.get_loop())
             try:
-                yield Connection(model, self._settings, tools, meter, account, runner)
+                yield ModelClient(model, self._settings, tools, meter, account, runner)
             finally:
                 runner.run(meter.aclose())
 
-    def try_out(self) -> float | None:
-        """Ask for one word, and return what that cost. Raises BimodeError if the model cannot be used."""
+    def probe(self) -> float | None:
+        """Send one tiny request, and return its cost. Raises BimodeError if the model cannot be used."""
+        bill = Bill()
         try:
-            with self.connect(bill := Bill()) as model:
+            with self.connect(bill) as model:
                 model.ask([ModelRequest([UserPromptPart("Reply with the word OK.")])])
         except (EpisodeError, OutOfBudget, Declined) as error:
             raise BimodeError(f"{self.model} cannot be used: {error}") from None

@@ -1,4 +1,4 @@
-"""Who serves a model, at what address, and with which of the user's keys."""
+"""The known model providers, and which address and key a model's name leads to."""
 
 import os
 import re
@@ -6,29 +6,29 @@ from collections.abc import Collection
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from ..errors import UsageError
+from bimode.base.errors import UsageError
 
 
 class Service(NamedTuple):
-    """One of Pydantic AI's providers, by the prefix that it has there too."""
+    """One provider. `SERVICES` lists it under the prefix that Pydantic AI uses for it."""
 
     key_variables: tuple[str, ...]
     settings: str
-    """The class under pydantic_ai.models that lists its settings."""
+    """The class under pydantic_ai.models that lists the provider's model settings."""
     price_list: str | None = None
     url_variable: str = ""
     url: str = ""
-    """Its usual base URL."""
+    """The provider's default base URL."""
     api: str = "chat"
     key_header: str = "authorization"
     models: str = ""
-    """A pattern for how the names of its own models begin."""
+    """A regular expression for the start of the names of the provider's own models."""
     login_variables: tuple[str, ...] = ()
-    """A program that is given one of these sends it in place of a key."""
+    """Variables that hold a login, which a program sends in place of a key."""
     extra: str = "llm"
     needs_key: bool = True
     states_cost: bool = False
-    """Each reply says what was billed."""
+    """True if each reply says what was billed."""
 
 
 _CHAT, _RESPONSES = "openai.OpenAIChatModelSettings", "openai.OpenAIResponsesModelSettings"
@@ -93,18 +93,21 @@ SERVICES = {
 
 
 def split_model(model: str) -> tuple[str | None, str]:
-    """The prefix, if one is named, and the model's own name, which may hold a colon too (`qwen3:8b`)."""
+    """Split a model into its provider prefix, or None, and its name.
+
+    The name may contain a colon, as `qwen3:8b` does.
+    """
     prefix, colon, name = model.partition(":")
     return (prefix.lower(), name) if colon and prefix.lower() in SERVICES else (None, model)
 
 
-def maker_of(prefix: str | None) -> str | None:
-    """`openai` for `openai-chat` too."""
-    return prefix and prefix.partition("-")[0]
+def provider_of(prefix: str | None) -> str | None:
+    """Return the prefix without its API variant: `openai` for `openai-chat`."""
+    return prefix.partition("-")[0] if prefix else prefix
 
 
 def service_at(base_url: str | None) -> str | None:
-    """The prefix that a base URL stands for by itself."""
+    """Return the prefix of the provider that a base URL belongs to, if it can be recognised."""
     parts = urlsplit(base_url or "")
     host = f".{parts.hostname}".removesuffix(".")
     for prefix in ("deepseek", "openrouter"):
@@ -114,17 +117,17 @@ def service_at(base_url: str | None) -> str | None:
 
 
 def services_named_by(variables: Collection[str]) -> list[str]:
-    """The prefixes whose key, login or address is among these variables."""
+    """Return the prefix of each provider whose key, login or address is among these variables."""
     return [
         prefix
         for prefix, service in SERVICES.items()
-        if prefix == maker_of(prefix)
+        if prefix == provider_of(prefix)
         and {*service.key_variables, *service.login_variables, service.url_variable} & set(variables)
     ]
 
 
 def likely_service(name: str, variables: Collection[str]) -> str | None:
-    """Who serves a model that has no prefix, going by the variables that a program is given, and its name."""
+    """Guess the provider of a model without a prefix, from the program's variables and the model's name."""
     given = services_named_by(variables)
     if len(given) == 1:
         return given[0]
@@ -133,7 +136,7 @@ def likely_service(name: str, variables: Collection[str]) -> str | None:
 
 
 class Route(NamedTuple):
-    """The way to a model."""
+    """Where a model's requests go, and with which key."""
 
     prefix: str
     name: str
@@ -141,7 +144,7 @@ class Route(NamedTuple):
     key_variable: str
     key: str
     problem: str = ""
-    """What is wrong with the key. It is told last, so that a machine without one can check the rest."""
+    """What is wrong with the key. It is raised late, so that a dry run can check the rest without a key."""
 
     @property
     def service(self) -> Service:
@@ -152,10 +155,12 @@ class Route(NamedTuple):
         return destination(self.key_variable if self.key else None, self.base_url)
 
 
-def find_route(model: str, base_url: str | None, key_variable: str | None, usual: str | None = None) -> Route:
-    """`usual` is the prefix that a model has if it names none."""
+def find_route(
+    model: str, base_url: str | None, key_variable: str | None, default_prefix: str | None = None
+) -> Route:
+    """Find the address and the key for a model. `default_prefix` applies if the model has no prefix."""
     prefix, name = split_model(model)
-    if not (usual or (name and (prefix or base_url))):
+    if not (default_prefix or (name and (prefix or base_url))):
         raise UsageError(
             f"Cannot tell who serves the model {model!r}. Write openai:NAME, or give the base URL of an "
             f"OpenAI-compatible server. The other prefixes are {', '.join(list(SERVICES)[1:])}."
@@ -163,8 +168,8 @@ def find_route(model: str, base_url: str | None, key_variable: str | None, usual
     variables: tuple[str, ...] = ()
     if prefix is None or (prefix == "openai" and base_url):
         # Nearly every other server speaks Chat Completions alone, and is given its key as OpenAI's.
-        usual = usual or "openai-chat"
-        prefix, variables = service_at(base_url) or usual, SERVICES[usual].key_variables
+        default_prefix = default_prefix or "openai-chat"
+        prefix, variables = service_at(base_url) or default_prefix, SERVICES[default_prefix].key_variables
     service = SERVICES[prefix]
     variables = (key_variable,) if key_variable else service.key_variables + variables
     variable = next((each for each in variables if os.environ.get(each, "").strip()), variables[0])
@@ -178,5 +183,5 @@ def find_route(model: str, base_url: str | None, key_variable: str | None, usual
 
 
 def destination(key_variable: str | None, url: str) -> str:
-    """What a run says of a key before it starts."""
+    """Describe where a key is sent. A run prints this before it starts."""
     return f"{key_variable or 'no key'} goes to {urlsplit(url).netloc.rpartition('@')[2]}"

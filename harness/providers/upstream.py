@@ -1,4 +1,4 @@
-"""The far end of a meter: where requests go, and what is known of it across episodes."""
+"""The server behind a meter: how to reach it, and when to retry a request to it."""
 
 import asyncio
 import email.utils
@@ -7,58 +7,89 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import cast
 
 import httpx2
+import tenacity
 
-from ..storage.redaction import Placeholders
+from ..storage.redaction import Redactor
 from .prices import Prices
 
 BACKOFF_S: Sequence[float] = (1, 2, 4, 8, 16, 32, 60)
+"""The pause before each retry. Its length is the number of retries."""
 LONGEST_BACKOFF_S = 300
 REQUEST_TIMEOUT_S = 600
 TRIES_WITHOUT_A_REPLY = 3
-"""For a request that hangs, and for a server that has never been reached."""
+"""A lower limit on tries, for a request that hangs and for a server that has never been reached."""
+
+
+class Outage(Exception):
+    """A request failed in a way that may pass, such as a rate limit or a lost connection."""
+
+    def __init__(self, reason: str, response: httpx2.Response, network_error: Exception | None) -> None:
+        super().__init__(reason)
+        self.response = response
+        self.network_error = network_error
 
 
 @dataclass
 class Upstream:
+    """One model's server. The same object serves all of a worker's episodes."""
+
     model: str | None
-    """As the run names it."""
+    """The model's name, as the experiment gives it."""
     prices: Prices | None = None
-    """None if no provider answers, so that a reply's usage is made up and is not kept."""
+    """None for an external or replayed model. Its usage figures are made up, and are not kept."""
     timeout_s: float | None = None
     keys: Mapping[str, str] = field(default_factory=dict)
-    """What must stay out of the record, by name."""
+    """The keys to redact from errors and records, by name."""
     transport: httpx2.AsyncBaseTransport | None = None
-    """What answers in place of the network."""
-    takes_a_login: bool = False
-    """The program sends a login of its own, which it may renew when that is refused."""
+    """If set, this answers the requests in place of the network."""
+    uses_own_login: bool = False
+    """True if the program sends its own login, which it may renew after a 401."""
     has_answered: bool = False
-    """Until it has, a rejection means wrong settings."""
+    """True once any request has succeeded. Until then, a rejection is taken to mean wrong settings."""
 
     def client(self) -> httpx2.AsyncClient:
-        """It follows no redirect, which would take the key elsewhere."""
+        """Make an HTTP client. It follows no redirects, since one could send the key to another host."""
         limits = httpx2.Limits(max_connections=None)
         return httpx2.AsyncClient(transport=self.transport, timeout=self.timeout_s, limits=limits)
 
     def redact(self, text: str) -> str:
-        return Placeholders(keys=self.keys).redact(text)
+        return Redactor(keys=self.keys).redact(text)
 
-    def may_retry(self, tries: int, error: Exception | None) -> bool:
-        """After an outage. `error` is the network's, if no reply came."""
+    def retrying(self) -> tenacity.AsyncRetrying:
+        """Return the policy that retries an `Outage`, and raises the last one when it gives up."""
+        return tenacity.AsyncRetrying(
+            retry=tenacity.retry_if_exception_type(Outage),
+            stop=self._has_tried_enough,
+            wait=_pause_s,
+            sleep=asyncio.sleep,
+            reraise=True,
+        )
+
+    def _has_tried_enough(self, state: tenacity.RetryCallState) -> bool:
+        error = _outage_in(state).network_error
+        limit = len(BACKOFF_S) + 1
         hung = isinstance(error, TimeoutError | httpx2.TimeoutException)
         if hung or (error and not self.has_answered):
-            return tries < min(TRIES_WITHOUT_A_REPLY, len(BACKOFF_S) + 1)
-        return tries <= len(BACKOFF_S)
+            limit = min(limit, TRIES_WITHOUT_A_REPLY)
+        return state.attempt_number >= limit
 
 
-async def back_off(tries: int, headers: Mapping[str, str]) -> None:
-    """Wait for the longer of the server's wish and our own pause."""
-    ours = BACKOFF_S[tries - 1] * random.uniform(0.75, 1)
-    await asyncio.sleep(min(max(ours, _asked_wait_s(headers)), LONGEST_BACKOFF_S))
+def _outage_in(state: tenacity.RetryCallState) -> Outage:
+    assert state.outcome
+    return cast(Outage, state.outcome.exception())
 
 
-def _asked_wait_s(headers: Mapping[str, str]) -> float:
+def _pause_s(state: tenacity.RetryCallState) -> float:
+    """Return our own backoff, with jitter, or the server's Retry-After if that is longer."""
+    # Tenacity also asks for a pause after the last try, before it decides to stop.
+    backoff_s = BACKOFF_S[min(state.attempt_number, len(BACKOFF_S)) - 1] * random.uniform(0.75, 1)
+    return min(max(backoff_s, _retry_after_s(_outage_in(state).response.headers)), LONGEST_BACKOFF_S)
+
+
+def _retry_after_s(headers: Mapping[str, str]) -> float:
     with suppress(KeyError, ValueError):
         return float(headers["retry-after-ms"]) / 1000
     with suppress(KeyError, ValueError):

@@ -1,4 +1,4 @@
-"""The address of a view in report.html. The page's scripts read it."""
+"""Build the URL fragment that opens given episodes in report.html. The page's scripts parse it."""
 
 from urllib.parse import urlencode
 
@@ -7,7 +7,10 @@ from ..storage.folder import file_stem
 
 
 def view_address(left: Key, right: Key | None = None, call: int | None = None) -> str:
-    """`call` is an index into the left episode's calls. Without `right`, the viewer finds its pair."""
+    """Link to an episode, scrolled to the call with index `call`.
+
+    Without `right`, the viewer shows its counterpart.
+    """
     fields = {
         "left": file_stem(left),
         "right": file_stem(right) if right else None,

@@ -1,4 +1,7 @@
-"""The look that all figures and pages share. The same data give the same bytes."""
+"""The style that all figures share, and rendering figures and pages.
+
+The same data always give the same bytes.
+"""
 
 import base64
 import hashlib
@@ -40,7 +43,7 @@ class Picture(NamedTuple):
     svg: bytes
     png: bytes
     narrow_svg: bytes = b""
-    """For a phone. A figure without one scrolls sideways there."""
+    """A version for a phone's screen. A figure that has none scrolls sideways there."""
 
 
 def data_address(svg: bytes) -> str:
@@ -48,7 +51,7 @@ def data_address(svg: bytes) -> str:
 
 
 @contextmanager
-def house_style() -> Iterator[None]:
+def figure_style() -> Iterator[None]:
     with matplotlib.rc_context(), warnings.catch_warnings():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
@@ -60,10 +63,11 @@ def new_figure(height: float) -> Figure:
     return Figure(figsize=(WIDTH, height), layout="constrained")
 
 
-def short(name: str, limit: int = 36) -> str:
+def shorten(name: str, limit: int = 36) -> str:
+    """Make a name fit a figure's label, by cutting out its middle."""
     # Matplotlib copies each label into an XML comment, where a control character would break the SVG.
     name = "".join(character if character.isprintable() else "?" for character in name)
-    return name if len(name) <= limit else f"{name[: limit // 2]}…{name[1 - limit // 2 :]}"
+    return name if len(name) <= limit else f"{name[: limit // 2]}…{name[-(limit // 2 - 1) :]}"
 
 
 def save(figure: Figure, narrow_too: bool = False) -> Picture:
@@ -85,15 +89,19 @@ def save(figure: Figure, narrow_too: bool = False) -> Picture:
 
 
 def _laid_out_svg(figure: Figure) -> bytes:
-    """It is laid out once, here. Otherwise each format would lay it out, and draw it, twice."""
+    """Fix the figure's layout and render it as SVG.
+
+    Otherwise saving each format would compute the layout again.
+    """
     ConstrainedLayoutEngine().execute(figure)
     figure.set_layout_engine(None)
-    figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
     return svg.getvalue()
 
 
 def render_page(template: str, **values: Any) -> str:
-    """One HTML file that needs nothing else."""
+    """Render a template as one HTML file, with its scripts and styles inside it."""
     folder = Path(__file__).with_name("templates")
     script = "\n".join((folder / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     style = (folder / "page.css").read_text(encoding="utf-8")

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..analysis.comparison import SETTLED_PAIRS, Comparison
-from ..analysis.metrics import LABELS, TOKENS
+from ..analysis.loading import ONLY_TASK, Run
 from ..analysis.pairs import distinct, has_flag, is_estimated
-from ..analysis.run import ONLY_TASK, Run
+from ..metrics import LABELS, METRICS, TOKENS
 from ..record import (
     BYPASSED,
-    COMPARED,
     DIRECT_STATE,
     NO_ROUNDS,
     NO_SANDBOX,
@@ -21,7 +20,7 @@ from ..record import (
     REFUSED,
     RELAYED,
 )
-from ..terminal import plural, some
+from ..terminal import join_first, plural
 
 BUSY = 0.85
 
@@ -50,11 +49,11 @@ _FLAGS = {
 class Caveat(NamedTuple):
     text: str
     leads: bool = True
-    """It bears on the first sentence, and so stands on the first screen."""
+    """True if the caveat affects the headline, and so is shown right below it."""
 
 
 class Focus(NamedTuple):
-    """What the first sentence speaks of."""
+    """The arms and the metrics that the headline is about."""
 
     arms: frozenset[str] = frozenset()
     metrics: frozenset[str] = frozenset()
@@ -65,7 +64,7 @@ class Focus(NamedTuple):
 
     @property
     def is_on_time(self) -> bool:
-        return any(COMPARED[metric].unit == "seconds" for metric in self.metrics)
+        return any(METRICS[metric].unit == "seconds" for metric in self.metrics)
 
 
 def provenance(run: Run, focus: Focus) -> Iterator[Caveat]:
@@ -93,7 +92,7 @@ def provenance(run: Run, focus: Focus) -> Iterator[Caveat]:
 
 
 def exploratory(run: Run) -> list[str]:
-    """The reasons why this is not the run that was fixed in advance."""
+    """Return the reasons why this run differs from a run that was fixed in advance and played in full."""
     reasons = []
     if run.missing and run.manifest:
         reasons.append(f"{len(run.missing):,} of {len(run.manifest.plan):,} planned episodes are missing")
@@ -126,11 +125,11 @@ def unnamed_task(run: Run) -> Iterator[str]:
 
 def left_out(run: Run) -> Iterator[str]:
     if run.manifest and (names := run.manifest.left_out):
-        yield f"Left out, because they pass when the start page is only opened: {some(names)}."
+        yield f"Left out, because they pass when the start page is only opened: {join_first(names)}."
 
 
 def flagged(run: Run, focus: Focus) -> Iterator[Caveat]:
-    """Each flag that bears on the figures, with how many scored episodes of each arm have it."""
+    """Yield a caveat for each episode flag that affects the figures, with its count in each arm."""
     table = run.table[run.table["status"] != "error"]
     for flag, meaning in _FLAGS.items():
         arms = Counter(
@@ -144,7 +143,7 @@ def flagged(run: Run, focus: Focus) -> Iterator[Caveat]:
 
 
 def warnings(run: Run, comparisons: list[Comparison], focus: Focus, has_choice: bool) -> Iterator[Caveat]:
-    """The most important first: what is missing, what was not played as meant, what limits the tests."""
+    """Yield the warnings, most important first: missing data, misplayed episodes, limits of the tests."""
     table, primary = run.table, [c for c in comparisons if c.primary]
     focused = table[table["arm"].isin(focus.arms)]
     deciding = [c for c in comparisons if c.metric in focus.metrics and c.arm in focus.arms]
@@ -185,7 +184,7 @@ def warnings(run: Run, comparisons: list[Comparison], focus: Focus, has_choice: 
 
 
 def _blanks(run: Run, focus: Focus) -> Iterator[Caveat]:
-    """A metric that no episode has is simply unknown, which the verdict says."""
+    """Warn of a metric that only some episodes lack. If all lack it, the verdict says that it is unknown."""
     table = run.table[run.table["status"] != "error"]
     for metric in ("success", *sorted(focus.metrics - {"success"})):
         blanks = Counter(table.loc[table[metric].isna(), "arm"])
@@ -196,4 +195,4 @@ def _blanks(run: Run, focus: Focus) -> Iterator[Caveat]:
 
 def _by_arm(counts: Counter[str], table: pd.DataFrame) -> str:
     sizes = Counter(table["arm"])
-    return some([f"{arm} {count:,} of {sizes[arm]:,}" for arm, count in counts.most_common()])
+    return join_first([f"{arm} {count:,} of {sizes[arm]:,}" for arm, count in counts.most_common()])

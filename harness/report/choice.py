@@ -1,18 +1,24 @@
-"""Put the choice among more than two arms into plain words."""
+"""Put the choice among more than two arms into words."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 
 from ..analysis.choice import Choice
 from ..analysis.comparison import SCRIPTED
 from ..analysis.effects import EQUIVALENT
-from ..analysis.metrics import LABELS
-from ..analysis.pairs import Side
-from ..terminal import some
-from .phrases import errors_in, solved, took
+from ..analysis.pairs import ArmEpisodes
+from ..metrics import LABELS
+from ..terminal import join_first
+from .phrases import errors_in, misplay_words, solved, took, withheld_words
 from .verdict import OBSTACLES
 
 
-def choice_headline(choice: Choice, sides: Mapping[str, Side], primary: str, confounded: Set[str]) -> str:
+class DescribedChoice(Choice):
+    headline: str
+
+
+def choice_headline(
+    choice: Choice, sides: Mapping[str, ArmEpisodes], primary: str, confounded: Set[str]
+) -> str:
     if set(choice.left_out.values()) == {SCRIPTED} and not choice.best:
         return "No verdict: scripted episodes test the machinery and say nothing about modes."
     sentences = []
@@ -29,7 +35,7 @@ def choice_headline(choice: Choice, sides: Mapping[str, Side], primary: str, con
 
 
 def _lead(choice: Choice) -> str:
-    """The best arm, its margin over the next, and the arms that cannot be told from it."""
+    """Name the best arm, its margin over the next, and the arms that are too close to separate from it."""
     ranked = choice.arms - len(choice.left_out)
     among = f"Of {ranked} arms" if ranked == choice.arms else f"Of the {ranked} arms that can be ranked"
     if ranked < 2:
@@ -57,7 +63,7 @@ def _lead(choice: Choice) -> str:
     return f"{text}. Its ranges allow for having picked the best of {ranked}."
 
 
-def _success(choice: Choice, sides: Mapping[str, Side]) -> Iterator[str]:
+def _success(choice: Choice, sides: Mapping[str, ArmEpisodes]) -> Iterator[str]:
     if not any(side.tally.episodes for side in sides.values()):
         yield "Success is unknown, so no arm is recommended."
     elif not any(side.has_failures for side in sides.values()):
@@ -70,18 +76,18 @@ def _success(choice: Choice, sides: Mapping[str, Side]) -> Iterator[str]:
             yield f"{_listed(weaker)} may succeed less often than others, overall or on a task."
 
 
-def _left_out(choice: Choice, sides: Mapping[str, Side]) -> Iterator[str]:
+def _left_out(choice: Choice, sides: Mapping[str, ArmEpisodes]) -> Iterator[str]:
     unexplained = []
     for name, why in choice.left_out.items():
-        if sides[name].diagnosis:
-            yield sides[name].diagnosis
+        if sides[name].misplayed:
+            yield misplay_words(sides[name])
         elif not sides[name].has_many_errors:
-            unexplained.append(f"{name} ({why})")
+            unexplained.append(f"{name} ({withheld_words(why)})")
     if unexplained:
-        yield f"Not ranked: {some(unexplained)}."
+        yield f"Not ranked: {join_first(unexplained)}."
 
 
-def _listed(names: Sequence[str], most: int = 8) -> str:
-    if not 1 < len(names) <= most:
-        return some(names, most=most)
+def _listed(names: Sequence[str], limit: int = 8) -> str:
+    if not 1 < len(names) <= limit:
+        return join_first(names, limit=limit)
     return f"{', '.join(names[:-1])} and {names[-1]}"

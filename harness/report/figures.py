@@ -1,4 +1,9 @@
-"""Draw all of a run's figures. Here are the paired dots, and the splits of time and tokens."""
+"""Draw all of a run's figures.
+
+This file has the dots for each pair, and the bars that split time and tokens.
+"""
+
+import math
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -6,13 +11,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ..analysis.metrics import LABELS
-from ..analysis.pairs import Side, TaskSample, pair_up, split_cohorts
-from ..analysis.run import Run
+from ..analysis.loading import Run
+from ..analysis.pairs import ArmEpisodes, TaskSample, pair_up, split_by_player
+from ..metrics import LABELS
 from ..terminal import plural
-from .canvas import BLUE, GREY, INK, PALETTE, Picture, house_style, new_figure, save, short
-from .changes import MAX_RANKED, draw_forest, draw_ranking, title
+from .canvas import BLUE, GREY, INK, PALETTE, Picture, figure_style, new_figure, save, shorten
+from .change_figures import MAX_RANKED, draw_forest, draw_ranking, title
 from .folder import FIGURE_NAMES
+from .phrases import arm_title
 from .summary import Summary
 from .tables import PARTS
 from .waterfall import draw_waterfall
@@ -23,8 +29,8 @@ _FIT_A_PHONE = ("forest", "time", "tokens")
 
 
 def draw_figures(run: Run, summary: Summary) -> dict[str, Picture]:
-    """The figures for which the run has data."""
-    with house_style():
+    """Draw each figure that the run has data for, by name."""
+    with figure_style():
         figures = (
             draw_forest(summary),
             draw_ranking(summary),
@@ -38,12 +44,14 @@ def draw_figures(run: Run, summary: Summary) -> dict[str, Picture]:
 
 
 def _pairs(run: Run, summary: Summary) -> Figure | None:
-    cohorts = {cohort.model: cohort.arms for cohort in split_cohorts(run, summary.baseline)}
+    players = {player.model: player.arms for player in split_by_player(run, summary.baseline)}
     panels = []
     for verdict in summary.drawn:
         main = summary.comparisons_of(verdict.arm, verdict.model).get(verdict.metric)
         if main and main.pairs:
-            arm, base = (Side(cohorts[verdict.model][name]) for name in (verdict.arm, verdict.baseline))
+            arm, base = (
+                ArmEpisodes(players[verdict.model][name]) for name in (verdict.arm, verdict.baseline)
+            )
             panels.append((verdict, pair_up(arm, base, verdict.metric)))
     if not panels:
         return None
@@ -54,8 +62,8 @@ def _pairs(run: Run, summary: Summary) -> Figure | None:
         _dots(axes, samples)
         axes.set(title=title(summary, verdict), ylabel=LABELS[verdict.metric])
         keys = [
-            Line2D([], [], color=GREY, marker="o", linestyle="", label=short(verdict.baseline, 22)),
-            Line2D([], [], color=BLUE, marker="o", linestyle="", label=short(verdict.arm, 22)),
+            Line2D([], [], color=GREY, marker="o", linestyle="", label=shorten(verdict.baseline, 22)),
+            Line2D([], [], color=BLUE, marker="o", linestyle="", label=shorten(verdict.arm, 22)),
             Line2D([], [], color=INK, linewidth=2, label="means"),
         ]
         axes.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), fontsize=8)
@@ -68,7 +76,7 @@ def _dots(axes: Axes, samples: list[TaskSample]) -> None:
         samples = [TaskSample(f"the means of {plural(len(samples), 'task')}", means[:, 0], means[:, 1])]
     labels = []
     for x, sample in enumerate(samples):
-        step = -(-sample.pairs // _MAX_DOTS)
+        step = math.ceil(sample.pairs / _MAX_DOTS)
         sides = []
         for values, at, colour in ((sample.baseline, x - 0.2, GREY), (sample.arm, x + 0.2, BLUE)):
             shown = values[::step]
@@ -79,7 +87,8 @@ def _dots(axes: Axes, samples: list[TaskSample]) -> None:
         if sample.paired:
             axes.add_collection(LineCollection(list(np.stack(sides, axis=1)), colors=GREY, lw=0.5, alpha=0.4))
         axes.plot([x - 0.2, x + 0.2], [sample.baseline.mean(), sample.arm.mean()], color=INK, linewidth=2)
-        labels.append(short(sample.task, 80 // len(samples)) + (f"\n(1 pair in {step} drawn)" * (step > 1)))
+        label = shorten(sample.task, 80 // len(samples))
+        labels.append(f"{label}\n(1 pair in {step} drawn)" if step > 1 else label)
     axes.set_xticks(range(len(samples)), labels, fontsize=8)
     axes.set(xlim=(-0.5, len(samples) - 0.5), ylim=(0, None))
     axes.grid(axis="y")
@@ -95,11 +104,13 @@ def _split(summary: Summary, field: str, label: str) -> Figure | None:
     parts = [part for part in PARTS if any(part in getattr(arm, field) for arm in arms)]
     for part, colour in zip(parts, PALETTE, strict=False):
         widths = np.array([getattr(arm, field).get(part, 0.0) for arm in arms])
-        name = PARTS[part] + " (relayed: no verdict)" * (summary.relayed and part == "model_s")
+        name = PARTS[part]
+        if summary.relayed and part == "model_s":
+            name += " (relayed: no verdict)"
         axes.barh(range(len(arms)), widths, left=left, height=0.62, color=colour, label=name)
         left = left + widths
     marks = [" (est.)" if field == "token_split" and arm.estimated_tokens else "" for arm in arms]
-    names = [short(arm.title, 44) + mark for arm, mark in zip(arms, marks, strict=True)]
+    names = [shorten(arm_title(arm), 44) + mark for arm, mark in zip(arms, marks, strict=True)]
     axes.set_yticks(range(len(arms)), names)
     axes.invert_yaxis()
     axes.set_xlabel(label)

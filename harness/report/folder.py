@@ -1,11 +1,12 @@
-"""Put a report's files into a folder, replacing an earlier report's and nobody else's."""
+"""Put a report's files into a folder. An earlier report's files are replaced, and no other file ever is."""
 
 import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..errors import UsageError
+from bimode.base.errors import UsageError
+
 from ..storage.files import write_atomically
 from ..storage.folder import RunFolder
 from .summary import Summary
@@ -27,18 +28,19 @@ def write_files(source: Path, out: Path, summary: Summary, files: Mapping[str, s
             raise UsageError(f"{out / name} is not bimode's, and could be overwritten. Choose another --out.")
     for name in (ours & _FIGURES) - files.keys():
         (out / name).unlink(missing_ok=True)
-    # It goes first, so that after a crash it still names every file that was written.
+    # summary.json lists the report's files. Writing it first keeps that list complete after a crash.
     write_atomically(out / "summary.json", summary.model_dump_json(indent=1) + "\n")
     for name, content in files.items():
         write_atomically(out / name, content)
 
 
 def _written_earlier(out: Path) -> set[str]:
+    """Return the files that an earlier report wrote in this folder, according to its summary.json."""
     try:
         earlier = json.loads((out / "summary.json").read_bytes())
     except (OSError, ValueError, RecursionError):
         return set()
     if not (isinstance(earlier, dict) and {"format", "verdicts", "comparisons"} <= earlier.keys()):
         return set()
-    # A summary from before `files` existed stood beside all of them.
+    # The first release's summary has no list of files, and its report wrote all of them.
     return {name for name in _ALL if name == "summary.json" or name in earlier.get("files", _ALL)}

@@ -1,10 +1,14 @@
-"""The phrases in which a change is told, so that every verdict and table says it alike."""
+"""Phrases that several verdicts and tables use, so that all of them say the same thing in the same way."""
 
-from ..analysis.comparison import Comparison
+from ..analysis.arms import ArmSummary
+from ..analysis.comparison import MIXED_TOKENS, NOT_PLAYED, UNLIKE_ROUNDS, Comparison
 from ..analysis.effects import EQUIVALENT, Effect
-from ..analysis.metrics import COUNTS, LABELS, RATES, show_change, show_interval, show_value
-from ..analysis.pairs import Side
+from ..analysis.ladder import Ladder
+from ..analysis.pairs import ArmEpisodes
+from ..metrics import COUNTS, LABELS, RATES
+from ..record import NO_ROUNDS, REFUSED
 from ..terminal import plural
+from .numbers import show_change, show_interval, show_value
 
 
 def equivalence(effect: Effect) -> str:
@@ -13,12 +17,68 @@ def equivalence(effect: Effect) -> str:
     return f"equivalent, since neither saves {EQUIVALENT:.0%}"  # 11% more one way is 10% less the other.
 
 
-def finding_words(c: Comparison) -> str:
-    if c.finding == "equivalent":
+_WITHHELD = {
+    MIXED_TOKENS: "one arm's tokens are estimated and the other's are not",
+    NOT_PLAYED: "an arm was not played as meant",
+    UNLIKE_ROUNDS: "a round is one command in one arm and a whole program in the other",
+}
+_MISPLAYS = {REFUSED: "had calls refused as another mode's", NO_ROUNDS: "ran no browser code"}
+
+
+def withheld_words(reason: str) -> str:
+    """Explain why a verdict is withheld. A reason such as `scripted` explains itself."""
+    return _WITHHELD.get(reason, reason)
+
+
+def misplay_words(side: ArmEpisodes) -> str:
+    """Say what went wrong if most of an arm's episodes did not use its mode.
+
+    Otherwise return an empty string.
+    """
+    if not side.misplayed:
+        return ""
+    counts = " and ".join(
+        f"{side.misplayed[flag]:,} {words}" for flag, words in _MISPLAYS.items() if side.misplayed[flag]
+    )
+    return (
+        f"{side.episodes['arm'].iloc[0]} was not played as meant: "
+        f"of {plural(len(side.episodes), 'episode')}, "
+        f"{counts}. Read a transcript, and check that the agent has this arm's tools and brief."
+    )
+
+
+def arm_title(arm: ArmSummary) -> str:
+    title = f"{arm.arm} ({arm.model})" if arm.model else arm.arm
+    if "scripted" in arm.sources:
+        title += " (scripted)"
+    if arm.confounded:
+        title += " (confounded)"
+    return title
+
+
+def comparison_title(arm: str, baseline: str, model: str | None) -> str:
+    return f"{arm} against {baseline} ({model})" if model else f"{arm} against {baseline}"
+
+
+def ladder_title(ladder: Ladder) -> str:
+    return comparison_title(ladder.whole.arm, ladder.whole.baseline, ladder.model)
+
+
+def ladder_headline(ladder: Ladder) -> str:
+    gaps = [
+        f"{show_change(metric, c.change)} in {LABELS[metric]} ({show_interval(metric, c.low, c.high)})"
+        for metric, c in ladder.whole.changes.items()
+    ]
+    pairs = min(c.pairs for c in ladder.whole.changes.values())
+    return f"From end to end, over {plural(pairs, 'pair')}: {', '.join(gaps)}."
+
+
+def verdict_words(c: Comparison) -> str:
+    if c.verdict == "equivalent":
         return equivalence(c)
-    if c.finding in ("lower", "higher") and c.metric not in RATES:
-        return _more_or_less(c.metric, c.finding == "higher")
-    return f"{c.finding} ({c.withheld})" if c.withheld else c.finding
+    if c.verdict in ("lower", "higher") and c.metric not in RATES:
+        return _more_or_less(c.metric, c.verdict == "higher")
+    return f"{c.verdict} ({withheld_words(c.withheld)})" if c.withheld else c.verdict
 
 
 def sample_sizes(c: Comparison) -> str:
@@ -26,7 +86,10 @@ def sample_sizes(c: Comparison) -> str:
 
 
 def figures(metric: str, effect: Effect) -> str:
-    """Such as "-5.2% (-9.9 to -0.2%)". Where the typical pair differs from the total, it gives both."""
+    """Format a change with its interval, as in "-5.2% (-9.9 to -0.2%)".
+
+    The typical pair is added if it differs.
+    """
     total = show_change(metric, effect.change)
     if not effect.typical_differs:
         return total + _interval(metric, effect.low, effect.high)
@@ -38,7 +101,7 @@ def figures(metric: str, effect: Effect) -> str:
 
 
 def took(metric: str, effect: Effect, other: str) -> str:
-    """Such as "took 5.2% fewer rounds than repl (-9.9 to -0.2%)"."""
+    """Describe a change, as in "took 5.2% fewer rounds than repl (-9.9 to -0.2%)"."""
     label, interval = LABELS[metric], _interval(metric, effect.low, effect.high)
     if metric in RATES:
         return f"has a {label} {show_change(metric, effect.change)} from that of {other}{interval}"
@@ -55,11 +118,11 @@ def took(metric: str, effect: Effect, other: str) -> str:
     )
 
 
-def solved(side: Side) -> str:
+def solved(side: ArmEpisodes) -> str:
     return f"{side.tally.solved:,} of {side.tally.episodes:,}"
 
 
-def errors_in(side: Side) -> str:
+def errors_in(side: ArmEpisodes) -> str:
     return f"{side.errors:,} of {plural(len(side.played), 'episode')}"
 
 

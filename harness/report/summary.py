@@ -7,28 +7,33 @@ from collections.abc import Sequence
 import pandas as pd
 from pydantic import BaseModel
 
-from ..analysis.arms import ArmSummary, describe_arm, number
+from ..analysis.arms import ArmSummary, describe_arm, float_or_none
 from ..analysis.causes import Cause, find_causes
-from ..analysis.choice import Choice, choose
-from ..analysis.comparison import Comparison, compare_arms, decide, goes_by_size
-from ..analysis.ladder import Ladder, climb, find_rungs
-from ..analysis.metrics import headline
-from ..analysis.pairs import Side, distinct, has_flag, split_cohorts
-from ..analysis.run import Run, arms_of, choose_baseline, primary_metric
-from ..analysis.waste import Waste, find_waste_in
-from ..record import COMPARED, FORMAT, RELAYED
+from ..analysis.choice import choose
+from ..analysis.comparison import (
+    Comparison,
+    compare_arms,
+    set_verdicts,
+    tested_metrics,
+)
+from ..analysis.ladder import Ladder, find_ladder_arms, measure_ladder
+from ..analysis.loading import Run, arms_of, choose_baseline, primary_metric
+from ..analysis.pairs import ArmEpisodes, distinct, has_flag, split_by_player
+from ..analysis.waste import Waste, total_waste
+from ..metrics import METRICS
+from ..record import FORMAT, RELAYED
 from ..terminal import plural
 from . import caveats
-from .causes import with_words
-from .choice import choice_headline
-from .verdict import Verdict, give_verdict
+from .choice import DescribedChoice, choice_headline
+from .verdict import ArmVerdict, give_verdict
+from .waste import DescribedWaste, describe_waste
 
-MANY = 3
-"""From this many comparisons of arms on, a report draws the first in full and ranks them all."""
+MANY_ARMS = 3
+"""With this many comparisons or more, the report ranks all arms and draws only the first in full."""
 
 
-class Account(BaseModel):
-    """What became of an arm's episodes, over all models."""
+class EpisodeCounts(BaseModel):
+    """What became of an arm's episodes, over all players."""
 
     arm: str
     planned: int | None
@@ -44,7 +49,7 @@ class Headline(BaseModel):
     text: str
     cause: str = ""
     """The largest cause of the gap in tokens or cost."""
-    findings: list[str] = []
+    details: list[str] = []
 
 
 class Summary(BaseModel):
@@ -55,30 +60,30 @@ class Summary(BaseModel):
     exploratory: bool
     relayed: bool
     headlines: list[Headline]
-    """What the run comes to: one for each model."""
+    """The run's conclusion, one for each player."""
     caveats: list[str]
-    """Those of `warnings` and `provenance` that bear on the headlines."""
-    choices: list[Choice]
-    """One for each model that played more than two arms."""
-    verdicts: list[Verdict]
-    """Of each arm against the baseline."""
+    """The entries of `warnings` and `provenance` that affect the headlines."""
+    choices: list[DescribedChoice]
+    """The best arm, for each player that played more than two."""
+    verdicts: list[ArmVerdict]
+    """The verdict on each arm against the baseline."""
     provenance: list[str]
     warnings: list[str]
     """The most important first."""
     arms: list[ArmSummary]
-    accounts: list[Account]
+    accounts: list[EpisodeCounts]
     spend_usd: float | None
     """What the agent's episodes cost, errors and superseded attempts included."""
     judge_spend_usd: float | None
     comparisons: list[Comparison]
     causes: list[Cause]
-    """Of each arm's gap from the baseline."""
-    waste: list[Waste]
-    """Each arm's, the costliest first."""
+    """The causes of each arm's gap from the baseline."""
+    waste: list[DescribedWaste]
+    """Each arm's waste, most expensive first."""
     ladders: list[Ladder] = []
-    """One for each model that played every rung."""
+    """The ladder, for each player that played all of its arms."""
     files: list[str] = []
-    """Those that the report wrote beside summary.json, and that a later one may replace."""
+    """The files that the report wrote beside summary.json. A later report may replace them."""
 
     def comparisons_of(self, arm: str, model: str | None) -> dict[str, Comparison]:
         return {c.metric: c for c in self.comparisons if (c.arm, c.model) == (arm, model)}
@@ -86,28 +91,28 @@ class Summary(BaseModel):
     def causes_of(self, arm: str, model: str | None) -> list[Cause]:
         return [cause for cause in self.causes if (cause.arm, cause.model) == (arm, model)]
 
-    def waste_of(self, arm: str, model: str | None) -> list[Waste]:
+    def waste_of(self, arm: str, model: str | None) -> list[DescribedWaste]:
         return [waste for waste in self.waste if (waste.arm, waste.model) == (arm, model)]
 
     @property
     def tested(self) -> list[str]:
         """The metrics that get a verdict beside the primary one."""
-        return headline(self.relayed, goes_by_size(self.comparisons))
+        return tested_metrics(self.comparisons, self.relayed)
 
     @property
     def other_notes(self) -> list[str]:
         return [note for note in (*self.warnings, *self.provenance) if note not in self.caveats]
 
     @property
-    def further_verdicts(self) -> list[Verdict]:
-        """Those that are not a headline."""
+    def further_verdicts(self) -> list[ArmVerdict]:
+        """The verdicts that are not a headline, because a choice among many arms is."""
         chosen = {choice.model for choice in self.choices}
         return [verdict for verdict in self.verdicts if verdict.model in chosen]
 
     @property
-    def drawn(self) -> list[Verdict]:
-        """Those whose every metric and pair is drawn."""
-        return self.verdicts[: 1 if len(self.verdicts) >= MANY else None]
+    def drawn(self) -> list[ArmVerdict]:
+        """The verdicts that get figures of every metric and every pair."""
+        return self.verdicts[:1] if len(self.verdicts) >= MANY_ARMS else self.verdicts
 
     @property
     def ranked_by(self) -> str:
@@ -116,47 +121,49 @@ class Summary(BaseModel):
         return next(others, self.primary_metric)
 
     @property
-    def ranked(self) -> list[Verdict]:
-        """The best first, if there are many."""
-        sign = -1 if COMPARED[self.ranked_by].better == "higher" else 1
+    def ranked(self) -> list[ArmVerdict]:
+        """The verdicts in order, best arm first. Empty unless there are many."""
+        sign = -1 if METRICS[self.ranked_by].better == "higher" else 1
         changes = {(c.arm, c.model): c.change for c in self.comparisons if c.metric == self.ranked_by}
 
-        def rank(verdict: Verdict) -> float:
+        def rank(verdict: ArmVerdict) -> float:
             change = changes.get((verdict.arm, verdict.model))
             return math.inf if change is None else sign * change
 
-        return sorted(self.verdicts, key=rank) if len(self.verdicts) >= MANY else []
+        return sorted(self.verdicts, key=rank) if len(self.verdicts) >= MANY_ARMS else []
 
 
 def summarise(run: Run, baseline: str | None = None, ladder: Sequence[str] = ()) -> Summary:
     baseline, primary = choose_baseline(run, baseline), primary_metric(run)
     order = sorted(arms_of(run), key=lambda arm: (arm != baseline, arm != "heredoc"))
-    arms, contrasts, choices, cohorts = [], [], [], split_cohorts(run, baseline)
+    players = split_by_player(run, baseline)
+    arms, contrasts, choices = [], [], []
     waste: list[Waste] = []
-    for cohort in cohorts:
-        sides = {arm: Side(cohort.arms[arm]) for arm in order if arm in cohort.arms}
-        base = sides.get(baseline) or Side(run.table.iloc[:0])
+    for player in players:
+        sides = {arm: ArmEpisodes(player.arms[arm]) for arm in order if arm in player.arms}
+        base = sides.get(baseline) or ArmEpisodes(run.table.iloc[:0])
         for arm, side in sides.items():
-            arms.append(describe_arm(arm, cohort.model, side, arm in cohort.confounded))
-            waste += find_waste_in(arm, side, None if arm == baseline else base, cohort.model)
+            arms.append(describe_arm(arm, player.model, side, arm in player.confounded))
+            waste += total_waste(arm, side, None if arm == baseline else base, player.model)
             if arm != baseline:
-                confounded = bool({arm, baseline} & cohort.confounded)
-                verdict = Verdict(
-                    arm=arm, baseline=baseline, model=cohort.model, metric=primary, confounded=confounded
+                confounded = bool({arm, baseline} & player.confounded)
+                verdict = ArmVerdict(
+                    arm=arm, baseline=baseline, model=player.model, metric=primary, confounded=confounded
                 )
-                found = compare_arms((arm, baseline), side, base, cohort.model, primary)
-                causes = find_causes((arm, baseline), side, base, cohort.model)
+                found = compare_arms((arm, baseline), side, base, player.model, primary)
+                causes = find_causes((arm, baseline), side, base, player.model)
                 contrasts.append((verdict, found, (side, base), causes))
         if len(sides) > 2:
-            choices.append(choice := choose(sides, cohort.model, primary))
-            choice.headline = choice_headline(choice, sides, primary, cohort.confounded)
+            choice = choose(sides, player.model, primary)
+            text = choice_headline(choice, sides, primary, player.confounded)
+            choices.append(DescribedChoice(**dict(choice), headline=text))
     comparisons = [comparison for _, found, _, _ in contrasts for comparison in found]
-    decide(comparisons)
+    set_verdicts(comparisons)
     verdicts = [give_verdict(*contrast) for contrast in contrasts]
     headlines, focus = _headlines(choices, verdicts, arms)
     warnings = list(caveats.warnings(run, comparisons, focus, bool(choices)))
     provenance = list(caveats.provenance(run, focus))
-    rungs = find_rungs(order, ladder)
+    ladder_arms = find_ladder_arms(order, ladder)
     paid = pd.concat([frame[["cost_usd", "judge_cost_usd"]] for frame in (run.table, run.superseded)])
     return Summary(
         baseline=baseline,
@@ -171,25 +178,25 @@ def summarise(run: Run, baseline: str | None = None, ladder: Sequence[str] = ())
         provenance=[caveat.text for caveat in provenance],
         warnings=[caveat.text for caveat in warnings],
         arms=arms,
-        accounts=[_account(run, arm) for arm in order],
-        spend_usd=number(paid["cost_usd"].sum(min_count=1)),
-        judge_spend_usd=number(paid["judge_cost_usd"].sum(min_count=1)),
+        accounts=[_episode_counts(run, arm) for arm in order],
+        spend_usd=float_or_none(paid["cost_usd"].sum(min_count=1)),
+        judge_spend_usd=float_or_none(paid["judge_cost_usd"].sum(min_count=1)),
         comparisons=comparisons,
         causes=[cause for *_, causes in contrasts for cause in causes],
-        waste=list(map(with_words, waste)),
-        ladders=list(filter(None, (climb(cohort, rungs) for cohort in cohorts))),
+        waste=list(map(describe_waste, waste)),
+        ladders=list(filter(None, (measure_ladder(player, ladder_arms) for player in players))),
     )
 
 
 def _headlines(
-    choices: list[Choice], verdicts: list[Verdict], arms: list[ArmSummary]
+    choices: list[DescribedChoice], verdicts: list[ArmVerdict], arms: list[ArmSummary]
 ) -> tuple[list[Headline], caveats.Focus]:
-    """For each model, its choice among many arms, or else its verdict on two."""
+    """Return each player's headline: its choice among many arms, or else its verdict on two."""
     headlines, named, metrics = [], set(), set()
     for choice in choices:
         title = "All arms" + (f" ({choice.model})" if choice.model else "")
         causes = {verdict.arm: verdict.cause for verdict in verdicts if verdict.model == choice.model}
-        # The baseline has no gap of its own, so where it is the best, its nearest rival's is told.
+        # The baseline has no gap of its own, so if it is the best arm, we give its nearest rival's cause.
         leaders = (arm for arm in (choice.best, *(rival.arm for rival in choice.rivals)) if arm in causes)
         headlines.append(Headline(title=title, text=choice.headline, cause=causes.get(next(leaders, ""), "")))
         close = [rival for rival in choice.rivals if rival.standing != "behind"]
@@ -198,7 +205,7 @@ def _headlines(
     for verdict in verdicts:
         if all(verdict.model != choice.model for choice in choices):
             words = {"text": verdict.headline, "cause": verdict.cause}
-            headlines.append(Headline(title=verdict.title, findings=verdict.findings, **words))
+            headlines.append(Headline(title=verdict.title, details=verdict.details, **words))
             named |= {verdict.arm, verdict.baseline}
             metrics.add(verdict.metric)
     if not headlines:
@@ -216,10 +223,10 @@ def _scope(run: Run) -> str:
     return f"On {plural(len(tasks), 'task')}{names}" + (f", with {', '.join(models)}." if models else ".")
 
 
-def _account(run: Run, arm: str) -> Account:
+def _episode_counts(run: Run, arm: str) -> EpisodeCounts:
     statuses = Counter(run.table.loc[run.table["arm"] == arm, "status"])
     plan = run.manifest.plan if run.manifest else []
-    return Account(
+    return EpisodeCounts(
         arm=arm,
         planned=sum(key.arm == arm for key in plan) if plan else None,
         scored=statuses["done"] + statuses["limit"],

@@ -1,14 +1,17 @@
 """The report's tables as plain text cells, shared by the page, the Markdown and the terminal."""
 
+from collections.abc import Iterable
+
 from ..analysis.arms import ArmSummary
 from ..analysis.comparison import UNLIKE_ROUNDS, Comparison
 from ..analysis.effects import Change
 from ..analysis.ladder import Ladder
-from ..analysis.metrics import LABELS, UNKNOWN, show_change, show_interval, show_value, shown_first
-from ..terminal import Grid, plural
-from .phrases import finding_words, sample_sizes
+from ..metrics import HEADLINE, LABELS
+from ..terminal import TextTable, plural
+from .numbers import UNKNOWN, show_change, show_interval, show_value
+from .phrases import arm_title, sample_sizes, verdict_words
 from .summary import Summary
-from .verdict import Verdict
+from .verdict import ArmVerdict
 
 PARTS = {"model_s": "thinking", "exec_s": "executing", "overhead_s": "tool overhead", "wait_s": "waiting"}
 PARTS |= {"unsplit_s": "in tools, not split", "first-request": "first request", "tool-output": "tool output"}
@@ -16,25 +19,33 @@ PARTS |= {"model-output": "model output", "unexplained": "unexplained"}
 MAX_TASK_ROWS = 300
 
 
-def headline(summary: Summary) -> Grid:
+def leading_columns(known: Iterable[str], *more: str, tested: Iterable[str] = HEADLINE) -> list[str]:
+    """Return a table's metrics: the tested ones, model calls if they are `known`, and `more`."""
+    columns = list(tested)
+    if "model_calls" in known:
+        columns.insert(columns.index("tool_calls") + 1, "model_calls")
+    return list(dict.fromkeys((*columns, *more)))
+
+
+def headline(summary: Summary) -> TextTable:
     known = {name for arm in summary.arms for name in arm.means}
-    metrics = shown_first(known, summary.primary_metric, tested=summary.tested)
+    metrics = leading_columns(known, summary.primary_metric, tested=summary.tested)
     rows = []
     for arm in summary.arms:
         changes = summary.comparisons_of(arm.arm, arm.model)
         base = next((a for a in summary.arms if (a.arm, a.model) == (summary.baseline, arm.model)), arm)
         main = next((c for c in changes.values() if c.primary), None)
-        name = arm.title
+        name = arm_title(arm)
         if arm.arm == summary.baseline:
             name += "\nbaseline"
         elif main:
             name += f"\n{_pairs(main)}"
         row = [name, *(_mean_and_change(metric, arm, base, changes.get(metric), main) for metric in metrics)]
         if summary.choices:
-            row.append(_findings(list(changes.values())))
+            row.append(_verdicts(list(changes.values())))
         rows.append(row)
     header = ["arm", *(LABELS[metric] for metric in metrics)]
-    return Grid([*header, "against the baseline"] if summary.choices else header, rows)
+    return TextTable([*header, "against the baseline"] if summary.choices else header, rows)
 
 
 def _pairs(c: Comparison) -> str:
@@ -44,7 +55,10 @@ def _pairs(c: Comparison) -> str:
 def _mean_and_change(
     metric: str, arm: ArmSummary, base: ArmSummary, c: Comparison | None, main: Comparison | None
 ) -> str:
-    """A change stands with the two means that it comes from, so the baseline's is added where it differs."""
+    """Format a mean and its change.
+
+    If the pairs give the baseline another mean than its own row has, that is shown too.
+    """
     mark = " est." if metric == "tokens" and arm.estimated_tokens and metric in arm.means else ""
     if c is None or c.change is None or c.withheld == UNLIKE_ROUNDS:
         return show_value(metric, arm.means.get(metric)) + mark
@@ -56,12 +70,12 @@ def _mean_and_change(
     return "\n".join(lines)
 
 
-def _findings(comparisons: list[Comparison]) -> str:
-    """Every difference that was found, and then the primary metric if it is not among them."""
-    shown = [c for c in comparisons if c.finding in ("lower", "higher")]
+def _verdicts(comparisons: list[Comparison]) -> str:
+    """List the verdict of each metric that differs, and then that of the primary metric if it does not."""
+    shown = [c for c in comparisons if c.verdict in ("lower", "higher")]
     shown += [c for c in comparisons if c.primary and c not in shown]
     return "\n".join(
-        f"{LABELS[c.metric]}: {finding_words(c) if c.finding in ('lower', 'higher') else c.finding}"
+        f"{LABELS[c.metric]}: {verdict_words(c) if c.verdict in ('lower', 'higher') else c.verdict}"
         for c in shown
     )
 
@@ -73,17 +87,19 @@ def _change(metric: str, value: Change | None) -> str:
 
 
 def _p(value: float | None) -> str:
-    return UNKNOWN if value is None else "<0.001" if value < 0.001 else f"{value:.3f}"
+    if value is None:
+        return UNKNOWN
+    return "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def details(summary: Summary, verdict: Verdict) -> Grid:
-    header = ["metric", "total", "typical pair", "finding", "pairs", "p", "corrected p", "median"]
+def details(summary: Summary, verdict: ArmVerdict) -> TextTable:
+    header = ["metric", "total", "typical pair", "verdict", "pairs", "p", "corrected p", "median"]
     rows = [
         [
             LABELS[metric],
             _change(metric, c),
             _change(metric, Change(change=c.geometric_change, low=c.geometric_low, high=c.geometric_high)),
-            finding_words(c),
+            verdict_words(c),
             sample_sizes(c),
             _p(c.combined_p),
             _p(c.p_adjusted),
@@ -93,53 +109,55 @@ def details(summary: Summary, verdict: Verdict) -> Grid:
         ]
         for metric, c in summary.comparisons_of(verdict.arm, verdict.model).items()
     ]
-    return Grid([*header, "where both succeeded"], rows)
+    return TextTable([*header, "where both succeeded"], rows)
 
 
-def by_task(summary: Summary, verdict: Verdict) -> Grid:
+def by_task(summary: Summary, verdict: ArmVerdict) -> TextTable:
     found = summary.comparisons_of(verdict.arm, verdict.model)
-    metrics = shown_first(found, verdict.metric, tested=summary.tested)
+    metrics = leading_columns(found, verdict.metric, tested=summary.tested)
     shown = [found[metric] for metric in metrics if metric in found]
     tasks = sorted({task for c in shown for task in c.tasks})
     rows = [[task, *(_change(c.metric, c.tasks.get(task)) for c in shown)] for task in tasks[:MAX_TASK_ROWS]]
     if len(tasks) > MAX_TASK_ROWS:
         rows.append([f"{len(tasks) - MAX_TASK_ROWS:,} more in summary.json", *[""] * len(shown)])
-    return Grid(["task", *(LABELS[c.metric] for c in shown)], rows)
+    return TextTable(["task", *(LABELS[c.metric] for c in shown)], rows)
 
 
-def per_success(summary: Summary) -> Grid:
+def per_success(summary: Summary) -> TextTable:
     rows = [
         [
-            arm.title,
+            arm_title(arm),
             show_value("success", arm.means.get("success")),
-            "{:.1%} to {:.1%}".format(*arm.success_interval) if arm.success_interval else UNKNOWN,
+            "{:.1%} to {:.1%}".format(*arm.intervals["success"]) if "success" in arm.intervals else UNKNOWN,
             show_value("time_s", arm.median_time_s),
             show_value("tokens", arm.tokens_per_success) + (" est." if arm.estimated_tokens else ""),
             show_value("cost_usd", arm.cost_per_success),
         ]
         for arm in summary.arms
     ]
-    return Grid(["arm", "success", "95% Wilson", "median time", "tokens a success", "cost a success"], rows)
+    return TextTable(
+        ["arm", "success", "95% Wilson", "median time", "tokens a success", "cost a success"], rows
+    )
 
 
-def steps(ladder: Ladder) -> Grid:
-    """The rows above the last multiply to it."""
+def steps(ladder: Ladder) -> TextTable:
+    """Return the ladder's causes. The last row is the product of the others."""
     parts = ladder.causes | {"whole gap": ladder.whole.changes}
     rows = [[cause, *(_change(*each) for each in changes.items())] for cause, changes in parts.items()]
-    return Grid(["cause", *(LABELS[metric] for metric in ladder.whole.changes)], rows)
+    return TextTable(["cause", *(LABELS[metric] for metric in ladder.whole.changes)], rows)
 
 
-def rubric(summary: Summary) -> Grid:
+def rubric(summary: Summary) -> TextTable:
     rows = [
         [
-            *(arm.title, f"{judged.mean_score:.1%}", f"{judged.perfect_rate:.1%}"),
+            *(arm_title(arm), f"{judged.mean_score:.1%}", f"{judged.perfect_rate:.1%}"),
             UNKNOWN if judged.score_per_step is None else f"{judged.score_per_step:.2%}",
             show_value("cost_usd", judged.judge_cost_usd),
         ]
         for arm in summary.arms
         if (judged := arm.rubric)
     ]
-    return Grid(
+    return TextTable(
         ["arm (model-judged)", "mean rubric score", "perfect rate", "score per step", "judge cost"], rows
     )
 
@@ -152,14 +170,14 @@ def _tally(arms: list[ArmSummary], field: str) -> str:
     return ", ".join(f"{name} {size}" for name, size in sorted(counts.items())) or "none"
 
 
-def accounts(summary: Summary) -> Grid:
+def accounts(summary: Summary) -> TextTable:
     rows = []
     for entry in summary.accounts:
         arms = [arm for arm in summary.arms if arm.arm == entry.arm]
         sizes = (entry.planned, entry.scored, entry.limits, entry.missing, entry.superseded)
         cells = [UNKNOWN if size is None else f"{size:,}" for size in sizes]
         rows.append([entry.arm, *cells, _tally(arms, "errors"), _tally(arms, "flags")])
-    return Grid(
+    return TextTable(
         ["arm", "planned", "scored", "hit a limit", "missing", "errors rerun", "errors", "flags"], rows
     )
 

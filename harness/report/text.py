@@ -1,44 +1,48 @@
-"""Results as text: for the terminal, and as Markdown for a pull request."""
+"""Print results in the terminal, and write them as Markdown for a pull request."""
 
 from pathlib import Path
 
-from ..analysis.metrics import LABELS, show_value
-from ..analysis.planning import Sizing
-from ..analysis.run import Run
-from ..terminal import markdown_bullets, markdown_grid, markdown_text, print_grid, say
+from ..analysis.loading import Run
+from ..metrics import LABELS
+from ..terminal import markdown_bullets, markdown_table, markdown_text, print_table, say
 from . import tables
-from .causes import cause_grid, waste_sentence, worth_telling
+from .causes import cause_table
 from .caveats import Focus, provenance
-from .summary import MANY, Summary
+from .numbers import show_value
+from .phrases import arm_title, comparison_title, ladder_title
+from .plan import RunPlan
+from .summary import MANY_ARMS, Summary
+from .waste import most_important, waste_sentence
 
 
 def print_summary(summary: Summary, page: Path | None) -> None:
     for headline in summary.headlines:
-        if summary.headlines[1:]:
+        if len(summary.headlines) > 1:
             say(headline.title)
         say(headline.text, "bold")
         if headline.cause:
             say(headline.cause)
-        for finding in headline.findings:
-            say(finding, indent=2)
+        for detail in headline.details:
+            say(detail, indent=2)
         say("")
     say(summary.scope)
     for caveat in summary.caveats:
         say(caveat, "yellow" if caveat in summary.warnings else "")
     if summary.arms:
-        print_grid(tables.headline(summary))
-    for arm in summary.arms if len(summary.arms) <= MANY else ():
-        if told := worth_telling(summary.waste_of(arm.arm, arm.model), most=2):
-            say(f"Waste in {arm.title}:")
-            for waste in told:
+        print_table(tables.headline(summary))
+    arms_with_waste_shown = summary.arms if len(summary.arms) <= MANY_ARMS else []
+    for arm in arms_with_waste_shown:
+        if important := most_important(summary.waste_of(arm.arm, arm.model), limit=2):
+            say(f"Waste in {arm_title(arm)}:")
+            for waste in important:
                 say(waste_sentence(waste), indent=2)
     for ladder in summary.ladders:
-        say(f"The ladder, {ladder.title}:")
-        print_grid(tables.steps(ladder))
+        say(f"The ladder, {ladder_title(ladder)}:")
+        print_table(tables.steps(ladder))
     for arm in summary.arms:
         if judged := arm.rubric:
             say(
-                f"{arm.title}, model-judged: mean rubric score {judged.mean_score:.1%}, perfect rate "
+                f"{arm_title(arm)}, model-judged: mean rubric score {judged.mean_score:.1%}, perfect rate "
                 f"{judged.perfect_rate:.1%}, score per step {show_value('score', judged.score_per_step)}."
             )
     for entry in summary.accounts:
@@ -52,9 +56,9 @@ def print_summary(summary: Summary, page: Path | None) -> None:
         say(f"Report: {page}")
 
 
-def print_plans(plans: list[Sizing], pilot: Run) -> None:
+def print_plans(plans: list[RunPlan], pilot: Run) -> None:
     for plan in plans:
-        say(f"{plan.arm} against {plan.baseline}" + (f" ({plan.model})" if plan.model else ""), "bold")
+        say(comparison_title(plan.arm, plan.baseline, plan.model), "bold")
         if plan.problem:
             say(f"No plan: {plan.problem}.", indent=2)
             continue
@@ -79,22 +83,28 @@ def print_plans(plans: list[Sizing], pilot: Run) -> None:
 def render_markdown(summary: Summary) -> str:
     blocks = ["## bimode verdict"]
     for headline in summary.headlines:
-        title = f"{headline.title}: " if summary.headlines[1:] else ""
+        title = f"{headline.title}: " if len(summary.headlines) > 1 else ""
         blocks += [f"**{markdown_text(title + headline.text)}**", markdown_text(headline.cause)]
-        blocks.append(markdown_bullets(headline.findings))
+        blocks.append(markdown_bullets(headline.details))
     blocks += [markdown_text(summary.scope), markdown_bullets(summary.caveats)]
-    blocks.append(markdown_grid(tables.headline(summary)))
+    blocks.append(markdown_table(tables.headline(summary)))
     for verdict in summary.further_verdicts:
         blocks.append(f"**{markdown_text(verdict.title)}.** {markdown_text(verdict.headline)}")
     for ladder in summary.ladders:
-        blocks += [f"**The ladder, {markdown_text(ladder.title)}.**", markdown_grid(tables.steps(ladder))]
+        blocks += [
+            f"**The ladder, {markdown_text(ladder_title(ladder))}.**",
+            markdown_table(tables.steps(ladder)),
+        ]
     for verdict in summary.drawn:
         if causes := summary.causes_of(verdict.arm, verdict.model):
-            blocks += [f"**The causes, {markdown_text(verdict.title)}.**", markdown_grid(cause_grid(causes))]
+            blocks += [
+                f"**The causes, {markdown_text(verdict.title)}.**",
+                markdown_table(cause_table(causes)),
+            ]
     for arm in summary.arms:
-        if told := worth_telling(summary.waste_of(arm.arm, arm.model), most=3):
-            blocks.append(f"**Waste in {markdown_text(arm.title)}.**")
-            blocks.append(markdown_bullets(list(map(waste_sentence, told))))
-    blocks += [markdown_grid(table(summary)) for table in (tables.rubric, tables.accounts)]
+        if important := most_important(summary.waste_of(arm.arm, arm.model), limit=3):
+            blocks.append(f"**Waste in {markdown_text(arm_title(arm))}.**")
+            blocks.append(markdown_bullets(list(map(waste_sentence, important))))
+    blocks += [markdown_table(table(summary)) for table in (tables.rubric, tables.accounts)]
     blocks += [markdown_text(tables.spend(summary)), markdown_bullets(summary.other_notes)]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -1,4 +1,4 @@
-"""Pack each episode's transcript for the page, within a budget that keeps the page quick to open."""
+"""Pack each episode's transcript into the page, within a size limit that keeps the page quick to open."""
 
 import base64
 import json
@@ -8,20 +8,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..analysis.ledger import Ledger
-from ..analysis.waste_rules import Mark, code_of, main_argument
+from ..analysis.waste_rules import WasteCase, code_of, main_argument
 from ..record import Call, Episode
 from ..storage.folder import file_stem
-from .causes import finding_words
+from .waste import describe_case
 
 BUDGET = 20 * 2**20
-"""Compressed bytes for all transcripts together."""
+"""The most compressed bytes that all transcripts together may take."""
 _CLIPS = (20_000, 2_000, 300, 60)
 _LISTED = ("rounds", "tool_calls", "tokens", "cost_usd", "time_s")
 """The columns of the list of episodes, in the order of `COLUMNS` in episodes.js."""
 
 
 class Transcripts:
-    """Each episode is compressed by itself, so the page unpacks only the two on show."""
+    """Each episode is compressed separately, so that the page unpacks only the two that it shows."""
 
     def __init__(self, episodes: int) -> None:
         self.index: list[list[Any]] = []
@@ -30,7 +30,7 @@ class Transcripts:
         self._ratios: dict[int, float] = {}
         self._to_come = episodes
 
-    def add(self, episode: Episode, ledger: Ledger, marks: list[Mark]) -> None:
+    def add(self, episode: Episode, ledger: Ledger, marks: list[WasteCase]) -> None:
         allowance = self._left // max(self._to_come, 1)
         pictures = [episode.screenshot or "", *(image.data for image in episode.images)]
         kept = list(_fitting(pictures, allowance))
@@ -59,11 +59,13 @@ class Transcripts:
 
 
 def _fitting(pictures: list[str], room: int) -> Iterator[str]:
-    """Each picture, or nothing in its place. They do not compress, so their size is known without trying."""
+    """Yield each picture that still fits, and "" for each that does not. Pictures do not compress."""
     for picture in pictures:
-        fits = len(picture) < room and _is_base64(picture)
-        room -= len(picture) * fits
-        yield picture if fits else ""
+        if len(picture) < room and _is_base64(picture):
+            room -= len(picture)
+            yield picture
+        else:
+            yield ""
 
 
 def _is_base64(text: str) -> bool:
@@ -87,23 +89,22 @@ class _Clipper:
 
 
 def _input(call: Call) -> str:
-    """The code is shown as written, under the other arguments."""
+    """Format a call's arguments: the code as it was written, below the other arguments."""
     main = main_argument(call)
     rest = {name: value for name, value in call.arguments.items() if name != main}
     return "\n".join(filter(None, [json.dumps(rest, ensure_ascii=False) if rest else "", code_of(call)]))
 
 
-def _view(episode: Episode, ledger: Ledger, marks: list[Mark], clip: _Clipper) -> dict[str, Any]:
+def _view(episode: Episode, ledger: Ledger, marks: list[WasteCase], clip: _Clipper) -> dict[str, Any]:
     differences = {d.call: [clip(d.recorded), clip(d.replayed)] for d in episode.divergences}
     images = {image.id: [at, image.media_type] for at, image in enumerate(episode.images)}
-    rounds, findings = defaultdict(list), defaultdict(list)
+    rounds, waste = defaultdict(list), defaultdict(list)
     for number, each in enumerate(episode.journal, 1):
         rounds[each.call].append(
             [number, each.status, each.exec_s, clip(each.code) if each.call is None else ""]
         )
     for mark in marks:
-        detail = f" ({mark.detail})" if mark.detail else ""
-        findings[mark.call].append(finding_words(mark.kind, mark.subject) + detail)
+        waste[mark.call].append(describe_case(mark))
     return {
         "about": [episode.source, episode.model, *episode.flags],
         "reason": clip(episode.reason),
@@ -120,7 +121,7 @@ def _view(episode: Episode, ledger: Ledger, marks: list[Mark], clip: _Clipper) -
                 "input": clip(_input(call)),
                 "output": clip(call.output),
                 "size": [len(call.output), round(charge.printed_tokens), round(charge.printed.tokens)],
-                "findings": findings[index],
+                "waste": waste[index],
                 "images": [images[name] for name in call.images if name in images],
                 "think": call.think_s,
                 "took": call.duration_s,

@@ -1,4 +1,4 @@
-"""Draw a ladder as a waterfall: from its last rung, each step to the first."""
+"""Draw a ladder as a waterfall, which steps from the ladder's last arm to its first."""
 
 from collections.abc import Sequence
 
@@ -7,31 +7,33 @@ from matplotlib.figure import Figure
 
 from ..analysis.effects import Change
 from ..analysis.ladder import Ladder, Step
-from ..analysis.metrics import LABELS
-from .canvas import BLUE, GREY, INK, ORANGE, new_figure, short
+from ..metrics import LABELS
+from .canvas import BLUE, GREY, INK, ORANGE, new_figure, shorten
 
-_MOST_LADDERS = 4
+_MAX_LADDERS = 4
 
 
 def draw_waterfall(ladders: Sequence[Ladder]) -> Figure | None:
-    if not (shown := ladders[:_MOST_LADDERS]):
+    if not (shown := ladders[:_MAX_LADDERS]):
         return None
     figure = new_figure(sum(0.8 + 0.5 * (len(ladder.steps) + 2) for ladder in shown))
     for part, ladder in zip(figure.subfigures(len(shown), squeeze=False).flat, shown, strict=True):
-        start, metrics = short(ladder.whole.baseline, 28), list(ladder.whole.changes)
+        start, metrics = shorten(ladder.whole.baseline, 28), list(ladder.whole.changes)
         panels = part.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
         for axes, metric in zip(panels, metrics, strict=True):
             _panel(axes, ladder, metric)
-        names = [start, *map(_name, reversed(ladder.steps)), f"whole gap\n{short(ladder.whole.arm, 28)}"]
+        names = [start, *map(_name, reversed(ladder.steps)), f"whole gap\n{shorten(ladder.whole.arm, 28)}"]
         panels[0].set_yticks(range(len(names)), names)
         panels[0].invert_yaxis()
-        model = f" ({short(ladder.model)})" if ladder.model else ""
+        model = f" ({shorten(ladder.model)})" if ladder.model else ""
         part.supxlabel(f"Percent of {start}{model}, with 95% intervals", fontsize=9)
     return figure
 
 
 def _name(step: Step) -> str:
-    return f"{step.cause}\n" * (step.arm not in step.cause) + f"→ {short(step.arm, 28)}"
+    name = f"→ {shorten(step.arm, 28)}"
+    cause_is_only_the_names = step.arm in step.cause
+    return name if cause_is_only_the_names else f"{step.cause}\n{name}"
 
 
 def _panel(axes: Axes, ladder: Ladder, metric: str) -> None:
@@ -54,7 +56,7 @@ def _panel(axes: Axes, ladder: Ladder, metric: str) -> None:
 
 
 def _annotate(axes: Axes, y: int, level: float, found: Change) -> float:
-    """The whisker and the figure of a change from `level`. Returns how far right they reach."""
+    """Draw the interval and label of a change from `level`, and return their right edge."""
     ends = [level * (1 + end) for end in (found.low, found.high) if end is not None]
     axes.plot(ends, [y] * len(ends), color=INK, linewidth=1, marker="|", markersize=5)
     right = max(level * (1 + (found.change or 0)), level, *ends)

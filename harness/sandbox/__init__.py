@@ -1,4 +1,4 @@
 """Start and end an episode's sandbox, and decide what it can read and reach.
 
-`inside.py` runs in the sandbox, where `bimode.tasks` is absent, so this file imports nothing.
+This file imports nothing, because `inside.py` runs in the sandbox, where `bimode.tasks` does not exist.
 """

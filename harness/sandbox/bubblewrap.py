@@ -1,4 +1,4 @@
-"""The bubblewrap command for a sandbox, and what to do on a machine where it does not work."""
+"""Build the bubblewrap command for a sandbox, and diagnose a machine on which it does not work."""
 
 import os
 import shutil
@@ -12,17 +12,23 @@ from pathlib import Path
 from bimode.runtime import chromium
 from bimode.runtime.home import Unavailable
 
-from .view import View, is_shown
+from .view import FileView, is_readable
 
-MOST_SIBLINGS = 64
-"""Each needs a mount of its own if its folder is rebuilt, and the time for mounts grows with their square."""
+MAX_SIBLINGS = 64
+"""The most entries that a folder may have to be rebuilt.
+
+Each needs a mount, and mounting time is quadratic.
+"""
 _SETTINGS = Path("/proc/sys")
 
 
 def command(
-    view: View, writable: Sequence[Path] = (), extra: Mapping[Path, Path] = {}, has_network: bool = False
+    view: FileView, writable: Sequence[Path] = (), extra: Mapping[Path, Path] = {}, has_network: bool = False
 ) -> list[str]:
-    """The words before the program's. `extra` gives, by a path inside, what can be read there."""
+    """Return the words that go before a program's command.
+
+    `extra` maps a path inside to a file to show there.
+    """
     words = [shutil.which("bwrap") or "bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
     if has_network:
         words.append("--share-net")
@@ -38,8 +44,8 @@ def command(
     return [*words, "--chdir", "/", "--"]
 
 
-def _mounts(view: View) -> tuple[list[str], list[Path]]:
-    """The options that build the view, and the folders to make read-only once it is built."""
+def _mounts(view: FileView) -> tuple[list[str], list[Path]]:
+    """Return the mount options for the view, and the folders to make read-only afterwards."""
     rules, links = view.rules(), dict(view.links)
     rebuilt = _rebuild_parents(rules, links)
     # Programs expect to write in these. Each is empty, and is gone with the sandbox.
@@ -47,7 +53,7 @@ def _mounts(view: View) -> tuple[list[str], list[Path]]:
     rules |= dict.fromkeys(temporary, False)
     words, read_only = [], []
     for path in sorted(rules):
-        is_inherited = is_shown(path.parent, rules)
+        is_inherited = is_readable(path.parent, rules)
         if rules[path]:
             if not is_inherited:
                 words += ["--ro-bind-try", str(path), str(path)]
@@ -59,22 +65,22 @@ def _mounts(view: View) -> tuple[list[str], list[Path]]:
         elif is_inherited:
             words += ["--ro-bind", os.devnull, str(path)]
     for path, text in links.items():
-        if not is_shown(path.parent, rules):
+        if not is_readable(path.parent, rules):
             words += ["--symlink", text, str(path)]
     return words, read_only
 
 
 def _rebuild_parents(rules: dict[Path, bool], links: dict[Path, str]) -> set[Path]:
-    """Make what is hidden in a shared folder absent, by sharing the folder's other entries one by one.
+    """Remove hidden paths from a shared folder, by sharing its other entries one by one.
 
-    In a folder with too many entries for that, a hidden file is unreadable and a hidden folder is empty.
+    Updates `rules` and `links`, and returns the replaced folders. In a folder with too many entries for this,
+    a hidden file is unreadable and a hidden folder is empty.
     """
     rebuilt = set()
-    for parent in {
-        path.parent for path, shown in rules.items() if not shown and is_shown(path.parent, rules)
-    }:
+    hidden = [path for path, readable in rules.items() if not readable]
+    for parent in {path.parent for path in hidden if is_readable(path.parent, rules)}:
         with suppress(OSError):
-            if len(entries := list(parent.iterdir())) <= MOST_SIBLINGS:
+            if len(entries := list(parent.iterdir())) <= MAX_SIBLINGS:
                 links |= {entry: os.readlink(entry) for entry in entries if entry.is_symlink()}
                 for entry in entries:
                     if not entry.is_symlink():
@@ -86,7 +92,7 @@ def _rebuild_parents(rules: dict[Path, bool], links: dict[Path, str]) -> set[Pat
 
 @cache
 def problem() -> str:
-    """Why this machine has no sandbox, and what to do about it. Empty if it has one."""
+    """Explain why this machine cannot run a sandbox, and how to fix that. Returns "" if it can."""
     if sys.platform != "linux":
         return "It needs bubblewrap, which only Linux has. Run bimode in a Linux virtual machine."
     if not shutil.which("bwrap"):
@@ -94,19 +100,20 @@ def problem() -> str:
             "bubblewrap is not installed. Install it with `apt-get install bubblewrap`, "
             "`dnf install bubblewrap` or `conda install -c conda-forge bubblewrap`."
         )
-    view = View()
-    if said := _failure(view, "/bin/sh", "-c", ":"):
-        return f"bubblewrap does not work here ({said}). {_advice()}"
-    with suppress(Unavailable):  # Whatever starts the browser says that there is none.
-        if said := _failure(view, chromium.find(), "--version"):
+    view = FileView()
+    if error := _failure(view, "/bin/sh", "-c", ":"):
+        return f"bubblewrap does not work here ({error}). {_advice()}"
+    with suppress(Unavailable):  # A missing Chromium is reported when the browser is started.
+        if error := _failure(view, chromium.find(), "--version"):
             return (
-                f"{chromium.find()} does not run in it ({said}), as no snap or Flatpak does. "
+                f"{chromium.find()} does not run in it ({error}), as no snap or Flatpak does. "
                 "Run `playwright install chromium`, and name that one in BIMODE_CHROMIUM."
             )
     return ""
 
 
-def _failure(view: View, *words: str) -> str:
+def _failure(view: FileView, *words: str) -> str:
+    """Run a command in a sandbox, and return its error message, or "" if it succeeds."""
     env = {"PATH": os.defpath, "LD_LIBRARY_PATH": os.environ.get("LD_LIBRARY_PATH", "")}
     done = subprocess.run([*command(view), *words], capture_output=True, text=True, env=env)
     if done.returncode == 0:

@@ -1,7 +1,7 @@
-"""The Chromium that another maker's tool drives over its DevTools port. This runs inside the sandbox.
+"""A Chromium that another maker's tool drives over its DevTools port. This module runs inside the sandbox.
 
-Playwright is connected only to log in beforehand and to read the pages afterwards. In between it would
-answer the dialogs that are the agent's to answer.
+Playwright connects only to log in beforehand and to read the pages afterwards. If it stayed connected, it
+would dismiss dialogs that the agent should answer.
 """
 
 import asyncio
@@ -30,7 +30,7 @@ _SWITCHES = (
 ).split()
 
 
-class Settings(NamedTuple):
+class CdpSettings(NamedTuple):
     proxy: str | None
     bypass: Sequence[str]
     """The hosts and ports that are reached without the proxy."""
@@ -39,9 +39,9 @@ class Settings(NamedTuple):
 
 
 class CdpBrowser:
-    """Once made, it is warm and logged in. It ends with the sandbox."""
+    """Creating one starts the browser and logs it in. It runs until the sandbox ends."""
 
-    def __init__(self, settings: Settings, env: Mapping[str, str]) -> None:
+    def __init__(self, settings: CdpSettings, env: Mapping[str, str]) -> None:
         switches = [*_SWITCHES, *chromium.switches()]
         if not chromium.headed():
             switches.append("--headless")
@@ -88,7 +88,7 @@ class CdpBrowser:
             raise Mistake(f"The saved login cannot be used: {error.message}") from error
 
     def final_state(self, secrets: Sequence[str]) -> Message:
-        """The tab that was opened last is taken for the current one. A browser that was closed has none."""
+        """Read the open tabs, taking the newest as the current one. A browser that was closed has no tabs."""
         from playwright.async_api import Error
 
         from bimode.runtime.final_state import read_tabs
@@ -96,8 +96,8 @@ class CdpBrowser:
         async def read() -> Message:
             with suppress(Error):
                 async with self._context() as context:
-                    for current in context.pages[-1:]:
-                        await current.bring_to_front()  # A tab behind another is not drawn.
+                    if context.pages:
+                        await context.pages[-1].bring_to_front()  # A background tab is not drawn.
                     return await read_tabs(context.pages[::-1], secrets)
             return await read_tabs([], secrets)
 

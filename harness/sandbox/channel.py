@@ -1,13 +1,13 @@
-"""Messages over a Unix socket, each with the file descriptors that go with it."""
+"""Send and receive length-prefixed messages, with file descriptors, over a Unix socket."""
 
 import socket
 from collections.abc import Sequence
 
 HEADER_BYTES = 4
 MAX_MESSAGE_BYTES = 256 * 2**20
-MOST_DESCRIPTORS = 3
+MAX_DESCRIPTORS = 3
 FAILED = b"!"
-"""What a reply begins with if the request raised an error."""
+"""The first byte of a reply whose request raised an error."""
 
 
 def send(channel: socket.socket, body: bytes, descriptors: Sequence[int] = ()) -> None:
@@ -18,8 +18,8 @@ def send(channel: socket.socket, body: bytes, descriptors: Sequence[int] = ()) -
 
 
 def receive(channel: socket.socket) -> tuple[bytes, list[int]]:
-    """Raises EOFError if the other end has gone."""
-    header, descriptors, _, _ = socket.recv_fds(channel, HEADER_BYTES, MOST_DESCRIPTORS)
+    """Return the next message and its descriptors. Raises EOFError if the other end has closed."""
+    header, descriptors, _, _ = socket.recv_fds(channel, HEADER_BYTES, MAX_DESCRIPTORS)
     left = int.from_bytes(header)
     if len(header) < HEADER_BYTES or left > MAX_MESSAGE_BYTES:
         raise EOFError("the connection has closed")

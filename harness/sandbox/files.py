@@ -1,4 +1,4 @@
-"""Use the files that an agent can write. It may have put a link to one of the user's in place of any."""
+"""Read files that an agent can write, without following a link that it may have put in a file's place."""
 
 import errno
 import os
@@ -8,13 +8,13 @@ from pathlib import Path
 
 
 def open_below(root: Path, path: str | Path, flags: int) -> int:
-    """An opener for `open` that follows no link under `root`, and finds only regular files."""
+    """An `opener` for `open` that follows no link below `root`, and opens only regular files."""
     *folders, name = Path(path).relative_to(root).parts
     opened = [os.open(root, os.O_RDONLY | os.O_DIRECTORY)]
     try:
         for folder in folders:
             opened.append(os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=opened[-1]))
-        # Without O_NONBLOCK, a named pipe would hold us here.
+        # Without O_NONBLOCK, a named pipe would block this call.
         opened.append(os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o600, dir_fd=opened[-1]))
         if stat.S_ISREG(os.fstat(opened[-1]).st_mode):
             return opened.pop()
@@ -28,7 +28,7 @@ def open_below(root: Path, path: str | Path, flags: int) -> int:
 
 
 def copy_regular_files(source: Path, target: Path) -> None:
-    """The copies are hard links, so a large download costs nothing."""
+    """Copy a folder without its links and special files. It uses hard links, so large files are cheap."""
     for folder, _, names, descriptor in os.fwalk(source):
         copies = target / Path(folder).relative_to(source)
         copies.mkdir(parents=True, exist_ok=True)

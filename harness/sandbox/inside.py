@@ -1,6 +1,6 @@
-"""The first process in a sandbox. It starts the browser, the tools and the agent's program when it is asked.
+"""The first process in a sandbox. On request, it starts the browser, the tools and the agent's program.
 
-Requests come pickled. Replies go as JSON, since nothing that comes out of a sandbox is trusted.
+Requests arrive pickled. Replies are JSON, because nothing that leaves a sandbox is trusted.
 """
 
 import json
@@ -28,14 +28,17 @@ if TYPE_CHECKING:
     from bimode.modes.mode import Mode
     from bimode.modes.tools.tool import Result, Tool
 
-    from .cdp_browser import CdpBrowser, Settings
+    from .cdp_browser import CdpBrowser, CdpSettings
 
 Env = Mapping[str, str]
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 class Inside:
-    """Each public method is a request. It imports what it needs, since every episode pays for the imports."""
+    """Each public method is a request that process.py can make.
+
+    Imports are late, since every episode waits for them.
+    """
 
     def __init__(self) -> None:
         self._open = ExitStack()
@@ -47,21 +50,24 @@ class Inside:
         return socket.socket(family)
 
     def start_daemon(self, env: Env) -> None:
-        """Returns once the browser has a tab and a worker is ready."""
+        """Start the daemon, and wait until the browser has a tab and a worker is ready."""
         self._daemon_env = dict(env)
         self._watcher = client.connect(Home(), self._daemon_env)
         self._watcher.send({"op": "watch"})
         if reason := client.ask(Home(), {"op": "warm"}, self._daemon_env).get("reason"):
             raise Mistake(reason)
 
-    def start_cdp_browser(self, settings: "Settings", env: Env) -> int:
+    def start_cdp_browser(self, settings: "CdpSettings", env: Env) -> int:
         from .cdp_browser import CdpBrowser
 
         self._cdp_browser = CdpBrowser(settings, env)
         return self._cdp_browser.port
 
     def wait_for_browser(self) -> bool:
-        """Returns when the first browser ends: True if it was asked to."""
+        """Wait until the episode's first browser ends.
+
+        Returns True if it was closed, and False if it died.
+        """
         if self._cdp_browser:
             return self._cdp_browser.process.wait() == 0
         with suppress(OSError, EOFError):
@@ -113,7 +119,7 @@ class Inside:
         return self._programs[pid].wait()
 
     def end_program(self, pid: int) -> None:
-        """With all that it started, so that nothing acts on the page while it is graded."""
+        """Kill a program and everything that it started, so that nothing changes the page during grading."""
         import psutil
 
         if self._programs[pid].returncode is None:
@@ -143,12 +149,12 @@ def _serve(inside: Inside, connection: socket.socket) -> None:
 
 
 def _as_json(value: object) -> bytes:
-    return _ENCODER.encode(value).encode(errors="replace")  # A page's text may hold half a character.
+    return _ENCODER.encode(value).encode(errors="replace")  # A page's text may hold a lone surrogate.
 
 
 def main() -> None:
-    """Each message on the control socket brings a connection. It closes however bimode ends."""
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # As from an agent's `pkill python`.
+    """Serve each connection that arrives on the control socket, and exit when that socket closes."""
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):  # Survive an agent's `pkill python`.
         signal.signal(number, lambda *_: None)
     control, inside = socket.socket(fileno=int(sys.argv[1])), Inside()
     control.set_inheritable(False)
@@ -158,7 +164,7 @@ def main() -> None:
             threading.Thread(
                 target=_serve, args=(inside, socket.socket(fileno=descriptor)), daemon=True
             ).start()
-    kill_users_of(Home())  # Only without bubblewrap is anything left for this to end.
+    kill_users_of(Home())  # Under bubblewrap, our exit ends the other processes anyway.
     os._exit(0)
 
 

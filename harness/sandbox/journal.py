@@ -1,4 +1,4 @@
-"""The outer end of the runtime's journal. The sandbox can add a round to it, and can remove none."""
+"""Receive the runtime's journal outside the sandbox, where the agent can add rounds but not remove any."""
 
 import json
 import math
@@ -20,7 +20,10 @@ _ENTRY = TypeAdapter(Entry)
 
 
 class Journal:
-    """The daemon connects once for each line. The entries are kept in memory."""
+    """Listens on a socket, to which the daemon connects once for each line.
+
+    The entries are kept in memory.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -34,7 +37,7 @@ class Journal:
         self._reader.start()
 
     def entries(self) -> list[Entry]:
-        """Each round once, in the order of starting, with all that has been sent up to this moment."""
+        """Read everything sent so far, and return each round once, in the order in which they began."""
         with self._lock:
             with suppress(OSError):  # None is waiting.
                 while True:
@@ -60,6 +63,7 @@ class Journal:
             self._add(_ENTRY.validate_python(json.loads(line)))
 
     def _add(self, entry: Entry) -> None:
+        """Store a round when it begins, and complete it when it ends. A later line cannot change its code."""
         if not math.isfinite(entry.start + (entry.end or 0)):
             return
         begun = self._entries.setdefault(entry.id, entry)
@@ -67,9 +71,10 @@ class Journal:
             self._entries[entry.id] = replace(begun, end=entry.end, status=entry.status, space=entry.space)
 
     def _keep_reading(self) -> None:
-        """The daemon would wait for ever to send a long program that nobody reads.
+        """Read in the background, since the daemon would block on sending a long program that nobody reads.
 
-        Waking for every connection would take a core from the round that has just begun.
+        It polls for new connections. Waking for each one would take a core from the round that has just
+        begun.
         """
         while not self._closed.is_set():
             with self._lock:

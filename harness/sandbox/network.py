@@ -1,4 +1,4 @@
-"""What a sandbox can reach. It has a network of its own, and each allowed address is relayed from outside."""
+"""Let a sandbox, whose own network is empty, reach the allowed addresses by relaying their traffic."""
 
 import fcntl
 import http.client
@@ -14,13 +14,11 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from bimode.tasks.loopback import is_loopback
-
-from ..hosts import Address
+from bimode.base.hosts import Address, is_loopback
 
 LOOPBACK = "127.0.0.1"
 CONNECT_S = 30
-MOST_REFUSED = 20
+MAX_REFUSED = 20
 _REFUSAL = b"Only the task's own site can be reached.\n"
 _SIOCSIFADDR = 0x8916
 _SIOCSIFNETMASK = 0x891C
@@ -29,17 +27,18 @@ NewSocket = Callable[[socket.AddressFamily], socket.socket]
 
 
 class Network:
-    """`new_socket` makes a socket in the sandbox's network. It belongs to that network wherever it is used.
+    """The relays and proxies of one sandbox.
 
-    We made the sandbox's namespaces, so the kernel lets us bind any port there, which nothing inside may.
+    `new_socket` creates a socket in the sandbox's network, and we listen on it from outside. Since we own the
+    sandbox's namespaces, we may bind privileged ports there, which its own processes may not.
     """
 
-    def __init__(self, new_socket: NewSocket, hosts_file: Path, is_separate: bool) -> None:
-        self.is_separate = is_separate
+    def __init__(self, new_socket: NewSocket, hosts_file: Path, is_isolated: bool) -> None:
+        self.is_isolated = is_isolated
         """False if the sandbox shares the machine's network, so that there is nothing to relay."""
         self.allowed: set[Address] = set()
         self.refused: list[Address] = []
-        """What programs have asked a proxy for in vain."""
+        """The addresses that programs asked a proxy for and were refused."""
         self._new_socket, self._hosts_file = new_socket, hosts_file
         self._addresses = {"localhost": LOOPBACK, "0.0.0.0": LOOPBACK}
         self._listeners: dict[tuple[str, int], socket.socket] = {}
@@ -47,20 +46,26 @@ class Network:
         hosts_file.write_text(f"{LOOPBACK} localhost {socket.gethostname()}\n")
 
     def allow(self, addresses: Iterable[Address]) -> None:
-        """Each is then reached under its own name and port, by any program, with no proxy."""
+        """Make each address reachable inside under its usual name and port, without a proxy."""
         for address in addresses:
             self.allowed.add(address)
-            if self.is_separate and (inside := self._address_inside(address.host)):
+            if self.is_isolated and (inside := self._address_inside(address.host)):
                 self._listen(inside, address.port, partial(self._relay_to, partial(_connect, address)))
 
     def forward(self, port: int) -> int:
-        """Lead a free port inside to this one of the machine's loopback. Returns the port inside."""
-        if not self.is_separate:
+        """Forward a free port inside the sandbox to this port on the machine's loopback.
+
+        Returns the port inside.
+        """
+        if not self.is_isolated:
             return port
         return self._listen(LOOPBACK, 0, partial(self._relay_to, partial(_connect, Address(LOOPBACK, port))))
 
     def expose(self, port: int) -> int:
-        """The reverse of `forward`: lead a free port of the machine's loopback to this one inside."""
+        """Forward a free port on the machine's loopback to this port inside the sandbox.
+
+        Returns the port outside.
+        """
 
         def connect() -> socket.socket:
             inside = self._new_socket(socket.AF_INET)
@@ -68,13 +73,13 @@ class Network:
             inside.connect((LOOPBACK, port))
             return inside
 
-        if not self.is_separate:
+        if not self.is_isolated:
             return port
         return self._accept_on(socket.create_server((LOOPBACK, 0)), partial(self._relay_to, connect))
 
-    def start_proxy(self, notes_refusals: bool) -> str:
-        """The URL of an HTTP proxy that opens tunnels to the allowed addresses and refuses all else."""
-        return f"http://{LOOPBACK}:{self._listen(LOOPBACK, 0, partial(self._serve_proxy, notes_refusals))}"
+    def start_proxy(self, records_refusals: bool) -> str:
+        """Start an HTTP proxy that tunnels to the allowed addresses and refuses the rest. Returns its URL."""
+        return f"http://{LOOPBACK}:{self._listen(LOOPBACK, 0, partial(self._serve_proxy, records_refusals))}"
 
     def direct_hosts(self) -> set[str]:
         """The allowed hosts that need no proxy."""
@@ -84,7 +89,10 @@ class Network:
         return (LOOPBACK, port) in self._listeners
 
     def _address_inside(self, host: str) -> str | None:
-        """None for a distant IPv6 address, which only the proxy leads to."""
+        """Give the host an IP address inside, and return it.
+
+        Returns None for a remote IPv6 address, which needs the proxy.
+        """
         if host not in self._addresses:
             try:
                 literal = ipaddress.ip_address(host)
@@ -103,7 +111,7 @@ class Network:
         return self._addresses[host]
 
     def _add_to_loopback(self, address: str) -> None:
-        """As `ifconfig lo:N ADDRESS netmask 255.255.255.255` would inside. See netdevice(7)."""
+        """Do `ifconfig lo:N ADDRESS netmask 255.255.255.255` inside the sandbox. See netdevice(7)."""
         label = f"lo:{len(self._addresses)}".encode()
         with self._new_socket(socket.AF_INET) as inside:
             for request, value in ((_SIOCSIFADDR, address), (_SIOCSIFNETMASK, "255.255.255.255")):
@@ -146,8 +154,12 @@ class Network:
             answers.join()
             self._connections.discard(other)
 
-    def _serve_proxy(self, notes_refusals: bool, connection: socket.socket) -> None:
-        """Pages bypass it for their own site. `page.request` cannot: it ignores the port in such a rule."""
+    def _serve_proxy(self, records_refusals: bool, connection: socket.socket) -> None:
+        """Handle one proxy connection.
+
+        Pages bypass the proxy for their own site. `page.request` comes here too, because it ignores the port
+        in a bypass rule.
+        """
         with connection.makefile("rb", buffering=0) as request:  # What follows the headers is the tunnel's.
             method, target, _ = request.readline(65536).decode("latin-1").split()
             while request.readline(65536).strip():
@@ -158,7 +170,7 @@ class Network:
                 connection.sendall(b"HTTP/1.1 200 Connection established\r\n\r\n")
                 self._relay_to(lambda: other, connection)
             return
-        if notes_refusals and asked not in self.refused and len(self.refused) < MOST_REFUSED:
+        if records_refusals and asked not in self.refused and len(self.refused) < MAX_REFUSED:
             self.refused.append(asked)
         headers = f"Content-Type: text/plain\r\nContent-Length: {len(_REFUSAL)}\r\nConnection: close"
         connection.sendall(f"HTTP/1.1 403 Forbidden\r\n{headers}\r\n\r\n".encode() + _REFUSAL)
@@ -171,7 +183,7 @@ class Network:
 
 
 def _connect(address: Address) -> socket.socket:
-    """From the machine's own network, through the user's proxy if they have one for this address."""
+    """Connect from the machine's own network, through the user's proxy if one applies to this address."""
     proxy = urllib.request.getproxies().get("http" if address.port == 80 else "https")
     if is_loopback(address.host):
         host = "localhost" if address.host.endswith(".localhost") else address.host

@@ -1,10 +1,9 @@
-"""A sandbox as the harness uses it: its folders, its browser, its tools and its programs."""
+"""The harness's handle on a sandbox: its folders, its browser, its tools and its programs."""
 
 import os
 import shutil
 import site
 import socket
-import subprocess
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -16,6 +15,8 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel
 
+from bimode.base.hosts import Address
+from bimode.base.watchdog import Watchdog
 from bimode.modes.mode import Mode, Session
 from bimode.modes.tools.tool import Tool
 from bimode.runtime import chromium, images
@@ -23,30 +24,26 @@ from bimode.runtime.home import Home, Unavailable
 from bimode.runtime.rules import IMPOSED, Rules
 from bimode.tasks import FinalPage
 
-from ..hosts import Address
-from . import bubblewrap, cdp_browser
+from . import bubblewrap
+from .cdp_browser import CdpSettings
 from .files import copy_regular_files, open_below
 from .journal import Journal
 from .network import LOOPBACK, Network
 from .process import InsideProcess, SandboxEnded
-from .programs import Share, search_path
-from .tools import InsideTool, OpenedTools, Program
-from .view import View
+from .programs import SharedPath, search_path
+from .tools import InsideTool, OpenedTools, SandboxProcess
+from .view import FileView
 
 if TYPE_CHECKING:
     from playwright.sync_api import BrowserContext
 
 LONGEST_TEMP_FOLDER = 24
-"""Sockets are made under it, and their paths must be short."""
+"""The longest path of a temporary folder that we use.
+
+Unix sockets go below it, and their paths must be short.
+"""
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _FOR_A_WINDOW = ("BIMODE_HEADED", "DISPLAY", "WAYLAND_DISPLAY", "XAUTHORITY")
-# Its input closes however we end. If we were killed, the processes may write for a few seconds more.
-_SWEEP = """read -r ended
-for _ in 1 2 3 4 5 6; do
-  chmod -R u+rwx "$0"; rm -rf "$0"
-  if [ "$ended" ]; then break; fi
-  sleep 1
-done"""
 
 
 class FinalState(BaseModel):
@@ -57,18 +54,20 @@ class FinalState(BaseModel):
 
 
 class Sandbox:
-    """With no `view` it isolates nothing, and is only a fresh home with processes of its own.
+    """One episode's isolated files, network and processes. Paths are the same inside and outside.
 
-    Every path is the same inside and outside.
+    With no `view` it isolates nothing, and only provides a fresh home folder.
     """
 
-    def __init__(self, view: View | None, has_network: bool = False, hosts: Iterable[Address] = ()) -> None:
+    def __init__(
+        self, view: FileView | None, has_network: bool = False, hosts: Iterable[Address] = ()
+    ) -> None:
         self.view = view
         self.browser_was_lost = False
-        """The browser ended without being asked to."""
+        """True if the browser crashed or was killed."""
         self._cdp_port: int | None = None
         with ExitStack() as stack:
-            self.folder = stack.enter_context(swept_folder())
+            self.folder = stack.enter_context(temporary_folder())
             """Of this, the sandbox has only the four folders below."""
             self.scratch, self.home, self.temp = (self.folder / name for name in ("work", "home", "tmp"))
             self._read_only = self.folder / "run"
@@ -78,16 +77,16 @@ class Sandbox:
             self._daemon_home.create()
             self.images = images.folder_of(self._daemon_home)
             self.opener = partial(open_below, self.folder)
-            """For `open`, whenever the file is one that the agent can write."""
+            """Pass this to `open` for any file that the agent can write. It follows no links."""
             self.env = _environment(self.home, self.temp)
-            """What runs for the agent has this, with none of the user's keys."""
+            """The environment of everything that runs for the agent. It has none of the user's keys."""
             self.journal = Journal(self._read_only / "journal")
             stack.callback(self.journal.close)
-            is_separate = view is not None and not has_network
+            is_isolated = view is not None and not has_network
             self._browser_env = self.env | _inherited(*_FOR_A_WINDOW)
-            if not is_separate:
+            if not is_isolated:
                 self._browser_env |= _inherited(*PROXY_VARIABLES)
-            self.network = Network(self._new_socket, self._read_only / "hosts", is_separate)
+            self.network = Network(self._new_socket, self._read_only / "hosts", is_isolated)
             stack.callback(self.network.close)
             wrapper = self._wrapper(view, has_network) if view else []
             self._process = InsideProcess(wrapper, self.env | _inherited(*_FOR_A_WINDOW))
@@ -105,13 +104,13 @@ class Sandbox:
     def has_ended(self) -> bool:
         return self._process.has_ended
 
-    def _wrapper(self, view: View, has_network: bool) -> list[str]:
+    def _wrapper(self, view: FileView, has_network: bool) -> list[str]:
         if chromium.headed():
             display = ["/tmp/.X11-unix", *_inherited("XAUTHORITY").values()]
-            view.share(Share(Path(path), is_installed=True) for path in display)
+            view.share(SharedPath(Path(path), is_installed=True) for path in display)
         extra = dict.fromkeys((self._read_only, IMPOSED.parent), self._read_only)
         if has_network:
-            view.share([Share(Path("/etc/resolv.conf"))])  # It is often a link into /run.
+            view.share([SharedPath(Path("/etc/resolv.conf"))])  # It is often a link into /run.
         else:
             extra[Path("/etc/hosts").resolve()] = self._read_only / "hosts"
         return bubblewrap.command(view, [self.scratch, self.home, self.temp], extra, has_network)
@@ -121,30 +120,34 @@ class Sandbox:
 
     @cached_property
     def proxy_variables(self) -> dict[str, str]:
-        """With these, a program that asks for another host is told why not, and we learn which it was."""
-        if not self.network.is_separate:
+        """Variables that point a program at our proxy, which refuses other hosts and records them."""
+        if not self.network.is_isolated:
             return {}
-        proxy = self.network.start_proxy(notes_refusals=True)
+        proxy = self.network.start_proxy(records_refusals=True)
         direct = sorted({"localhost", LOOPBACK, *self.network.direct_hosts()})
         values = {"http_proxy": proxy, "https_proxy": proxy, "no_proxy": ",".join(direct)}
         return values | {name.upper(): value for name, value in values.items()}
 
-    def provide(self, name: str, data: bytes) -> Path:
-        """Make a file that the sandbox can read and cannot change."""
+    def add_read_only_file(self, name: str, data: bytes) -> Path:
+        """Create a file that the sandbox can read but not change, and return its path."""
         (path := self._read_only / name).write_bytes(data)
         return path
 
-    def impose(self, rules: Rules) -> None:
-        """They hold for every daemon that is started here."""
+    def set_rules(self, rules: Rules) -> None:
+        """Set the rules for every daemon that starts in this sandbox."""
         folder = self._read_only if self.view else Path(self._daemon_home.state)
+        """Holds the four folders below. The sandbox can see only those."""
         rules.save(folder / IMPOSED.name)
 
     def start_daemon(self) -> None:
-        """Returns once the browser is warm. Raises SetupError if the rules' login cannot be used."""
+        """Start the daemon, and wait until its browser is ready.
+
+        Raises SetupError if the saved login is unusable.
+        """
         self._process.ask(NoneType, "start_daemon", self._browser_env)
         threading.Thread(target=self._watch_browser, daemon=True).start()
 
-    def start_cdp_browser(self, settings: cdp_browser.Settings) -> str:
+    def start_cdp_browser(self, settings: CdpSettings) -> str:
         """Start a browser for another maker's tool. Returns its DevTools address inside."""
         self._cdp_port = self._process.ask(int, "start_cdp_browser", settings, self._browser_env)
         threading.Thread(target=self._watch_browser, daemon=True).start()
@@ -155,18 +158,26 @@ class Sandbox:
             self.browser_was_lost = not self._process.ask(bool, "wait_for_browser", timeout=None)
 
     def open_tools(self, mode: Mode, env: Mapping[str, str], offer: Mapping[str, str]) -> Session:
-        """Raises Missing if a program behind them does not start."""
+        """Start the mode's tools inside. Raises Missing if a program that they need does not start."""
         opened = self._process.ask(OpenedTools, "open_tools", mode, self.scratch, env, offer)
         tools: dict[str, Tool] = {tool.name: InsideTool(self._process, tool) for tool in opened.tools}
         return Session(tools, opened.env, opened.instructions)
 
-    def start_program(self, words: Sequence[str], env: Mapping[str, str], streams: Sequence[int]) -> Program:
-        """`streams` are its stdin, stdout and stderr. Raises SetupError if it cannot be started."""
+    def start_program(
+        self, words: Sequence[str], env: Mapping[str, str], streams: Sequence[int]
+    ) -> SandboxProcess:
+        """Start a program with `streams` as its stdin, stdout and stderr.
+
+        Raises SetupError if it cannot start.
+        """
         pid = self._process.ask(int, "start_program", words, self.scratch, env, descriptors=streams)
-        return Program(self._process, pid)
+        return SandboxProcess(self._process, pid)
 
     def run_code(self, code: str, env: Mapping[str, str]) -> str:
-        """What Python code of ours, or of a suite's, prints. Raises SetupError if it fails."""
+        """Run Python browser code of ours or a suite's, and return what it prints.
+
+        Raises SetupError if it fails.
+        """
         return self._process.ask(str, "run_code", code, self.scratch, env)
 
     def final_state(self, secrets: Sequence[str]) -> FinalState:
@@ -174,8 +185,8 @@ class Sandbox:
         return self._process.ask(FinalState, "final_state", secrets)
 
     @contextmanager
-    def agents_context(self, state: FinalState) -> Iterator["BrowserContext"]:
-        """For a check that needs more than the text of the pages."""
+    def agent_context(self, state: FinalState) -> Iterator["BrowserContext"]:
+        """Connect to the agent's browser context, for a check that needs more than the text of the pages."""
         from playwright.sync_api import sync_playwright
 
         from bimode.runtime.internals import guid
@@ -191,7 +202,10 @@ class Sandbox:
                 yield next(context for context in contexts if guid(context) == state.context)
 
     def copy_scratch(self) -> Path:
-        """Checks run as the user, so they get the agent's files without its links."""
+        """Copy the agent's working folder for the checks.
+
+        Links are left out, because checks run as the user.
+        """
         copy = self.scratch.with_name(f"{self.scratch.name}-copy")
         shutil.rmtree(copy, ignore_errors=True)
         copy.mkdir()
@@ -200,27 +214,21 @@ class Sandbox:
         return copy
 
 
-def temp_folder() -> Path:
-    """Where each sandbox gets its folder."""
+def sandbox_parent() -> Path:
+    """Return the folder in which sandboxes are created."""
     temp = Path(tempfile.gettempdir()).resolve()
     return temp if len(os.fsencode(temp)) <= LONGEST_TEMP_FOLDER else Path("/tmp").resolve()
 
 
 @contextmanager
-def swept_folder() -> Iterator[Path]:
-    """A temporary folder that is removed even if we are killed."""
-    folder, quiet = Path(tempfile.mkdtemp(prefix="bimode-", dir=temp_folder())), subprocess.DEVNULL
-    sweeper = subprocess.Popen(
-        ["/bin/sh", "-c", _SWEEP, folder],
-        stdin=subprocess.PIPE,
-        stdout=quiet,
-        stderr=quiet,
-        start_new_session=True,
-    )
+def temporary_folder() -> Iterator[Path]:
+    """Create a folder that is removed afterwards, even if this process is killed."""
+    folder = Path(tempfile.mkdtemp(prefix="bimode-", dir=sandbox_parent()))
+    watchdog = Watchdog(folder=folder)
     try:
         yield folder
     finally:
-        sweeper.communicate(b"ended\n")
+        watchdog.clean_up_now()
 
 
 def _inherited(*names: str) -> dict[str, str]:

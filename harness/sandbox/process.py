@@ -1,4 +1,4 @@
-"""The process behind a sandbox, as it is seen from outside: start it, ask it, and end it."""
+"""Start a sandbox's first process (inside.py), send it requests, and end it."""
 
 import compileall
 import os
@@ -17,7 +17,7 @@ from typing import Any, TypeVar, cast
 import psutil
 from pydantic import BaseModel, TypeAdapter
 
-from bimode import modes, runtime
+from bimode import base, modes, runtime
 from bimode.modes.tools.tool import Missing
 from bimode.runtime.home import Home, Unavailable
 from bimode.runtime.processes import kill_trees, kill_users_of
@@ -27,12 +27,12 @@ from . import channel
 
 Value = TypeVar("Value")
 ANSWER_S = 240.0
-"""Longer than any request takes by itself, a cold start included."""
+"""The timeout of a request. It is longer than any request should take, even on a cold start."""
 _ERRORS: dict[str, type[Exception]] = {"Missing": Missing, "Mistake": SetupError}
 
 
 class SandboxEnded(Unavailable):
-    """The sandbox's first process has gone, or does not answer."""
+    """The sandbox's first process has died, or does not answer."""
 
 
 class _Failure(BaseModel):
@@ -41,7 +41,7 @@ class _Failure(BaseModel):
 
 
 class InsideProcess:
-    """Make it on a thread that outlives it: Linux ends bubblewrap when that thread ends."""
+    """Create this on a thread that outlives it: Linux kills bubblewrap when that thread ends."""
 
     def __init__(self, wrapper: Sequence[str], env: Mapping[str, str]) -> None:
         _compile_our_code()
@@ -52,7 +52,7 @@ class InsideProcess:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         self._control, theirs = socket.socketpair()
         with theirs:
-            # In a session of its own, it cannot type into the user's terminal.
+            # A new session means that it cannot type into the user's terminal.
             self._process = subprocess.Popen(
                 [*wrapper, sys.executable, "-P", "-m", f"{__package__}.inside", str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
@@ -72,7 +72,7 @@ class InsideProcess:
         descriptors: Sequence[int] = (),
         timeout: float | None = ANSWER_S,
     ) -> Value:
-        """Call a method of `Inside`, and check that its result is of that kind. Any thread may ask."""
+        """Call the method `request` of `Inside`, and validate its result as `kind`. This is thread-safe."""
         try:
             connection = self._connection()
             connection.settimeout(timeout)
@@ -87,7 +87,7 @@ class InsideProcess:
             return cast(Value, _adapter(cast(type, kind)).validate_json(body))
         except (OSError, EOFError, ValueError, IndexError) as error:
             self.has_ended = True
-            raise SandboxEnded(f"The sandbox has ended: {self._last_words() or error}") from error
+            raise SandboxEnded(f"The sandbox has ended: {self._last_output() or error}") from error
 
     def _connection(self) -> socket.socket:
         with self._sending:
@@ -98,18 +98,18 @@ class InsideProcess:
                 channel.send(self._control, b"", [theirs.fileno()])
             return ours
 
-    def _last_words(self) -> str:
+    def _last_output(self) -> str:
         with suppress(OSError, ValueError):  # The log has been closed.
             return os.pread(self._log.fileno(), 2**16, 0).decode(errors="replace").strip().rpartition("\n")[2]
         return ""
 
     def end(self) -> None:
-        """Returns once every process in it is dead."""
+        """Kill every process in the sandbox, and wait until they are dead."""
         if self._process.poll() is None:
             with suppress(psutil.Error):
                 root = psutil.Process(self._process.pid)
                 if self._is_wrapped and (firsts := root.children()):
-                    # Linux ends a namespace with its first process, and only then lets bubblewrap go.
+                    # Killing a namespace's first process kills the rest. bubblewrap exits after them all.
                     firsts[0].kill()
                 else:
                     kill_trees([root])
@@ -128,6 +128,9 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
 
 @cache
 def _compile_our_code() -> None:
-    """Nothing can be cached from inside, and every heredoc would compile its client again, on the clock."""
-    for file in (runtime.__file__, modes.__file__, __file__):
+    """Write our bytecode in advance.
+
+    The sandbox cannot write it, so each heredoc would compile its client on the clock.
+    """
+    for file in (base.__file__, runtime.__file__, modes.__file__, __file__):
         compileall.compile_dir(Path(file or "").parent, quiet=2)

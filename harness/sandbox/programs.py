@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import sys
 import sysconfig
@@ -13,80 +12,82 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from bimode import modes, runtime
+from bimode import base, modes, runtime
 from bimode.runtime import chromium
 from bimode.runtime.home import Unavailable
+
+from ..command_paths import possible_paths
 
 SYSTEM = [Path(name) for name in ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/nix/store")]
 _PARTS_OF_A_PREFIX = ("bin", "lib", "lib64", "libexec", "pyvenv.cfg")
 _SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".pl")
 
 
-class Share(NamedTuple):
+class SharedPath(NamedTuple):
     """A file or folder that the sandbox can read."""
 
     path: Path
     is_installed: bool = False
-    """It is part of a program's installation. Any other folder is searched for private files."""
+    """True if the path is part of a program's installation.
+
+    Any other folder is searched for private files.
+    """
 
 
 def search_path() -> str:
-    """The agent's PATH: the folder of our own commands, and then the user's."""
+    """Return the agent's PATH: the folder with bimode's commands, followed by the user's PATH."""
     schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
     folders = [sysconfig.get_path("scripts", scheme) for scheme in schemes]
     ours = [folder for folder in folders if shutil.which("bimode-browser", path=folder)][:1]
     return os.pathsep.join([*ours, os.environ.get("PATH", os.defpath)])
 
 
-def essentials() -> Iterator[Share]:
-    """What every episode needs."""
+def essentials() -> Iterator[SharedPath]:
+    """Yield the files that every episode needs: bimode, Chromium, Node and a shell."""
     yield from _bimode_itself()
-    with suppress(Unavailable):  # Whatever starts the browser says that there is none.
+    with suppress(Unavailable):  # A missing Chromium is reported when the browser is started.
         browser = Path(chromium.find())
-        yield Share(browser.resolve().parent, is_installed=True)
-        yield from needed_by(browser)
-    yield from named_by(["node", "bash", "sh"])
+        yield SharedPath(browser.resolve().parent, is_installed=True)
+        yield from files_for_program(browser)
+    yield from files_for_command(["node", "bash", "sh"])
     if command := shutil.which("bimode-browser", path=search_path()):
-        yield Share(Path(command))
+        yield SharedPath(Path(command))
     for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):
         folders = filter(os.path.isabs, os.environ.get(name, "").split(os.pathsep))
-        yield from (Share(Path(folder)) for folder in folders)
+        yield from (SharedPath(Path(folder)) for folder in folders)
 
 
-def _bimode_itself() -> Iterator[Share]:
-    """Our Python and our packages, except for the tasks. An editable install has each package twice."""
+def _bimode_itself() -> Iterator[SharedPath]:
+    """Yield our Python and our packages, except for the tasks.
+
+    An editable install has each package in two places.
+    """
     for prefix in {sys.prefix, sys.base_prefix}:
         yield from _installation(Path(prefix))
-    yield Share(Path(sys.executable), is_installed=True)
+    yield SharedPath(Path(sys.executable), is_installed=True)
     for folder in map(Path, sys.path):  # The user's packages, or those of an environment under this one.
         if folder.name in ("site-packages", "dist-packages"):
-            yield Share(folder, is_installed=True)
+            yield SharedPath(folder, is_installed=True)
     harness = Path(__file__).parents[1] / "__init__.py"
-    for module in (Path(runtime.__file__), Path(modes.__file__), harness):
-        yield Share(module.parent, is_installed=True)
-        yield Share(module.resolve().parent, is_installed=True)
+    for module in (Path(base.__file__), Path(runtime.__file__), Path(modes.__file__), harness):
+        yield SharedPath(module.parent, is_installed=True)
+        yield SharedPath(module.resolve().parent, is_installed=True)
 
 
-def parts_of(words: Sequence[str]) -> list[str]:
-    """Whatever in a command may name a file: a word, or its part after `=` or `@`, or inside a script."""
-    parts = (part for word in words for part in (word, *re.split(r"[\s=@<'\"()|;&]+", word)))
-    return list(dict.fromkeys(filter(None, parts)))
-
-
-def named_by(words: Sequence[str]) -> Iterator[Share]:
-    """The programs and files that a command names, and each folder that is one of its arguments."""
+def files_for_command(words: Sequence[str]) -> Iterator[SharedPath]:
+    """Yield the programs and files that a command mentions, and the folders among its arguments."""
     folders, arguments = search_path(), {word.rpartition("=")[2] for word in words}
-    for part in parts_of(words):
+    for part in possible_paths(words):
         if os.path.isabs(part):
             if os.path.isfile(part) or (os.path.isdir(part) and part in arguments):
-                yield from needed_by(Path(part))
+                yield from files_for_program(Path(part))
         elif "/" not in part and "\0" not in part and (program := shutil.which(part, path=folders)):
-            yield from needed_by(Path(program))
+            yield from files_for_program(Path(program))
 
 
-def needed_by(file: Path) -> Iterator[Share]:
-    """The file itself and, if it is a program or a script, what it needs."""
-    yield Share(file)
+def files_for_program(file: Path) -> Iterator[SharedPath]:
+    """Yield the file itself and, if it is a program or a script, its interpreter and its installation."""
+    yield SharedPath(file)
     real = file.resolve()
     if not real.is_file():
         return
@@ -98,21 +99,21 @@ def needed_by(file: Path) -> Iterator[Share]:
         yield from _installation(file.parent.parent)
         yield from _editable_projects(file.parent.parent)
     if interpreter and interpreter.resolve() != real:
-        yield from needed_by(interpreter)
+        yield from files_for_program(interpreter)
     if "node_modules" in real.parts:
-        yield Share(Path(*real.parts[: real.parts.index("node_modules") + 1]), is_installed=True)
+        yield SharedPath(Path(*real.parts[: real.parts.index("node_modules") + 1]), is_installed=True)
     elif real.parent.name == "bin" and (real.parent.parent / "lib").is_dir():
         yield from _installation(real.parent.parent)
         yield from _editable_projects(real.parent.parent)
     elif is_script:
-        yield Share(real.parent)
+        yield SharedPath(real.parent)
         if real.suffix.endswith(("js", "ts")):  # Node looks for both in every folder above.
-            yield from (Share(folder / "node_modules", is_installed=True) for folder in real.parents)
-            yield from (Share(folder / "package.json") for folder in real.parents)
+            yield from (SharedPath(folder / "node_modules", is_installed=True) for folder in real.parents)
+            yield from (SharedPath(folder / "package.json") for folder in real.parents)
 
 
 def _interpreter(script: Path) -> Path | None:
-    """The program that a `#!` line names, directly or through `env`."""
+    """Return the program that a script's `#!` line names, directly or through `env`."""
     with suppress(OSError), script.open("rb") as file:
         line = os.fsdecode(file.readline(500))
         words = [word for word in line[2:].split() if not word.startswith("-")]
@@ -122,21 +123,25 @@ def _interpreter(script: Path) -> Path | None:
     return None
 
 
-def _installation(prefix: Path) -> Iterator[Share]:
-    """Not the whole prefix, which may be `~/.local` or a project."""
+def _installation(prefix: Path) -> Iterator[SharedPath]:
+    """Yield the parts of an installation prefix.
+
+    The whole prefix is not shared, since it may be `~/.local` or a project.
+    """
     if (prefix / "conda-meta").is_dir():
-        yield Share(prefix, is_installed=True)
-    yield from (Share(prefix / part, is_installed=True) for part in _PARTS_OF_A_PREFIX)
+        yield SharedPath(prefix, is_installed=True)
+    yield from (SharedPath(prefix / part, is_installed=True) for part in _PARTS_OF_A_PREFIX)
     with suppress(OSError):
         for line in (prefix / "pyvenv.cfg").read_text(errors="replace").splitlines():
             key, _, value = line.partition("=")
-            if key.strip() == "home" and (base := Path(value.strip()).parent) != prefix:
-                yield from _installation(base)
+            base_prefix = Path(value.strip()).parent
+            if key.strip() == "home" and base_prefix != prefix:
+                yield from _installation(base_prefix)
 
 
-def _editable_projects(prefix: Path) -> Iterator[Share]:
-    """The folders that `pip install --editable` has pointed this Python at (PEP 610)."""
+def _editable_projects(prefix: Path) -> Iterator[SharedPath]:
+    """Yield the folders that `pip install --editable` has added to this Python (PEP 610)."""
     for record in prefix.glob("lib/python*/*-packages/*.dist-info/direct_url.json"):
         origin = json.loads(record.read_bytes())
         if origin.get("dir_info", {}).get("editable") and not record.parent.name.startswith("bimode-"):
-            yield Share(Path(url2pathname(urlsplit(origin["url"]).path)))
+            yield SharedPath(Path(url2pathname(urlsplit(origin["url"]).path)))

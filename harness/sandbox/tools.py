@@ -1,4 +1,4 @@
-"""Stand-ins for the tools and programs that run inside a sandbox."""
+"""Proxy objects for the tools and programs that run inside a sandbox."""
 
 import pkgutil
 import threading
@@ -16,24 +16,24 @@ from bimode.runtime.home import Unavailable
 from .process import ANSWER_S, InsideProcess, SandboxEnded
 
 
-class Described(BaseModel):
+class ToolDescription(BaseModel):
     number: int
     name: str
     description: str
     has_timer: bool
     model: str
-    """The import path of its arguments' class."""
+    """The import path of the pydantic class of the tool's arguments."""
     parameters: dict[str, Any]
 
 
 class OpenedTools(BaseModel):
-    tools: list[Described]
+    tools: list[ToolDescription]
     env: dict[str, str]
     instructions: str
 
 
 class InsideTool:
-    def __init__(self, process: InsideProcess, tool: Described) -> None:
+    def __init__(self, process: InsideProcess, tool: ToolDescription) -> None:
         self.name, self.description, self.has_timer = tool.name, tool.description, tool.has_timer
         self._process, self._number = process, tool.number
         self.arguments: type[Arguments] = unchecked_arguments(tool.parameters)
@@ -45,7 +45,7 @@ class InsideTool:
         try:
             return self._process.ask(Result, "call_tool", self._number, arguments, longest_s, timeout=timeout)
         except Unavailable:
-            self.arguments.model_validate(arguments)  # If they were the cause, this raises it here too.
+            self.arguments.model_validate(arguments)  # If the arguments were at fault, raise that error.
             raise
 
     def close(self) -> None:
@@ -53,7 +53,7 @@ class InsideTool:
             self._process.ask(NoneType, "close_tool", self._number)
 
 
-class Program:
+class SandboxProcess:
     def __init__(self, process: InsideProcess, pid: int) -> None:
         self._process, self._pid = process, pid
         self._status: Future[int] = Future()
@@ -66,10 +66,10 @@ class Program:
             self._status.set_exception(error)
 
     def wait(self, timeout: float | None) -> int | None:
-        """Its exit status, or None if it is still running."""
+        """Return the program's exit status, or None if it is still running after `timeout` seconds."""
         return self._status.result() if wait([self._status], timeout).done else None
 
     def end(self) -> None:
-        """End it with all that it started."""
+        """Kill the program and everything that it started."""
         with suppress(SandboxEnded):
             self._process.ask(NoneType, "end_program", self._pid)

@@ -1,4 +1,4 @@
-"""Which of the machine's files a sandbox can read. Everything else is absent from it."""
+"""Decide which of the machine's files a sandbox can read. All other files are absent from it."""
 
 import os
 import stat
@@ -8,37 +8,37 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from .programs import SYSTEM, Share, essentials
+from .programs import SYSTEM, SharedPath, essentials
 
-MOST_LINKS = 40
-"""As many as Linux follows in one path."""
+MAX_LINKS = 40
+"""The number of symbolic links that Linux follows in one path."""
 _OFTEN_SECRET = (".git", ".ssh", ".aws", ".gnupg", ".netrc", ".npmrc", ".pypirc")
 
 
-class View:
-    """The rule for a path is that of the nearest folder above it that has one.
+class FileView:
+    """A set of rules that share or hide paths. A path without a rule follows the nearest folder above it.
 
-    Where one path has two rules, `hide` wins over `share`, and `share` over `hide_unless_shared`.
+    If one path has two rules, `hide` wins over `share`, and `share` wins over `hide_unless_shared`.
     """
 
     def __init__(self, look_for: str = "") -> None:
         self.found: list[Path] = []
-        """The files with the name `look_for` in the user's folders that are shared."""
+        """The files named `look_for` that were found in the user's shared folders."""
         self._look_for = look_for
         self.links: dict[Path, str] = {}
-        """The symbolic links on the way to what is shared."""
+        """The symbolic links that lead to shared paths, with their targets."""
         self._shared: set[Path] = set()
         self._installed: set[Path] = set()
         self._private: set[Path] = set()
         self._hidden_unless_shared = {Path("/usr/src"), *_unreadable_settings()}
         self.hide(Path("/"), Path("/tmp"), Path(tempfile.gettempdir()), Path.home())
-        self._wide = set(self._private)
-        """These hold an agent's own files too."""
-        self.share(Share(path, is_installed=True) for path in SYSTEM)
-        self.share([Share(Path("/var/cache/fontconfig"), is_installed=True)])
+        self._broad_folders = set(self._private)
+        """These are hidden as a whole, but may contain files that an agent rightly needs."""
+        self.share(SharedPath(path, is_installed=True) for path in SYSTEM)
+        self.share([SharedPath(Path("/var/cache/fontconfig"), is_installed=True)])
         self.share(essentials())
 
-    def share(self, shares: Iterable[Share]) -> None:
+    def share(self, shares: Iterable[SharedPath]) -> None:
         for path, is_installed in shares:
             if not os.path.exists(path):
                 continue
@@ -57,26 +57,28 @@ class View:
         self._private.update(_with_bytecode(paths))
 
     def hide_unless_shared(self, *paths: Path) -> None:
-        """For what is likely to be private, and might be the agent's own."""
+        """Hide paths that are probably private, unless the agent turns out to need them."""
         self._hidden_unless_shared.update(_with_bytecode(paths))
 
     def can_share(self, path: Path) -> bool:
-        """Whether to suggest it. No agent should be given what lies in a run, the suite or the tasks."""
+        """Return whether we may suggest sharing this path. Runs, suites and tasks are never suggested."""
         real = path.resolve()
-        return real not in self._private and not any(map(real.is_relative_to, self._private - self._wide))
+        return real not in self._private and not any(
+            map(real.is_relative_to, self._private - self._broad_folders)
+        )
 
     def is_installed(self, path: Path) -> bool:
         return any(path.resolve().is_relative_to(folder) for folder in self._installed)
 
     def rules(self) -> dict[Path, bool]:
-        """Whether it can be read, for each real path that has a rule."""
+        """Return, for each existing path that has a rule, whether the sandbox can read it."""
         rules = dict.fromkeys(self._hidden_unless_shared, False)
         rules |= dict.fromkeys(self._shared, True)
         rules |= dict.fromkeys(self._private, False)
-        return {path: is_shown for path, is_shown in rules.items() if os.path.exists(path)}
+        return {path: readable for path, readable in rules.items() if os.path.exists(path)}
 
     def shows(self, path: Path) -> bool:
-        return is_shown(path.resolve(), self.rules())
+        return is_readable(path.resolve(), self.rules())
 
     def _search(self, root: Path) -> None:
         """Hide the runs, tasks, history, keys and sockets that lie in one of the user's folders."""
@@ -94,7 +96,7 @@ class View:
                 waiting += self._folders_among(entries)
 
     def _folders_among(self, entries: list[os.DirEntry[str]]) -> Iterator[Path]:
-        """Those that are still to be searched. The other entries are dealt with here."""
+        """Hide the private entries, and yield the subfolders that still have to be searched."""
         for entry in entries:
             path = Path(entry.path)
             if entry.is_symlink() or path in self._private or entry.name == "node_modules":
@@ -109,18 +111,18 @@ class View:
                 self.found.append(path)
 
 
-def is_shown(path: Path, rules: dict[Path, bool]) -> bool:
+def is_readable(path: Path, rules: dict[Path, bool]) -> bool:
     return next((rules[each] for each in (path, *path.parents) if each in rules), False)
 
 
 def _holds_episodes(names: set[str]) -> bool:
-    """Whether a folder is a run's, or a report's."""
+    """Return whether a folder with these entries holds a run or a report."""
     marks = ({"manifest.json", "episodes"}, {"manifest.json", ".workers"}, {"report.html", "episodes.csv"})
     return any(mark <= names for mark in marks)
 
 
 def _tasks_installed_in(folder: Path) -> Iterator[Path]:
-    """The tasks of each bimode under `folder`: a site-packages, a `lib`, an environment or /usr."""
+    """Yield each installed copy of bimode's tasks under a site-packages, a `lib` or a prefix."""
     yield from folder.glob("bimode/tasks")
     for lib in ("", "lib/", "local/lib/"):
         yield from folder.glob(f"{lib}python*/*-packages/bimode/tasks")
@@ -134,10 +136,10 @@ def _with_bytecode(paths: Iterable[Path]) -> Iterator[Path]:
 
 
 def _links_to(path: Path) -> dict[Path, str]:
-    """Each symbolic link that is followed on the way to `path`, with its text."""
+    """Return each symbolic link that is followed on the way to `path`, with its target."""
     links: dict[Path, str] = {}
     here, ahead = Path("/"), list(path.parts[1:])
-    while ahead and len(links) < MOST_LINKS:
+    while ahead and len(links) < MAX_LINKS:
         step = Path(os.path.normpath(here / ahead.pop(0)))
         if step.is_symlink():
             links[step] = os.readlink(step)
@@ -149,7 +151,10 @@ def _links_to(path: Path) -> dict[Path, str]:
 
 @cache
 def _unreadable_settings() -> list[Path]:
-    """What not every user may read in /etc. Root owns it, and so could read it in a sandbox too."""
+    """Return the files in /etc that are not world-readable.
+
+    Root could read them in a sandbox, so they are hidden.
+    """
     found = []
     for folder, folders, files in os.walk("/etc"):
         for name in [*folders, *files]:

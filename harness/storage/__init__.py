@@ -1,1 +1,1 @@
-"""The run folder, and what is kept out of it."""
+"""Read and write the run folder, and redact secrets before they reach it."""

@@ -1,4 +1,4 @@
-"""Write files so that a crash loses nothing earlier, and follow one that another program is writing."""
+"""Write files so that a crash loses nothing, and read a file while another program is writing it."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -6,43 +6,47 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from ..errors import BimodeError
+from bimode.base.errors import BimodeError
 
 
 @contextmanager
-def _durably(path: Path, mode: str, shown: Path) -> Iterator[IO[bytes]]:
+def _write_and_sync(path: Path, mode: str, target: Path) -> Iterator[IO[bytes]]:
+    """Open `path` for writing. On leaving, flush it to disk and rename it to `target`."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open(mode) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        path.replace(shown)
+        path.replace(target)
     except OSError as error:
-        if path != shown and path.exists():
+        if path != target and path.exists():
             path.unlink()
-        raise BimodeError(f"Cannot write {shown}: {error.strerror}. Earlier files are intact.") from error
+        raise BimodeError(f"Cannot write {target}: {error.strerror}. Earlier files are intact.") from error
 
 
 def write_atomically(path: Path, data: str | bytes) -> None:
     """Replace `path` so that a crash or a full disk leaves the old content or the new, never a part."""
-    with _durably(path.with_name(f".{path.name}.{os.getpid()}.tmp"), "wb", path) as file:
+    with _write_and_sync(path.with_name(f".{path.name}.{os.getpid()}.tmp"), "wb", path) as file:
         file.write(data.encode(errors="replace") if isinstance(data, str) else data)
 
 
 def append_durably(path: Path, text: str) -> None:
-    with _durably(path, "ab", path) as file:
+    with _write_and_sync(path, "ab", path) as file:
         file.write(text.encode())
 
 
 class Tail:
-    """The lines of a file that another program is still writing."""
+    """Reads the new lines of a file that another program is still writing."""
 
     def __init__(self, path: Path, opener: Callable[[str, int], int] | None = None) -> None:
         self._path, self._opener, self._offset = path, opener, 0
 
     def new_lines(self, ended: bool = False) -> list[str]:
-        """Whole lines only, until the writer has `ended`."""
+        """Return the lines added since the last call.
+
+        An unfinished last line waits until the writer has `ended`.
+        """
         try:
             with open(self._path, "rb", opener=self._opener) as file:
                 file.seek(self._offset)

@@ -13,9 +13,9 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from bimode.tasks.validation import first_fault
+from bimode.base.errors import UsageError
+from bimode.base.validation import first_problem
 
-from ..errors import UsageError
 from ..record import FORMAT, Episode, Event, Key, Manifest, from_events
 from .files import append_durably, write_atomically
 from .upgrade import recorded_repeats, upgraded
@@ -28,10 +28,11 @@ _CONTENTS += ("summary.json", "summary.md", "gate.json", "gate.md")
 
 @contextmanager
 def _reading(path: Path, kind: type[BaseModel]) -> Iterator[None]:
+    """Turn any failure to read `path` into a UsageError that names the file."""
     try:
         yield
     except ValidationError as error:
-        raise UsageError(f"{path} is damaged: {first_fault(error, kind)}") from error
+        raise UsageError(f"{path} is damaged: {first_problem(error, kind)}") from error
     except (OSError, ValueError, AttributeError, RecursionError) as error:
         raise UsageError(f"{path} is damaged: {error}") from error
 
@@ -40,7 +41,7 @@ def read_record(path: Path, kind: type[Record]) -> Record:
     with _reading(path, kind):
         raw = path.read_bytes()
         data = json.loads(raw)
-        if b"\\ud" in raw:  # Half a character can be read, and never written again.
+        if b"\\ud" in raw:  # A lone surrogate parses, but could not be written back. This raises on one.
             json.dumps(data, ensure_ascii=False).encode()
         version = data.get("format") if isinstance(data, dict) else None
         if isinstance(version, int) and version > FORMAT:
@@ -49,7 +50,7 @@ def read_record(path: Path, kind: type[Record]) -> Record:
 
 
 def file_stem(key: Key) -> str:
-    """A readable name that is safe on every file system, and distinct for distinct keys."""
+    """Return the episode's file name. It is readable, safe on every file system, and unique to the key."""
     seed = "" if key.seed is None else f"s{key.seed}"
     words = [word for word in (key.task, seed, f"r{key.repeat}", key.arm, key.player) if word]
     safe = [re.sub(r"[^a-z0-9-]", "-", word.lower())[:60] for word in words]
@@ -66,7 +67,7 @@ class RunFolder:
         return (self.path / "manifest.json").is_file()
 
     def refuse_to_overwrite(self) -> None:
-        """Before a folder becomes a run's: it must hold nothing that a run would write."""
+        """Raise UsageError if a new run here would overwrite files that are already in the folder."""
         if taken := [name for name in _CONTENTS if (self.path / name).exists()]:
             raise UsageError(f"{self.path} has {taken[0]} but no manifest.json. Choose another --out.")
 
@@ -99,14 +100,17 @@ class RunFolder:
         return recorded_repeats(self.manifest()) if self.exists() else None
 
     def add_episode(self, episode: Episode) -> None:
-        """Store it as the first repeat, from its own, that is free. Nothing that is there is lost."""
+        """Store the episode without replacing another, raising its repeat number until the name is free."""
         while self.episode_path(episode.key).exists():
             episode.repeat += 1
         self.write_episode(episode)
 
     @contextmanager
     def locked(self, name: str = ".lock", wait: bool = True) -> Iterator[int]:
-        """Be the only holder of one of the folder's locks. Yields its descriptor, to be inherited."""
+        """Hold an exclusive lock on the folder.
+
+        Yields the lock's descriptor, which a child process can inherit.
+        """
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = (self.path / name).open("a")
@@ -124,11 +128,11 @@ class RunFolder:
         return self.path / "partial" / f"{file_stem(key)}.jsonl"
 
     def append_events(self, key: Key, events: Sequence[Event]) -> None:
-        """One line for each step, so that a crash cuts off a step and never half of one."""
+        """Append one step's events as a single line, so that a crash never leaves half a step."""
         append_durably(self.partial_path(key), json.dumps(events) + "\n")
 
     def partial(self, key: Key) -> Episode | None:
-        """As much as was saved of an episode that has not ended."""
+        """Rebuild an unfinished episode from its saved events. Returns None if there are none."""
         path = self.partial_path(key)
         with _reading(path, Episode), suppress(FileNotFoundError):
             data = path.read_bytes()
@@ -139,22 +143,25 @@ class RunFolder:
         return None
 
     def supersede(self, key: Key) -> None:
-        """Move an episode aside so that it can be played again."""
+        """Move an episode to `attempts/`, so that it can be played again."""
         attempts = self.path / "attempts"
         attempts.mkdir(exist_ok=True)
         names = (attempts / f"{file_stem(key)}.{number}.json" for number in itertools.count(1))
         self.episode_path(key).rename(next(name for name in names if not name.exists()))
 
     def episodes(self, on_damage: Callable[[str], None]) -> Iterator[Episode]:
-        """Each episode in turn. A damaged file is named to `on_damage`, and the rest still open."""
+        """Yield each stored episode. A damaged file is reported to `on_damage` and skipped."""
         return self._read_all("episodes", on_damage)
 
     def superseded(self, on_damage: Callable[[str], None]) -> Iterator[Episode]:
-        """Attempts that ended in an error and were rerun. They are not scored, but their cost was paid."""
+        """Yield the attempts that ended in an error and were rerun.
+
+        They are not scored, but they cost money.
+        """
         return self._read_all("attempts", on_damage)
 
     def rewrite_episodes(self, change: Callable[[Episode], bool]) -> None:
-        """Store again each episode and attempt that `change` says it has changed."""
+        """Call `change` on every episode and attempt, and save those for which it returns True."""
         for path in [*self.path.glob("episodes/[!.]*.json"), *self.path.glob("attempts/[!.]*.json")]:
             with suppress(UsageError):  # A damaged file is named when the folder is read.
                 if change(episode := read_record(path, Episode)):

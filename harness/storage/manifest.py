@@ -1,4 +1,4 @@
-"""Say how two runs' manifests differ, and join those of one run's starts."""
+"""Compare two manifests, and merge a resumed run's settings into its first manifest."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,7 +7,7 @@ from ..record import Manifest
 
 
 def record_access(manifest: Manifest, later: Manifest) -> None:
-    """Add what a later start lets through its sandbox, so that the manifest covers every episode."""
+    """Add the sandbox permissions of a later start to the manifest, so that it covers every episode."""
     config, more = manifest.config, later.config
     config["no_sandbox"] = config.get("no_sandbox") or more["no_sandbox"]
     for key in ("allow_read", "allow_host"):
@@ -15,7 +15,7 @@ def record_access(manifest: Manifest, later: Manifest) -> None:
 
 
 def changed_hashes(before: Manifest, now: Manifest) -> Iterator[str]:
-    """The tasks, briefs and files that both have, and that are not the same."""
+    """Describe each task, brief and agent file that both manifests have, but with different content."""
     for what, old, new in (
         ("task", before.tasks, now.tasks),
         ("the brief of", before.briefs, now.briefs),
@@ -25,7 +25,7 @@ def changed_hashes(before: Manifest, now: Manifest) -> Iterator[str]:
 
 
 def changed_settings(was: Any, now: Any, place: str = "") -> Iterator[tuple[str, Any, Any]]:
-    """Each place that differs, with both values."""
+    """Yield the dotted name, the old value and the new value of each setting that differs."""
     if place == "players" and was and now and len(was) == len(now):
         for index, (old, new) in enumerate(zip(was, now, strict=True)):
             yield from changed_settings(old, new, f"players[{index + 1}]" if len(was) > 1 else "")

@@ -1,4 +1,4 @@
-"""Swap keys, secrets, ports and local paths for placeholders before anything is stored, and back again."""
+"""Replace keys, secrets, ports and local paths with placeholders, and restore them for a replay."""
 
 import io
 import json
@@ -24,16 +24,24 @@ _PIXELS_PER_BLOCK = 24
 _WRITTEN_BY_HAND = re.compile(r"\.(command|options|instructions|brief|env|args|base_url)\b")
 _PROSE = re.compile(r"\.(instructions|brief)$")
 _HEADER = re.compile(r"\.(extra|http)_headers\.")
+_MATCHES_NOTHING = "(?!)"
 # After `%3D` or `\n` a word begins too, though a letter stands before it.
 _WORD_START, _WORD_END = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt]))", r"(?![A-Za-z0-9])"
 _FREE_TEXT = {"brief", "answer", "reason", "calls", "journal", "checks", "pages", "divergences", "turns"}
+"""The fields that hold text from a page or an agent.
+
+Only these are redacted; the rest are names and counts.
+"""
 _FREE_TEXT |= {"tool", "arguments", "output", "said", "code", "space", "detail"}
 _FREE_TEXT |= {"url", "title", "text", "recorded", "replayed", "rubrics", "requirement", "verification"}
 """The fields of an episode, and of its parts, that a page or an agent writes. The rest identify or count."""
 
 
-class Placeholders:
-    """It starts with the keys in the user's environment, and learns the rest as an episode is set up."""
+class Redactor:
+    """Knows the values to redact.
+
+    It starts with the keys in the user's environment, and more can be added.
+    """
 
     def __init__(self, secrets: Mapping[str, str] = {}, keys: Mapping[str, str] = {}) -> None:
         self._paths: dict[str, str] = {}
@@ -44,17 +52,20 @@ class Placeholders:
         self.add_keys(keys.items())
 
     def add_places(self, origin: str, paths: Mapping[str, Path]) -> None:
-        """The site's port and the episode's folders, which differ each time that it is played."""
+        """Add the site's port and the episode's folders, which differ every time that it is played."""
         self._port = urlsplit(origin).port
         self._paths |= {f"<{name}>": str(path) for name, path in paths.items()}
 
     def add_secrets(self, secrets: Iterable[tuple[str, str]]) -> None:
-        """A task's own, by name. A replay fills them in again."""
+        """Add a task's secrets as (name, value). `fill` restores these."""
         for name, value in secrets:
             _add(self._secrets, name, value)
 
     def add_keys(self, keys: Iterable[tuple[str, str]]) -> None:
-        """The user's own, by name. They are never filled in, so no recording can ask for one."""
+        """Add the user's keys as (name, value).
+
+        `fill` never restores these, so no recording can obtain one.
+        """
         for name, value in keys:
             if may_be_key(name, value.strip()):
                 _add(self._keys, name, value.strip())
@@ -63,20 +74,20 @@ class Placeholders:
         return list(self._secrets.values())
 
     def redact(self, data: Data) -> Data:
+        """Return the data with every known value, in any of its spellings, replaced by its placeholder."""
         keys = {f"<key:{name}>": key for name, key in self._keys.items()}
         secrets = {f"<secret:{name}>": text for name, text in self._secrets.items()}
         longest_first = sorted((self._paths | keys | secrets).items(), key=lambda item: -len(item[1]))
         # One pass, so that no value is looked for inside another's placeholder.
-        anything = re.compile(
-            "|".join(f"({_spellings(value, _is_short(name, value))})" for name, value in longest_first)
-            or "(?!)"
-        )
+        groups = [f"({_spellings(value, _is_short(name, value))})" for name, value in longest_first]
+        anything = re.compile("|".join(groups) or _MATCHES_NOTHING)
 
         def placeholder(found: re.Match[str]) -> str:
             name, value = longest_first[(found.lastindex or 1) - 1]
             if found[0] == value or name not in secrets:
                 return name
-            return f"{name[:-1]}:{'url' if unquote_plus(found[0]) == value else 'encoded'}>"
+            encoding = "url" if unquote_plus(found[0]) == value else "encoded"
+            return f"{name.removesuffix('>')}:{encoding}>"
 
         def redact_text(text: str) -> str:
             text = anything.sub(placeholder, text)
@@ -84,7 +95,7 @@ class Placeholders:
                 text = re.sub(rf"((?:127\.0\.0\.1|localhost)(?::|%3A)){self._port}\b", r"\1<port>", text)
             return KEY_SHAPE.sub("<key>", text)
 
-        return cast(Data, mapped(data, redact_text))
+        return cast(Data, map_strings(data, redact_text))
 
     def redact_event(self, event: Event) -> Event:
         def redacted(value: Any) -> Any:
@@ -98,10 +109,11 @@ class Placeholders:
         return result
 
     def redact_config(self, config: Any) -> Any:
-        """An experiment's settings. Names stay as they are, since they identify its episodes."""
+        """Redact an experiment's settings. Names are kept, because they identify the episodes."""
         return _without_keys(config, self.redact, [])
 
     def fill(self, data: Data) -> Data:
+        """Replace the placeholders in a recording with this episode's port, folders and task secrets."""
         values = dict(self._paths)
         for name, text in self._secrets.items():
             values |= {f"<secret:{name}>": text, f"<secret:{name}:url>": quote_plus(text)}
@@ -111,11 +123,11 @@ class Placeholders:
                 text = text.replace(name, value)
             return re.sub(r"(?<=:)<port>|(?<=%3A)<port>", str(self._port), text) if self._port else text
 
-        return cast(Data, mapped(data, fill_text))
+        return cast(Data, map_strings(data, fill_text))
 
 
 def keys_in_config(config: Any) -> list[tuple[str, str]]:
-    """The keys that are written out in an experiment's settings, by name."""
+    """Return the name and value of each key that is written out in an experiment's settings."""
     found: list[tuple[str, str]] = []
     _without_keys(config, str, found)
     return found
@@ -124,7 +136,7 @@ def keys_in_config(config: Any) -> list[tuple[str, str]]:
 def _without_keys(
     config: Any, redact: Callable[[str], str], found: list[tuple[str, str]], place: str = ""
 ) -> Any:
-    """The settings with `<key>` for each key, which is added to `found`."""
+    """Return the settings with `<key>` in place of each key, and append the keys to `found`."""
     if isinstance(config, dict):
         return {
             name: _without_keys(value, redact, found, f"{place}.{name}") for name, value in config.items()
@@ -147,7 +159,7 @@ def _without_keys(
 
 
 def pixelated(image: Image) -> Image:
-    """No text in it can be read. Nothing tells us where an agent's picture shows a secret."""
+    """Blur an image until its text cannot be read. We cannot tell where in a picture a secret is shown."""
     from PIL import Image as Picture
 
     size = (image.width or 1, image.height or 1)
@@ -162,53 +174,62 @@ def pixelated(image: Image) -> Image:
 
 
 def _add(known: dict[str, str], name: str, value: str) -> None:
-    """Two values may come under one name, as two sites' cookies do."""
+    """Store a value under its name, or under a numbered name if that is taken, as with two sites' cookies."""
     if value and value not in known.values():
         known[f"{name}-{len(known)}" if name in known else name] = value
 
 
 def _is_short(placeholder: str, value: str) -> bool:
-    """Whether it would turn up by chance inside other words. A task's secret is worth more of that risk."""
+    """Return whether the value is so short that it should be redacted only as a whole word.
+
+    The limit is lower for a task's secret, where a leak is worse than a false match.
+    """
     return len(value) < (SHORT_SECRET if placeholder.startswith("<secret:") else LONG)
 
 
 @cache
 def _spellings(value: str, as_a_word: bool) -> str:
-    """A pattern for the value as it is, in a URL, in HTML, in a quoted string, and inside base64."""
-
-    def character(char: str) -> str:
-        point = ord(char)
-        percent = "".join(f"%(?:25)?{byte:02x}" for byte in char.encode(errors="replace"))
-        names = [re.escape(f"&{name}") for name, meant in html5.items() if meant == char and name[-1] == ";"]
-        quoted = {
-            json.dumps(char)[1:-1],
-            ascii(char)[1:-1],
-            f"\\{char}",
-            f"\\u{point:04x}",
-            shlex.quote(char)[1:-1],
-        }
-        percent += "".join(f"|%{byte:02x}" for byte in char.encode("cp1252", "ignore"))  # An old page's form.
-        escaped = [percent, f"&#0*{point};", f"&#x0*{point:x};", *names, *map(re.escape, quoted - {char, ""})]
-        return f"(?:(?i:{'|'.join(escaped)})|{re.escape(char)}{'|[+]' * (char == ' ')})"
-
-    # Base64 spells it in three ways, by where it starts. The characters that its neighbours share are left.
+    """Build a pattern that matches the value as it is, in a URL, in HTML, in a quoted string or in base64."""
+    plain = "".join(
+        char if char.isascii() and char.isalnum() else _character_spellings(char) for char in value
+    )
+    if as_a_word and value[0].isalnum():
+        plain = _WORD_START + plain
+    if as_a_word and value[-1].isalnum():
+        plain += _WORD_END
+    # Inside longer base64 the value has three spellings, depending on its offset. Each leaves out the
+    # characters at its ends, which also depend on the neighbouring bytes.
     data = value.encode(errors="replace")
     inside = [b64encode(data[skip : len(data) - (len(data) - skip) % 3]).decode() for skip in range(3)]
     encoded = [b64encode(data).decode(), *(each for each in inside if len(each) >= _SHORTEST_BASE64)]
-    plain = "".join(char if char.isascii() and char.isalnum() else character(char) for char in value)
-    if as_a_word:
-        plain = (
-            f"{_WORD_START if value[0].isalnum() else ''}{plain}{_WORD_END if value[-1].isalnum() else ''}"
-        )
     return "|".join([plain, *map(re.escape, encoded)])
 
 
-def mapped(data: Any, change: Callable[[str], str]) -> Any:
-    """Plain data with every text in it changed, keys included."""
+def _character_spellings(char: str) -> str:
+    """Build a pattern that matches one character, or any of the ways to escape it."""
+    point = ord(char)
+    in_url = ["".join(f"%(?:25)?{byte:02x}" for byte in char.encode(errors="replace"))]
+    in_url += [f"%{byte:02x}" for byte in char.encode("cp1252", "ignore")]  # As an old page's form sends it.
+    in_html = [f"&#0*{point};", f"&#x0*{point:x};"]
+    in_html += [re.escape(f"&{name}") for name, meant in html5.items() if meant == char and name[-1] == ";"]
+    in_quotes = {
+        json.dumps(char)[1:-1],
+        ascii(char)[1:-1],
+        f"\\{char}",
+        f"\\u{point:04x}",
+        shlex.quote(char)[1:-1],
+    }
+    escaped = "|".join([*in_url, *in_html, *map(re.escape, in_quotes - {char, ""})])
+    literal = "[ +]" if char == " " else re.escape(char)
+    return f"(?:(?i:{escaped})|{literal})"
+
+
+def map_strings(data: Any, change: Callable[[str], str]) -> Any:
+    """Return a copy of JSON-like data with `change` applied to every string, keys included."""
     if isinstance(data, str):
         return change(data.encode(errors="replace").decode())  # A lone surrogate cannot be stored as JSON.
     if isinstance(data, dict):
-        return {mapped(key, change): mapped(value, change) for key, value in data.items()}
+        return {map_strings(key, change): map_strings(value, change) for key, value in data.items()}
     if isinstance(data, list):
-        return [mapped(item, change) for item in data]
+        return [map_strings(item, change) for item in data]
     return data

@@ -1,4 +1,4 @@
-"""The one list of rules for what counts as a secret. redaction.py takes it out of what is stored."""
+"""The rules for what counts as a secret. redaction.py uses them."""
 
 import json
 import os
@@ -8,9 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 KEY_SHAPE = re.compile(r"\bsk-(?=[\w-]*[A-Z])(?=[\w-]*\d)[\w-]{30,}")
-"""An OpenAI or Anthropic key, wherever it came from."""
+"""Matches an OpenAI or Anthropic key, wherever it came from."""
 LONG = 12
-"""A value of this length does not turn up by chance."""
+"""A value with this many characters is unlikely to appear in other text by chance."""
 _LONGER_THAN_A_WORD = 8
 
 _SECRET_NAME = re.compile(
@@ -29,18 +29,24 @@ _LOGIN_IN_URL = re.compile(r"(?<=://)[^\s/?#@:'\"]*:(?P<value>[^\s/?#@'\"<]+)@")
 
 
 def is_secret_name(name: str) -> bool:
-    """Of a variable, a setting, a flag or a header."""
+    """Return whether the name of a variable, setting, flag or header suggests a secret."""
     return bool(_SECRET_NAME.search(name)) and not _OTHER_NAME.search(name)
 
 
 def keys_in_environment() -> dict[str, str]:
-    """The agent is not given these, and a short one, such as `admin`, would match ordinary text."""
+    """Return the keys in the user's environment.
+
+    Short values, such as `admin`, would match ordinary text, so they are left out.
+    """
     named = {name: value.strip() for name, value in os.environ.items() if _SECRET_NAME.search(name)}
     return {name: value for name, value in named.items() if len(value) >= LONG}
 
 
 def may_be_key(name: str, value: str) -> bool:
-    """Whatever is handed to an agent or a provider is taken for one, except a short word or number."""
+    """Return whether a value that is given to an agent or provider should be redacted.
+
+    Only short words and numbers are not.
+    """
     if len(value) < 3 or value.lower() in _STAND_INS:
         return False
     is_plain = value.isalpha() or value.replace(".", "").isdigit()
@@ -48,7 +54,10 @@ def may_be_key(name: str, value: str) -> bool:
 
 
 def keys_in_command(text: str) -> Iterator[tuple[str, re.Match[str]]]:
-    """Each name with a match whose `value` is a key: `--api-key X`, `TOKEN=X`, a header, or a URL's login."""
+    """Find keys in a command, as in `--api-key X`, `TOKEN=X`, a header or a URL's login.
+
+    Yields each key's name with a match whose group `value` is the key.
+    """
     for found in _NAMED_VALUE.finditer(text):
         if is_secret_name(found["name"]):
             yield found["name"].lstrip("-"), found
@@ -56,7 +65,7 @@ def keys_in_command(text: str) -> Iterator[tuple[str, re.Match[str]]]:
 
 
 def secrets_in_login(saved: bytes) -> Iterator[tuple[str, str]]:
-    """The cookies and stored tokens of a saved login, by name. The browser says if it cannot be read."""
+    """Yield the name and value of each cookie and token in a saved login. A malformed file yields nothing."""
     with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
         login = json.loads(saved)
         for cookie in login.get("cookies", ()):
@@ -74,7 +83,7 @@ def secrets_in_login(saved: bytes) -> Iterator[tuple[str, str]]:
 
 
 def _stored_tokens(name: str, value: Any) -> Iterator[tuple[str, str]]:
-    """A page keeps much else in its storage, so only a name tells a token there."""
+    """Yield the values in a page's storage whose names suggest a login. Most of the storage is not secret."""
     if isinstance(value, str) and value.startswith(("{", "[", '"')):
         with suppress(ValueError):
             value = json.loads(value)

@@ -1,4 +1,4 @@
-"""Give an episode that an earlier release stored the figures that today's would. Its file is not changed."""
+"""Migrate episodes that an earlier release stored. This happens on reading, and the files are not changed."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,10 @@ from ..timing import split_tool_time
 
 
 def upgraded(episode: Episode, config: Mapping[str, Any]) -> Episode:
-    """The first release had no `tool_s` or `overhead_s`, and counted a REPL's start as waiting."""
+    """Split the tool time again for an episode of the first release.
+
+    That release had no `tool_s` or `overhead_s`, and counted a REPL's start as waiting.
+    """
     if episode.tool_s is not None or episode.time_s is None or OWN_TOOLS in episode.flags:
         return episode
     in_codexs_tty = episode.agent == "codex" and any(each.front_end == "repl" for each in episode.journal)
@@ -20,7 +23,10 @@ def upgraded(episode: Episode, config: Mapping[str, Any]) -> Episode:
 
 
 def recorded_repeats(manifest: Manifest) -> int | None:
-    """In a replay, the recordings' last repeat. Each further copy of them is numbered that much higher."""
+    """Return how many repeats the recordings of a replay had.
+
+    Each further copy of a recording has a repeat number that is higher by this much.
+    """
     copies = manifest.config.get("repeats")
     if not (manifest.plan and isinstance(copies, int) and copies > 0):
         return None

@@ -1,9 +1,9 @@
 """The default suite: local replicas of the four tasks in the heredoc-against-REPL experiment."""
 
-from ..site import SiteTask
-from .flight.site import FlightBooking
-from .job_application.site import JobApplication
-from .mortgage.site import Mortgage
-from .timeline.site import Timeline
+from bimode.tasks.core.flight.site import FlightBooking
+from bimode.tasks.core.job_application.site import JobApplication
+from bimode.tasks.core.mortgage.site import Mortgage
+from bimode.tasks.core.timeline.site import Timeline
+from bimode.tasks.site import SiteTask
 
 TASKS = tuple(SiteTask(site) for site in (Timeline, JobApplication, Mortgage, FlightBooking))

@@ -7,11 +7,11 @@ from dataclasses import asdict
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from .. import answers
-from ..deadline import deadline
-from ..shell import Shell
-from ..task import Check, Outcome
-from .schema import CheckSpec
+from bimode.tasks import SetupError, answers
+from bimode.tasks.deadline import deadline
+from bimode.tasks.declared.schema import CheckSpec
+from bimode.tasks.shell import Shell
+from bimode.tasks.task import Check, Outcome
 
 PATTERN_S = 5
 
@@ -30,7 +30,7 @@ def _holds(spec: CheckSpec, outcome: Outcome) -> tuple[bool, str]:
         return _bare(answer) == _bare(spec.answer), ""
     if spec.answer_matches is not None:
         problem = f"The pattern {spec.answer_matches!r} took over {PATTERN_S} s on the answer. Simplify it."
-        with deadline(PATTERN_S, problem):
+        with deadline(PATTERN_S, SetupError(problem)):
             return re.search(spec.answer_matches, answer) is not None, ""
     if spec.number is not None:
         stated = answers.figure(answer, "answer")

@@ -16,8 +16,8 @@ from pydantic import (
     model_validator,
 )
 
-from ..validation import first_fault
-from .document import Document
+from bimode.base.document import Document
+from bimode.base.validation import first_problem
 
 CHECK_KINDS = ("answer", "answer_contains", "answer_matches", "number", "url", "text", "command", "rubric")
 
@@ -182,13 +182,13 @@ def read_specs(path: Path) -> list[TaskSpec]:
     try:
         suite = _SuiteSpec.model_validate(document.data or {})
     except ValidationError as error:
-        raise document.error(*first_fault(error, _SuiteSpec)) from None
+        raise document.error(*first_problem(error, _SuiteSpec)) from None
     specs: dict[str, TaskSpec] = {}
     for index, own in enumerate(suite.tasks):
         try:
             spec = TaskSpec.model_validate(suite.defaults | own, context=path.absolute().parent)
         except ValidationError as error:
-            keys, cause = first_fault(error, TaskSpec)
+            keys, cause = first_problem(error, TaskSpec)
             inherited = keys and keys[0] not in own and keys[0] in suite.defaults
             raise document.error(
                 ("defaults", *keys) if inherited else ("tasks", index, *keys), cause

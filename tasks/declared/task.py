@@ -14,13 +14,13 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
-from ..application import free_port, run_application
-from ..loopback import is_loopback
-from ..server import serve
-from ..shell import Shell, TeardownWarning
-from ..task import Check, Instance, Outcome, Rubric, SetupError
-from .checks import grade
-from .schema import TaskSpec, read_specs
+from bimode.base.hosts import is_loopback
+from bimode.tasks.application import free_port, run_application
+from bimode.tasks.declared.checks import grade
+from bimode.tasks.declared.schema import TaskSpec, read_specs
+from bimode.tasks.server import serve
+from bimode.tasks.shell import Shell, TeardownWarning
+from bimode.tasks.task import Check, Instance, Outcome, Rubric, SetupError
 
 _NO_DATA = ("__pycache__", "node_modules", ".git", ".venv")
 

@@ -2,6 +2,6 @@
 
 from pathlib import Path
 
-from ..declared import load_file
+from bimode.tasks.declared import load_file
 
 TASKS = load_file(Path(__file__).parent / "suite.toml")

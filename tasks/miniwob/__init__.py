@@ -1,5 +1,5 @@
 """MiniWoB++: the pages of the `miniwob` package, seeded and graded by their own raw reward."""
 
-from .task import find_tasks
+from bimode.tasks.miniwob.task import find_tasks
 
 TASKS = find_tasks()

@@ -14,10 +14,10 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from ..server import serve
-from ..site import Site
-from ..site.solutions import STEP_MARK
-from ..task import Check, Instance, Outcome, SuiteError
+from bimode.tasks.server import serve
+from bimode.tasks.site import Site
+from bimode.tasks.site.solutions import STEP_MARK
+from bimode.tasks.task import Check, Instance, Outcome, SuiteError
 
 HERE = Path(__file__).parent
 

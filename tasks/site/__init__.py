@@ -7,7 +7,7 @@ static/       served at /static/; this package's own are at /shared/
 solutions/    python.py, javascript.js or KIND.sh, in steps
 """
 
-from .base import Site, SiteTask, seeded
-from .listings import find, page_of, suggest
+from bimode.tasks.site.base import Site, SiteTask, seeded
+from bimode.tasks.site.listings import find, page_of, suggest
 
 __all__ = ["Site", "SiteTask", "find", "page_of", "seeded", "suggest"]

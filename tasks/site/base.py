@@ -20,9 +20,9 @@ from starlette.responses import HTMLResponse, JSONResponse
 from starlette.routing import BaseRoute, Mount
 from starlette.staticfiles import StaticFiles
 
-from ..server import serve
-from ..task import Check, Instance, Outcome
-from .solutions import load_solutions
+from bimode.tasks.server import serve
+from bimode.tasks.site.solutions import load_solutions
+from bimode.tasks.task import Check, Instance, Outcome
 
 HERE = Path(__file__).parent
 DELAY_S = (0.08, 0.35)

@@ -2,17 +2,17 @@
 
 from importlib.util import find_spec
 
-from ..task import SuiteError
+from bimode.tasks.task import SuiteError
 
 if not (find_spec("wagtail") and find_spec("time_machine")):
     raise SuiteError("This needs the wagtail extra. In bimode's checkout, run: pip install '.[wagtail]'")
 
-from .announce import Announce
-from .festival import Festival
-from .overbooked import Overbooked
-from .relocate import Relocate
-from .reprice import Reprice
-from .revert import Revert
-from .task import WagtailTask
+from bimode.tasks.wagtail.announce import Announce
+from bimode.tasks.wagtail.festival import Festival
+from bimode.tasks.wagtail.overbooked import Overbooked
+from bimode.tasks.wagtail.relocate import Relocate
+from bimode.tasks.wagtail.reprice import Reprice
+from bimode.tasks.wagtail.revert import Revert
+from bimode.tasks.wagtail.task import WagtailTask
 
 TASKS = tuple(map(WagtailTask, (Reprice, Announce, Revert, Overbooked, Relocate, Festival)))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from bs4 import BeautifulSoup
 
-from ..task import Check
+from bimode.tasks.task import Check
 
 _TABLES = {
     "venue": "SELECT * FROM centre_venue",

@@ -16,14 +16,14 @@ from typing import Any, ClassVar
 import jinja2
 from platformdirs import user_cache_path
 
-from ..application import free_port, run_application
-from ..server import Visit
-from ..shell import Shell
-from ..site.base import digest, seeded, to_json
-from ..site.solutions import load_solutions
-from ..task import Check, Instance, Outcome
-from .content import NOW, Page, arts_centre
-from .database import Changes, Key, read_state
+from bimode.tasks.application import free_port, run_application
+from bimode.tasks.server import Visit
+from bimode.tasks.shell import Shell
+from bimode.tasks.site.base import digest, seeded, to_json
+from bimode.tasks.site.solutions import load_solutions
+from bimode.tasks.task import Check, Instance, Outcome
+from bimode.tasks.wagtail.content import NOW, Page, arts_centre
+from bimode.tasks.wagtail.database import Changes, Key, read_state
 
 HERE = Path(__file__).parent
 READY = "/static/wagtailadmin/images/favicon.ico"

@@ -1,5 +1,5 @@
 """WebArena-Infinity: the applications, tasks and verifiers in a user's checkout of it."""
 
-from .checkout import load_checkout
+from bimode.tasks.webarena.checkout import load_checkout
 
 __all__ = ["load_checkout"]

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from ..task import SuiteError
-from ..task_list import of_level, read_task_list
-from .task import Application, ArenaTask
+from bimode.tasks.task import SuiteError
+from bimode.tasks.task_list import of_level, read_task_list
+from bimode.tasks.webarena.task import Application, ArenaTask
 
 TASK_FILE = "real-tasks.json"
 

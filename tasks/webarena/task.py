@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from ..server import serve
-from ..task import Check, Instance, Outcome
-from ..task_list import summary
-from .contract import SERVED_FOLDERS, Contract
-from .verifier import NAME, verify
+from bimode.tasks.server import serve
+from bimode.tasks.task import Check, Instance, Outcome
+from bimode.tasks.task_list import summary
+from bimode.tasks.webarena.contract import SERVED_FOLDERS, Contract
+from bimode.tasks.webarena.verifier import NAME, verify
 
 _ANY_STATE = (
     r"/api/(state|reset)\b|\bjs/(data|state)\.js|\b(AppState|localStorage|storage_state|storageState)\b"

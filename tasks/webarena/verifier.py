@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydantic import StrictBool, TypeAdapter, ValidationError
 
-from ..task import Check, SetupError
+from bimode.tasks.task import Check, SetupError
 
 NAME = "verifier"
 DEADLINE_S = 30.0

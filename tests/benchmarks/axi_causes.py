@@ -12,9 +12,9 @@ from pathlib import Path
 
 from bimode.harness.analysis.causes import find_causes
 from bimode.harness.analysis.effects import measure
-from bimode.harness.analysis.pairs import Side, pair_up
-from bimode.harness.analysis.run import load_run
-from bimode.harness.exchange.importer import read_episodes
+from bimode.harness.analysis.loading import load_run
+from bimode.harness.analysis.pairs import ArmEpisodes, pair_up
+from bimode.harness.logs.importer import read_episodes
 from bimode.harness.providers.prices import Prices
 from bimode.harness.record import Key, Manifest
 from bimode.harness.storage.folder import RunFolder
@@ -34,7 +34,7 @@ def imported(checkout, folder):
 def main(checkout):
     with tempfile.TemporaryDirectory() as path:
         table = imported(checkout, RunFolder(Path(path)))
-    sides, shares = {arm: Side(episodes) for arm, episodes in table.groupby("arm")}, []
+    sides, shares = {arm: ArmEpisodes(episodes) for arm, episodes in table.groupby("arm")}, []
     for names in combinations(sides, 2):
         arm, baseline = map(sides.get, names)
         causes = find_causes(names, arm, baseline)

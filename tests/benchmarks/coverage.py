@@ -9,8 +9,8 @@ import numpy as np
 
 from bimode.harness.analysis.choice import choose
 from bimode.harness.analysis.effects import measure
-from bimode.harness.analysis.pairs import Side, TaskSample
-from bimode.harness.analysis.run import make_table
+from bimode.harness.analysis.loading import make_table
+from bimode.harness.analysis.pairs import ArmEpisodes, TaskSample
 
 SIZES = np.array([6.0, 10.0, 14.0, 20.0])[:, None]
 ARMS = 5
@@ -105,7 +105,7 @@ def design_coverage(draw, size, trials):
     return np.mean([e.low <= truth <= e.high for e in found]), discord
 
 
-def false_findings(pairs, trials):
+def false_verdicts(pairs, trials):
     """How often two equal arms are found to differ."""
     random = np.random.default_rng(pairs)
     return np.mean(
@@ -124,7 +124,7 @@ def false_choices(pairs, trials):
         difficulty = (SIZES * random.lognormal(0, 0.3, (len(SIZES), pairs))).ravel()
         arms = difficulty * random.lognormal(0, 0.3, (ARMS, len(blank)))
         choice = choose(
-            {str(n): Side(blank.assign(rounds=each)) for n, each in enumerate(arms)}, None, "rounds"
+            {str(n): ArmEpisodes(blank.assign(rounds=each)) for n, each in enumerate(arms)}, None, "rounds"
         )
         found.append((any(rival.standing == "behind" for rival in choice.rivals), bool(choice.recommended)))
     return np.mean(found, axis=0)
@@ -151,7 +151,7 @@ def main():
     for pairs in (3, 5, 10):
         behind, recommended = false_choices(pairs, trials // 4)
         print(
-            f"{pairs} pairs, equal arms: a finding {false_findings(pairs, trials):.1%};",
+            f"{pairs} pairs, equal arms: a verdict {false_verdicts(pairs, trials):.1%};",
             f"of {ARMS}, one is behind {behind:.1%} and one recommended {recommended:.1%}",
             flush=True,
         )

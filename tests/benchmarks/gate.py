@@ -14,14 +14,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from bimode.harness.analysis.dialect import Dialect
-from bimode.harness.analysis.metrics import TOKENS
-from bimode.harness.analysis.run import load_run, make_table
+from bimode.harness.analysis.loading import load_run, make_table
 from bimode.harness.gate.matching import Match
 from bimode.harness.gate.result import Gate
-from bimode.harness.gate.rule import Look, Rule
-from bimode.harness.gate.ruling import rule_on
+from bimode.harness.gate.rule import apply_rule
+from bimode.harness.gate.settings import Look, Rule
 from bimode.harness.gate.stages import looks
+from bimode.harness.metrics import TOKENS
+from bimode.harness.spreadsheet.dialect import Dialect
 
 WORKFLOW = Rule(metric="tokens", min_success=0.9)
 """As examples/ci/gate.sh has it. There, a gate that only lacks pairs is green too."""
@@ -66,25 +66,25 @@ def made_up(pairs, random, *, factor=1.0, base_success=1.0, success=1.0, failure
 
 
 def fixed(match, rule):
-    return rule_on(match, rule, Look())
+    return apply_rule(match, rule, Look())
 
 
 def staged(match, rule):
     for end, look in looks(len(match.base), 4).items():
-        ruling = rule_on(Match(match.name, match.base[:end], match.new[:end]), rule, look)
-        if ruling.is_final:
+        verdict = apply_rule(Match(match.name, match.base[:end], match.new[:end]), rule, look)
+        if verdict.is_final:
             break
-    return ruling
+    return verdict
 
 
-def rates(draw, decide, rule, draws):
+def rates(draw, set_verdicts, rule, draws):
     """The share of each outcome, how often --allow-inconclusive is green, and the mean number of episodes."""
     random = np.random.default_rng(0)
-    gates = [Gate(rule=rule, rulings=[decide(draw(random), rule)]) for _ in range(draws)]
+    gates = [Gate(rule=rule, verdicts=[set_verdicts(draw(random), rule)]) for _ in range(draws)]
     shares = Counter(gate.outcome for gate in gates)
     return {name: shares[name] / draws for name in ("regression", "pass", "cannot tell")} | {
         "green": np.mean([gate.outcome == "pass" or gate.only_lacks_pairs for gate in gates]),
-        "episodes": np.mean([gate.rulings[0].episodes for gate in gates]),
+        "episodes": np.mean([gate.verdicts[0].episodes for gate in gates]),
     }
 
 

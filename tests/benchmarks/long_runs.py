@@ -16,19 +16,19 @@ from itertools import pairwise
 from pathlib import Path
 
 from bimode.harness.experiment import Experiment
-from bimode.harness.experiment.settings import Player
+from bimode.harness.experiment.agents import Player
 from bimode.harness.record import Call, Episode, Manifest
-from bimode.harness.running.coordinator import Coordinator
-from bimode.harness.running.plan import Plan
-from bimode.harness.running.progress import Progress
-from bimode.harness.running.state import RunState
-from bimode.harness.running.worker import Gone, Ready, Stepped
+from bimode.harness.scheduler.coordinator import Coordinator
+from bimode.harness.scheduler.progress import Progress
+from bimode.harness.scheduler.schedule import Schedule
+from bimode.harness.scheduler.state import RunState
+from bimode.harness.scheduler.worker import Exited, NewEvents, Ready
 from bimode.harness.storage.folder import RunFolder
 from bimode.modes.registry import MODES
 from bimode.modes.tools.tool import last_printed
 from tests.harness.agents.model_server import ORIGIN, ModelServer, in_turn
 from tests.harness.agents.playing import shell
-from tests.harness.running.study import new_study
+from tests.harness.scheduler.study import new_study
 
 MODEL_DELAY_S = 2
 TRANSCRIPT_BYTES = 500_000
@@ -124,17 +124,17 @@ class LightWorker:
     def send(self, job):
         calls = [Call(tool="shell", output=os.urandom(TRANSCRIPT_BYTES // 100).hex()) for _ in range(50)]
         episode = Episode(**job.key._asdict(), agent="reference", source="scripted", success=1, calls=calls)
-        self._events.put(Stepped([episode.model_dump()]))
+        self._events.put(NewEvents([episode.model_dump()]))
         self._events.put(episode)
 
     def dismiss(self):
-        self._events.put(Gone("dismissed"))
+        self._events.put(Exited("dismissed"))
 
 
 def coordinate(episodes):
     """Play, then take stock as a resume does, and print this process's peak memory in MiB."""
     seeds, players = tuple(range(episodes // 2)), (Player(agent="reference"),)
-    plan = Plan(Experiment(tasks=("timeline",), seeds=seeds, players=players))
+    plan = Schedule(Experiment(tasks=("timeline",), seeds=seeds, players=players))
     with tempfile.TemporaryDirectory() as out, contextlib.redirect_stderr(io.StringIO()):
         for _ in range(2):
             state = RunState(Path(out))

@@ -15,7 +15,7 @@ from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.routing import Route as Path
 
-from bimode.harness.providers.meter import Bill
+from bimode.harness.providers.account import Bill
 from bimode.harness.providers.prices import Prices
 from bimode.harness.providers.proxy import ModelProxy
 from bimode.harness.providers.services import Route

@@ -13,10 +13,10 @@ from statistics import median
 from starlette.applications import Starlette
 from starlette.routing import Route
 
+from bimode.base.hosts import Address
 from bimode.harness.episode.browser import start_browser
-from bimode.harness.hosts import Address
 from bimode.harness.sandbox.outside import Sandbox
-from bimode.harness.sandbox.view import View
+from bimode.harness.sandbox.view import FileView
 from bimode.modes.registry import MODES
 from bimode.runtime.rules import Rules
 from bimode.tasks import Instance
@@ -37,7 +37,7 @@ PROGRAMS = {
 def inside(stack, mode, origin):
     """As an episode has it."""
     site = [Address.of_url(origin)]
-    sandbox = stack.enter_context(Sandbox(View(), hosts=site))
+    sandbox = stack.enter_context(Sandbox(FileView(), hosts=site))
     start_browser(sandbox, mode, Instance("", origin, list, origin=origin), site)
     return sandbox.open_tools(mode, sandbox.env | sandbox.proxy_variables, {}).tools
 
@@ -45,7 +45,7 @@ def inside(stack, mode, origin):
 def outside(stack, mode, origin):
     """With no namespaces, no relay and no proxy, a journal in a file, and the tools in this process."""
     plain = stack.enter_context(Sandbox(view=None))
-    plain.impose(
+    plain.set_rules(
         Rules(str(plain.folder / "journal.jsonl"), context={"viewport": {"width": 1280, "height": 800}})
     )
     plain.start_daemon()

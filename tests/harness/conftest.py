@@ -8,7 +8,7 @@ import pytest
 from bimode.harness.errors import warn_once
 from bimode.harness.providers.services import SERVICES
 from tests.harness.agents.playing import DUMMY_KEY
-from tests.harness.running.study import new_study
+from tests.harness.scheduler.study import new_study
 
 
 @pytest.fixture(autouse=True)

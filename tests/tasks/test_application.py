@@ -9,8 +9,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from bimode.harness.episode.trial import login_problem, try_task
+from bimode.harness.cli.task_check import try_task
 from bimode.harness.experiment import Experiment
+from bimode.harness.scheduler.start_page import login_problem
 from bimode.tasks import SetupError, SuiteError, application
 from bimode.tasks.suites import load_suite, rehearse
 from tests.harness.agents.playing import run_episode

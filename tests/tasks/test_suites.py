@@ -6,9 +6,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from bimode.base.errors import UsageError
+from bimode.base.text import read_text
 from bimode.tasks import SuiteError
 from bimode.tasks.suites import load_suite, sample, select, suite_names
-from bimode.tasks.text import read_text
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
@@ -25,7 +26,7 @@ def test_text_reads_the_same_in_any_unicode_encoding(tmp_path, encoding):
 def test_unreadable_text_is_refused_with_the_cause(tmp_path, content, cause):
     path = tmp_path / "file"
     path.write_bytes(content)
-    with pytest.raises(SuiteError, match=cause):
+    with pytest.raises(UsageError, match=cause):
         read_text(path, max_bytes=100)
 
 

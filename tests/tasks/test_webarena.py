@@ -7,7 +7,7 @@ import pytest
 import requests
 
 from bimode.harness.experiment.reading import read_experiment
-from bimode.harness.running.plan import Plan
+from bimode.harness.scheduler.schedule import Schedule
 from bimode.tasks import Outcome, SetupError, SuiteError
 from bimode.tasks.suites import load_suite, select
 from bimode.tasks.webarena import verifier
@@ -39,7 +39,7 @@ def test_a_checkout_and_an_applications_folder_give_the_same_tasks():
 def test_an_experiment_files_folder_starts_beside_it(tmp_path):
     shutil.copytree(ARENA, tmp_path / "arena")
     (tmp_path / "x.toml").write_text('suite = "arena"\nagent = "reference"\nsample = 1')
-    assert len(Plan(read_experiment(tmp_path / "x.toml", {})).tasks) == 1
+    assert len(Schedule(read_experiment(tmp_path / "x.toml", {})).tasks) == 1
 
 
 @pytest.mark.parametrize("part", ["js/app.js", "real-tasks/desk.py"])

@@ -1,1 +1,4 @@
-"""A model that bimode does not call. It plays through `bimode episode`, with one shell command a turn."""
+"""An external model is one that bimode does not call.
+
+It plays by running `bimode episode`, once for each turn.
+"""

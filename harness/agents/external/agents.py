@@ -6,28 +6,29 @@ from pathlib import Path
 
 import jinja2
 
-from ...episode.running import Agent, RunningEpisode, parse_arguments
+from ...episode.active import ActiveEpisode, parse_arguments
 from ...providers.conversation import Request
 from ...providers.upstream import Upstream
 from ...record import RELAYED, AskedCall, Turn
+from ..agent import Agent
 from ..programs.program import Program
+from .handle import POLL_S, EpisodeHandle
 from .model import ExternalModel
 from .serving import ServedTurns
 from .showing import Screen
-from .ticket import POLL_S, Ticket
 
 
-class Relay(Agent):
-    """The model is shown the brief and each output, and nothing else."""
+class ExternalAgent(Agent):
+    """The external model calls the arm's tools directly. It sees only the brief and each call's output."""
 
-    def __init__(self, ticket: Ticket) -> None:
-        self._ticket = ticket
+    def __init__(self, handle: EpisodeHandle) -> None:
+        self._handle = handle
 
-    def play(self, episode: RunningEpisode) -> str:
+    def play(self, episode: ActiveEpisode) -> str:
         episode.report(flags=[RELAYED])
         tools = [tool | {"parameters": json.dumps(tool["parameters"])} for tool in episode.tool_definitions()]
-        shown = episode.brief + _instructions("tools.md", tools=tools, id=self._ticket.id)
-        with ExternalModel(self._ticket) as model, ThreadPoolExecutor(1) as pool, episode.clock:
+        shown = episode.brief + _instructions("tools.md", tools=tools, id=self._handle.id)
+        with ExternalModel(self._handle) as model, ThreadPoolExecutor(1) as pool, episode.clock:
             try:
                 while (turn := model.ask(shown)).calls:
                     outputs = pool.submit(_make_calls, episode, turn)
@@ -39,9 +40,9 @@ class Relay(Agent):
         return turn.said
 
 
-def _make_calls(episode: RunningEpisode, turn: Turn) -> str:
+def _make_calls(episode: ActiveEpisode, turn: Turn) -> str:
     outputs = [
-        episode.call(asked.tool, asked.arguments, said="" if number else turn.said).told
+        episode.call(asked.tool, asked.arguments, said="" if number else turn.said).output_for_model
         for number, asked in enumerate(turn.calls)
     ]
     if len(outputs) == 1:
@@ -49,26 +50,29 @@ def _make_calls(episode: RunningEpisode, turn: Turn) -> str:
     return "\n".join(f"===== Output of call {number} =====\n{text}" for number, text in enumerate(outputs, 1))
 
 
-class RelayedProgram(Agent):
-    """The model is the far end of the program's proxy, and is shown each of its requests."""
+class ExternalProgram(Agent):
+    """The external model answers a real program's requests, behind the program's model proxy."""
 
-    def __init__(self, ticket: Ticket, program: Program) -> None:
-        self._ticket, self._program, self.needs = ticket, program, program.needs
+    def __init__(self, handle: EpisodeHandle, program: Program) -> None:
+        self._handle = handle
+        self._program = program
+        self.needs = program.needs
 
-    def play(self, episode: RunningEpisode) -> str | None:
+    def play(self, episode: ActiveEpisode) -> str | None:
         episode.report(flags=[RELAYED])
-        screen, instructions = Screen(self._ticket.folder), _instructions("program.md", id=self._ticket.id)
+        screen, instructions = Screen(self._handle.folder), _instructions("program.md", id=self._handle.id)
 
         def next_turn(request: Request) -> Turn:
             nonlocal instructions
-            shown, instructions = screen.show(request) + instructions, ""
+            shown = screen.show(request) + instructions
+            instructions = ""  # They are shown only with the first request.
             began_s = episode.clock.elapsed_s()
             turn = model.ask(shown)
             timing = {"has_tools": bool(request.tools), "think_s": episode.clock.elapsed_s() - began_s}
             episode.report(turns=[_with_parsed_arguments(turn).model_copy(update=timing)])
             return turn
 
-        with ExternalModel(self._ticket) as model:
+        with ExternalModel(self._handle) as model:
             upstream = Upstream(
                 episode.job.player.model, transport=ServedTurns(next_turn, model.stop_waiting)
             )
@@ -76,15 +80,12 @@ class RelayedProgram(Agent):
 
 
 def _with_parsed_arguments(turn: Turn) -> Turn:
-    """So that a replay finds the refs and the placeholders in them, with no JSON escapes in between."""
+    """Parse each call's JSON arguments, so that a replay can find the refs and placeholders in them."""
     calls = []
     for asked in turn.calls:
         parsed, problem = parse_arguments(asked.arguments)
-        calls.append(
-            asked
-            if problem and isinstance(asked.arguments, str)
-            else AskedCall(tool=asked.tool, arguments=parsed)
-        )
+        is_free_text = problem and isinstance(asked.arguments, str)
+        calls.append(asked if is_free_text else AskedCall(tool=asked.tool, arguments=parsed))
     return turn.model_copy(update={"calls": calls})
 
 

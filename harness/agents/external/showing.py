@@ -1,4 +1,4 @@
-"""Write a program's request as text for an external model, without what it has been shown already."""
+"""Format a program's request as text for an external model, leaving out what the model has already seen."""
 
 import json
 import mimetypes
@@ -13,21 +13,26 @@ _DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,([A-Za-z0-9+/]*={0,2})")
 
 
 class Screen:
-    """`folder` is where it saves images."""
+    """Remembers what the model has been shown. Images are saved as files in `folder`."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._requests, self._images = folder, 0, 0
+        self._folder = folder
+        self._requests = 0
+        self._images = 0
         self._conversations: list[Request] = []
-        """The latest request of each. A program's helper agents have their own."""
+        """The latest request of each conversation.
+
+        A program's helper agents have conversations of their own.
+        """
 
     def show(self, request: Request) -> str:
         self._requests += 1
-        before = max(self._conversations, key=lambda each: _shared(each, request), default=Request())
-        shared = _shared(before, request)
-        goes_on = shared == len(before.messages) > 0
-        is_latest = goes_on and before is self._conversations[-1]
+        before = max(self._conversations, key=lambda each: _common_prefix(each, request), default=Request())
+        shared = _common_prefix(before, request)
+        is_continuation = shared == len(before.messages) > 0
+        is_latest = is_continuation and before is self._conversations[-1]
         self._conversations = [
-            *(each for each in self._conversations if not (goes_on and each is before)),
+            *(each for each in self._conversations if not (is_continuation and each is before)),
             request,
         ]
         parts = [f"===== Request {self._requests} ====="]
@@ -35,8 +40,10 @@ class Screen:
             parts.append(f"Its first {shared} messages are those of an earlier request. The rest follow.")
         if request.tools != before.tools or not shared:
             parts.append(_tools(request.tools))
-        # In a conversation that goes on, the model's messages are the turns that it has just taken.
-        new = (each for each in request.messages[shared:] if not (goes_on and each.role == "assistant"))
+        # In a continued conversation, the new assistant messages are what the model has just written.
+        new = (
+            each for each in request.messages[shared:] if not (is_continuation and each.role == "assistant")
+        )
         parts += (self._message(each) for each in new if each.text or each.images or each.role == "tool")
         return "\n".join(parts) + "\n"
 
@@ -53,8 +60,8 @@ class Screen:
         return str(path)
 
 
-def _shared(before: Request, now: Request) -> int:
-    """How many messages the two begin with."""
+def _common_prefix(before: Request, now: Request) -> int:
+    """Return how many messages at the start of the two requests are the same."""
     pairs = zip(before.messages, now.messages, strict=False)
     shortest = min(len(before.messages), len(now.messages))
     return next((index for index, (old, new) in enumerate(pairs) if old != new), shortest)

@@ -1,4 +1,4 @@
-"""The real Codex, as `codex exec`: with the user's key or login, and with none of their settings."""
+"""The Codex agent. It runs `codex exec` with the user's key or login, but none of their Codex settings."""
 
 import json
 import os
@@ -6,24 +6,25 @@ import re
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pydantic import Field
 
+from bimode.base.errors import UsageError
+from bimode.base.hosts import Address
+from bimode.base.validation import suggest
 from bimode.modes.tools.tool import LONGEST_WAIT_S
-from bimode.tasks.validation import suggest
 
-from ...episode.access import Needs
-from ...episode.running import RunningEpisode
-from ...errors import UsageError, require_extra
+from ...episode.active import ActiveEpisode
+from ...episode.sandboxing import Needs
+from ...errors import require_extra
 from ...experiment import Experiment
-from ...experiment.settings import Player
-from ...hosts import Address
-from ...providers.services import maker_of, split_model
-from ...sandbox.programs import Share
-from .access import ModelAccess, ProgramOptions
-from .codex_login import keys_in, login_kept_in_step
+from ...experiment.agents import Player
+from ...providers.services import provider_of, split_model
+from ...sandbox.programs import SharedPath
+from .codex_login import keys_in, synchronised_login
+from .model_access import ModelAccess, ProgramOptions
 from .program import Program, Start
 
 CHATGPT_URL = "https://chatgpt.com/backend-api/codex"
@@ -31,7 +32,7 @@ REFRESH_URL = "https://auth.openai.com"
 _KEY = "BIMODE_CODEX_KEY"
 _NO_SETTING = "zzz_no_such_setting"
 _CERTIFICATES = ("SSL_CERT_FILE", "CODEX_CA_CERTIFICATE")
-# It is in our sandbox, and its own would block the daemon.
+# Codex runs in our sandbox. Its own sandbox would block the daemon's socket.
 _EXEC = ["exec", "--dangerously-bypass-approvals-and-sandbox", "--skip-git-repo-check", "--ephemeral"]
 
 
@@ -46,9 +47,9 @@ class Codex(Program):
         require_extra("codex")
         options = player.options_as(CodexOptions)
         self._config, self._provider = options.config, str(options.config.get("model_provider", "bimode"))
-        if maker_of(split_model(player.configured_as or player.model or "")[0]) not in (None, "openai"):
+        if provider_of(split_model(player.configured_as or player.model or "")[0]) not in (None, "openai"):
             raise UsageError("Codex speaks only OpenAI's Responses API. Use --agent llm for this model.")
-        if player.source == "live":  # A replay's settings are not the user's, and this runs Codex outside.
+        if player.source == "live":  # The check runs unsandboxed, so not with a replay's settings.
             _refuse_unknown_settings(self._provider_settings("http://127.0.0.1") | self._config)
         self._login = None if player.external else _users_login(player, options)
         base_url = player.base_url or self._configured_url(player)
@@ -68,17 +69,17 @@ class Codex(Program):
         self._certificates = {name: os.environ[name] for name in _CERTIFICATES if os.environ.get(name)}
         files = [_binary(), *map(Path, self._certificates.values())]
         hosts = [Address.of_url(REFRESH_URL)] if self._login else []
-        self.needs = Needs([*map(Share, files), *self.access.passed_files()], hosts)
+        self.needs = Needs([*map(SharedPath, files), *self.access.passed_files()], hosts)
 
     def _configured_url(self, player: Player) -> str | None:
-        """That of the provider which its settings choose, and which the proxy then stands in for."""
+        """Return the base URL of the provider that Codex's settings select. The proxy forwards to it."""
         url = self._config.get(f"model_providers.{self._provider}.base_url")
         if "model_provider" in self._config and not (url or player.external):
             raise UsageError(f"Give the address of Codex's provider {self._provider} with --base-url.")
         return str(url) if url else None
 
     def _use_login(self, login: Path, base_url: str | None) -> None:
-        """Codex sends the login itself, since only Codex can renew it."""
+        """Let Codex send its saved login through the proxy, since only Codex can renew the login."""
         access = self.access
         assert access.route
         url = base_url or (CHATGPT_URL if "codex-access_token" in keys_in(login) else access.route.base_url)
@@ -92,11 +93,11 @@ class Codex(Program):
         table = f"model_providers.{self._provider}"
         return {"model_provider": self._provider, f"{table}.name": self._provider, f"{table}.base_url": url}
 
-    def watch(self, episode: RunningEpisode) -> Callable[[bool], None]:
+    def watch(self, episode: ActiveEpisode) -> Callable[[bool], None]:
         def learn_tokens(has_ended: bool) -> None:
-            """They change when Codex refreshes its login."""
+            """Add the login's current tokens to the redactor. They change when Codex refreshes the login."""
             if self._login:
-                episode.placeholders.add_keys(keys_in(self._login).items())
+                episode.redactor.add_keys(keys_in(self._login).items())
 
         learn_tokens(False)
         return learn_tokens
@@ -105,7 +106,8 @@ class Codex(Program):
     def launch(self, start: Start) -> Iterator[list[str]]:
         from codex_cli_bin import bundled_path_dir  # type: ignore[import-untyped]
 
-        (home := start.sandbox.home / ".codex").mkdir(mode=0o700)
+        home = start.sandbox.home / ".codex"
+        home.mkdir(mode=0o700)
         (home / "config.toml").write_bytes(Path(__file__).with_suffix(".toml").read_bytes())
         private = {"CODEX_HOME": str(home), _KEY: start.fields["key"], **self._certificates}
         start.env |= private
@@ -126,16 +128,14 @@ class Codex(Program):
         else:
             settings[f"model_providers.{self._provider}.env_key"] = _KEY
         model = ["--model", self.access.name] if self.access.name else []
-        with (
-            login_kept_in_step(self._login, home / "auth.json", start.sandbox)
-            if self._login
-            else nullcontext()
-        ):
+        with ExitStack() as stack:
+            if self._login:
+                stack.enter_context(synchronised_login(self._login, home / "auth.json", start.sandbox))
             yield [*_words(settings), *_EXEC, *model, "-"]
 
 
 def _users_login(player: Player, options: CodexOptions) -> Path | None:
-    """It goes only to OpenAI, or to a provider in Codex's settings that asks for it."""
+    """Return the user's saved Codex login, unless the requests go to a server that should not get it."""
     login = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex").resolve() / "auth.json"
     provider = options.config.get("model_provider")
     is_wanted = not provider or options.config.get(f"model_providers.{provider}.requires_openai_auth")
@@ -157,11 +157,14 @@ def _words(settings: Mapping[str, object]) -> list[str]:
 
 
 def _refuse_unknown_settings(settings: Mapping[str, object]) -> None:
-    """Codex passes over a setting that it does not know, unless it is asked to be strict."""
+    """Raise UsageError for a setting that Codex does not know.
+
+    Unless it is strict, Codex ignores such a setting.
+    """
     from openai_codex.generated.v2_all import Config
 
-    # With one more that it cannot know, it always stops before it has started anything.
-    for last in (_NO_SETTING, f"features.{_NO_SETTING}"):  # It checks the features apart.
+    # We append a setting that cannot exist, so that Codex always exits before it starts its server.
+    for last in (_NO_SETTING, f"features.{_NO_SETTING}"):  # Codex checks its features separately.
         words = [*_words({**settings, last: True}), "app-server", "--strict-config"]
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
             tried = subprocess.run(words, env={"CODEX_HOME": home}, input="", capture_output=True, text=True)

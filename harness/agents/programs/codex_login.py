@@ -1,6 +1,6 @@
-"""Give Codex a copy of the user's login, and keep the two the same.
+"""Give Codex a copy of the user's login, and keep the copy and the original in sync.
 
-A refresh spends the old token. A copy that stayed apart would log the user, or the other jobs, out.
+Refreshing a login invalidates the old token. Without syncing, that would log out the user and the other jobs.
 """
 
 import json
@@ -18,7 +18,7 @@ MAX_BYTES = 2**20
 
 
 @contextmanager
-def login_kept_in_step(users: Path, copy: Path, sandbox: Sandbox) -> Iterator[None]:
+def synchronised_login(users: Path, copy: Path, sandbox: Sandbox) -> Iterator[None]:
     shared, ending = b"", threading.Event()
 
     def synchronise() -> None:
@@ -50,7 +50,7 @@ def login_kept_in_step(users: Path, copy: Path, sandbox: Sandbox) -> Iterator[No
 
 
 def keys_in(login: Path) -> dict[str, str]:
-    """What must stay out of the record, by name."""
+    """Return the tokens in a login file, by name, so that they can be redacted."""
     with suppress(OSError, ValueError, AttributeError, TypeError):
         saved = json.loads(login.read_bytes())
         found = {"api_key": saved.get("OPENAI_API_KEY"), **(saved.get("tokens") or {})}
@@ -59,7 +59,10 @@ def keys_in(login: Path) -> dict[str, str]:
 
 
 def _is_refresh(before: bytes, after: bytes) -> bool:
-    """Whether only the tokens of the same account have changed. The agent can write the copy too."""
+    """Return whether the change only renews the same account's tokens.
+
+    The agent could write anything to the copy.
+    """
     try:
         old, new = json.loads(before), json.loads(after)
         has_tokens = all(new["tokens"][name] for name in ("access_token", "refresh_token"))
@@ -70,7 +73,7 @@ def _is_refresh(before: bytes, after: bytes) -> bool:
 
 
 def _replace(login: Path, data: bytes) -> None:
-    """In one step, since other jobs read it, and for the user's eyes only."""
+    """Replace the login atomically, since other jobs read it. Only the user can read the new file."""
     descriptor, draft = tempfile.mkstemp(dir=login.resolve().parent)
     with open(descriptor, "wb") as file:
         file.write(data)

@@ -1,20 +1,22 @@
-"""Any command as an agent. It gets the brief, a scratch directory, the model proxy, and the arm's tools."""
+"""Run any command as an agent. It gets the brief, a working folder, the model proxy and the arm's tools."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from ...episode.access import Needs, needed_by_command
-from ...episode.running import RunningEpisode
-from ...errors import Declined, UsageError, require_extra, warn_once
+from bimode.base.errors import UsageError
+
+from ...episode.active import ActiveEpisode
+from ...episode.sandboxing import Needs, needed_by_command
+from ...errors import Declined, require_extra, warn_once
 from ...experiment import Experiment
-from ...experiment.settings import Player
+from ...experiment.agents import Player
 from ...providers.services import split_model
 from ...record import OTHER_BROWSER, OWN_TOOLS, Usage
-from .access import ModelAccess, ProgramOptions
-from .line import CommandLine
+from .command_line import CommandLine
+from .model_access import ModelAccess, ProgramOptions
 from .program import Exit, Program, Start
-from .usage import UsageFile, claude_codes_log, raise_if_it_failed
+from .usage import UsageFile, parse_claude_code_output, raise_logged_failure
 
 _ANSWER_FILE, _USAGE_FILE = "answer.txt", "usage.jsonl"
 _AS_VARIABLES = (
@@ -31,12 +33,12 @@ _AS_VARIABLES = (
 
 class CommandOptions(ProgramOptions):
     reports_usage: bool = False
-    """It writes the usage file, so its cost can be known even if it does not use the proxy."""
+    """True if the command writes the usage file, so that its cost is known even without the proxy."""
     own_tools: bool = False
-    """Its brief speaks of a shell and a tty in general, not of bimode's tools."""
+    """True if the brief should speak of a shell and a tty in general, and not name bimode's tools."""
 
 
-class Command(Program):
+class CommandAgent(Program):
     def __init__(self, player: Player, experiment: Experiment) -> None:
         super().__init__(player, experiment)
         self._options, text = player.options_as(CommandOptions), player.command or ""
@@ -57,12 +59,12 @@ class Command(Program):
         self.needs = Needs(files, set(self.access.direct_hosts()))
 
     def has_known_cost(self) -> bool:
-        """With a key of its own it can go round the proxy."""
+        """The cost is known if the command reports its usage, or has no key to bypass the proxy."""
         is_held_to_the_proxy = self.access.route and not self.access.has_own_key
         return bool(self._options.reports_usage or is_held_to_the_proxy) and super().has_known_cost()
 
-    def try_out(self) -> None:
-        """Nothing says that a user's command can do without a task."""
+    def probe(self) -> None:
+        """Do nothing, because a user's command may not work without a real task."""
 
     @contextmanager
     def launch(self, start: Start) -> Iterator[list[str]]:
@@ -75,14 +77,12 @@ class Command(Program):
         start.env |= {f"BIMODE_{name.upper()}": fields[name] for name in _AS_VARIABLES if fields[name]}
         yield self._line.words(start.brief, fields)
 
-    def watch(self, episode: RunningEpisode) -> Callable[[bool], None]:
-        usage, reading = (
-            UsageFile(episode.sandbox.temp / _USAGE_FILE, episode.sandbox.opener),
-            threading.Lock(),
-        )
+    def watch(self, episode: ActiveEpisode) -> Callable[[bool], None]:
+        usage = UsageFile(episode.sandbox.temp / _USAGE_FILE, episode.sandbox.opener)
+        reading = threading.Lock()
 
         def read_usage_file(has_ended: bool) -> None:
-            """It is read after the fact, so the program may have begun another request by then."""
+            """Record the new requests. They have already been made, so the budget is checked afterwards."""
             with reading:
                 for request in usage.new_requests(has_ended):
                     if not _was_measured(request, episode):
@@ -93,12 +93,13 @@ class Command(Program):
 
         return read_usage_file
 
-    def _report(self, episode: RunningEpisode, request: Usage) -> None:
+    def _report(self, episode: ActiveEpisode, request: Usage) -> None:
         episode.report_request(self.access.prices.priced(request, None if request.model else self._model))
 
-    def answer(self, episode: RunningEpisode, ended: Exit) -> str:
-        """Its answer file, or else what it printed."""
-        log = claude_codes_log(printed := ended.printed())
+    def answer(self, episode: ActiveEpisode, ended: Exit) -> str:
+        """Return the content of the command's answer file, or else what it printed."""
+        printed = ended.printed()
+        log = parse_claude_code_output(printed)
         if log and not episode.requests:  # It did not use the proxy.
             for request in log.requests:
                 self._report(episode, request)
@@ -110,23 +111,23 @@ class Command(Program):
             return ended.read(episode.sandbox.temp / _ANSWER_FILE)
         outcome = ended.model_outcome()
         # A program may take its answer from a tool call, after which the model has nothing to add.
-        if outcome and not (
-            isinstance(outcome, Declined) and outcome.flag == "empty-reply" and printed.strip()
-        ):
+        is_empty_reply = isinstance(outcome, Declined) and outcome.flag == "empty-reply"
+        if outcome and not (is_empty_reply and printed.strip()):
             raise outcome
         if log:
-            raise_if_it_failed(log)
+            raise_logged_failure(log)
             episode.check_budget(for_last_request=True)
         return (log.answer or "") if log else printed
 
-    def flags(self, episode: RunningEpisode) -> list[str]:
+    def flags(self, episode: ActiveEpisode) -> list[str]:
         has_used_ours = episode.clock.rounds() or any(not call.own for call in episode.calls)
         only_answered = len(episode.requests) == 1 and episode.requests[0].size_bytes and not episode.calls
         if has_used_ours or only_answered or (episode.calls and not episode.mode.has_rounds):
             return super().flags(episode)
         return [OWN_TOOLS, OTHER_BROWSER]
 
-    def _check_enforcement(self, episode: RunningEpisode) -> None:
+    def _check_enforcement(self, episode: ActiveEpisode) -> None:
+        """Flag the episode and warn if it has a budget that could not be measured."""
         requests, budget = episode.requests, episode.budget
         seen = {
             "model_calls": bool(requests),
@@ -141,8 +142,11 @@ class Command(Program):
             )
 
 
-def _was_measured(reported: Usage, episode: RunningEpisode) -> bool:
-    """Once the proxy is in use, a line of the usage file counts only if it names another model."""
+def _was_measured(reported: Usage, episode: ActiveEpisode) -> bool:
+    """Return whether the proxy has already counted a line of the usage file.
+
+    Once the command uses the proxy, only lines that name another model are taken to be additional requests.
+    """
     measured = [request for request in episode.requests if request.size_bytes is not None]
     names = {name for request in measured for name in (request.asked_for, request.model) if name}
     name = split_model(reported.model or "")[1]

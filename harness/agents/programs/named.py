@@ -1,4 +1,4 @@
-"""An agent program that is described as data, in experiment/agents.toml or in the user's experiment file."""
+"""Run a named agent: a program that a table describes, in experiment/agents.toml or in an experiment file."""
 
 import json
 import shlex
@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ...episode.access import Needs, needed_by_command
-from ...errors import UsageError
+from bimode.base.errors import UsageError
+
+from ...episode.sandboxing import Needs, needed_by_command
 from ...experiment import Experiment
-from ...experiment.programs import Addition
-from ...experiment.settings import Player
+from ...experiment.agents import LaunchSettings, Player
 from ...sandbox.programs import search_path
-from .access import ModelAccess, ProgramOptions
-from .line import CommandLine, filled
+from .command_line import CommandLine, fill_placeholders
+from .model_access import ModelAccess, ProgramOptions
 from .program import Program, Start
 
 _PREFIXES = {
@@ -27,10 +27,10 @@ _PREFIXES = {
 
 class NamedOptions(ProgramOptions):
     args: str = ""
-    """More words for its command."""
+    """Extra arguments for the program's command."""
 
 
-class Named(Program):
+class NamedAgent(Program):
     def __init__(self, player: Player, experiment: Experiment) -> None:
         super().__init__(player, experiment)
         self._settings = settings = experiment.programs()[player.agent]
@@ -44,21 +44,21 @@ class Named(Program):
         self.access = ModelAccess(player, experiment, options, settings.provider)
         if not self.access.name:
             raise UsageError(f"The {player.agent} agent needs a model. Add --model.")
-        self._for_api = self._addition_for(player.agent, self.access.require_key().service.api)
+        self._for_api = self._settings_for_api(player.agent, self.access.require_key().service.api)
         self.access.prices.require(self.access.model, experiment.budget)
         self.files, self.destination = self._line.files(), self.access.destination(self._line.program)
         files = [*needed_by_command(self._line.given, player), *self.access.passed_files()]
         self.needs = Needs(files, set(self.access.direct_hosts()) if self.access.passed else ())
 
-    def _addition_for(self, agent: str, api: str) -> Addition:
-        spoken: dict[Any, Addition] = self._settings.apis
+    def _settings_for_api(self, agent: str, api: str) -> LaunchSettings:
+        spoken: dict[Any, LaunchSettings] = self._settings.apis
         if spoken and api not in spoken:
             prefixes = " or ".join(f"{_PREFIXES[name]}:NAME" for name in spoken)
             raise UsageError(
                 f"The {agent} agent does not speak the API of {self.access.model}. "
                 f"Write the model as {prefixes}, with --base-url for another server."
             )
-        return spoken.get(api, Addition())
+        return spoken.get(api, LaunchSettings())
 
     @contextmanager
     def launch(self, start: Start) -> Iterator[list[str]]:
@@ -67,16 +67,16 @@ class Named(Program):
             additions.append(self._settings.mcp)
         files: dict[str, Any] = {}
         for each in (self._settings, *additions):
-            start.env |= filled(each.env, start.fields)
+            start.env |= fill_placeholders(each.env, start.fields)
             files = _merged(files, each.files)
-        for name, content in filled(files, start.fields).items():
+        for name, content in fill_placeholders(files, start.fields).items():
             path = start.sandbox.home / name
             if not path.resolve().is_relative_to(start.sandbox.home):
                 raise UsageError(f"The agent's file {name} is not below its home.")
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(content if isinstance(content, str) else json.dumps(content), "utf-8")
         more = [word for each in additions for word in shlex.split(each.args)]
-        yield [*self._line.words(start.brief, start.fields), *filled(more, start.fields)]
+        yield [*self._line.words(start.brief, start.fields), *fill_placeholders(more, start.fields)]
 
 
 def _merged(table: Any, more: Any) -> Any:

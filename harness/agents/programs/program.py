@@ -1,4 +1,4 @@
-"""What every agent program shares: run it in an episode, watch it, and say how its episode ended."""
+"""The base class of agent programs: start the program in the sandbox, watch it, and work out its answer."""
 
 import json
 import os
@@ -10,24 +10,27 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from bimode.base.errors import BimodeError
+from bimode.base.text import decode
 from bimode.tasks import SetupError
-from bimode.tasks.text import decode
 
-from ...episode.access import open_sandbox
-from ...episode.running import Agent, RunningEpisode
+from ...episode.active import ActiveEpisode
+from ...episode.sandboxing import open_sandbox
 from ...episode.tool_server import ToolServer
 from ...episode.traffic import Traffic
-from ...errors import BimodeError, EpisodeError, OutOfBudget
+from ...errors import EpisodeError, OutOfBudget
 from ...experiment import Experiment
-from ...experiment.settings import Player
-from ...providers.meter import Bill, Meter
+from ...experiment.agents import Player
+from ...providers.account import Bill
+from ...providers.meter import Meter
 from ...providers.proxy import DUMMY_KEY, ModelProxy, without_version
 from ...providers.upstream import Upstream
 from ...record import OWN_TOOLS
 from ...sandbox.advice import advice, flags_asked_for
 from ...sandbox.outside import Sandbox
 from ...timing import call_spans
-from .access import ModelAccess
+from ..agent import Agent
+from .model_access import ModelAccess
 
 POLL_S = 0.05
 MAX_OUTPUT_BYTES = 256 * 2**20
@@ -37,12 +40,12 @@ TRIAL_BRIEF = "Reply with the word OK. Use no tool."
 
 @dataclass
 class Start:
-    """One start of a program. Each kind of program adds its own words and variables."""
+    """Everything needed to start a program once. Each kind of program adds its own variables."""
 
     sandbox: Sandbox
     brief: str
     reached_by: str
-    """What the arm needs of the agent: a `shell`, a `tty`, or the arm's own `tools`."""
+    """What the arm requires of the agent: a `shell`, a `tty`, or the use of the arm's own `tools`."""
     fields: dict[str, str]
     """The values of the placeholders, such as `base_url`."""
     env: dict[str, str]
@@ -50,7 +53,7 @@ class Start:
 
 @dataclass
 class Exit:
-    """A program that has ended by itself."""
+    """The result of a program that has exited by itself."""
 
     sandbox: Sandbox
     status: int
@@ -63,16 +66,16 @@ class Exit:
     def printed(self) -> str:
         return self.read(self.sandbox.folder / "stdout")
 
-    def last_words(self) -> str:
+    def last_output(self) -> str:
         return self.read(self.sandbox.folder / "stderr")[-1000:].strip() or self.printed()[-1000:].strip()
 
     def model_outcome(self) -> Exception | None:
-        """What the last reply of its main conversation calls for, by the one table of endings."""
+        """Return the exception that the model's last reply calls for, if any. See providers/endings.py."""
         return self.meter.outcome(self.meter.last.reply) if self.meter and self.meter.last else None
 
 
 class Program(Agent):
-    """A subclass sets `access` and `needs`, and says in `launch` how the program is started."""
+    """An agent that is a separate program. A subclass sets `access` and `needs`, and implements `launch`."""
 
     access: ModelAccess
 
@@ -81,31 +84,34 @@ class Program(Agent):
 
     @contextmanager
     def launch(self, start: Start) -> Iterator[list[str]]:
-        """Give its words. The block lasts until the program has ended."""
+        """Prepare the program's files and yield its command. The block lasts until the program has ended."""
         raise NotImplementedError
         yield
 
-    def watch(self, episode: RunningEpisode) -> Callable[[bool], None]:
-        """What to call now and then while it runs. It is told whether the program has ended."""
+    def watch(self, episode: ActiveEpisode) -> Callable[[bool], None]:
+        """Return a function that is called regularly while the program runs.
+
+        Its argument is True after the exit.
+        """
         return lambda has_ended: None
 
-    def answer(self, episode: RunningEpisode, ended: Exit) -> str:
-        """The model's final message. Raises whatever the ending of that reply calls for."""
+    def answer(self, episode: ActiveEpisode, ended: Exit) -> str:
+        """Return the model's final message. Raises if that reply was refused, cut off or failed."""
         if outcome := ended.model_outcome():
             raise outcome
         last = ended.meter and ended.meter.last
         if not (last or ended.status):
             raise EpisodeError(
-                "agent-start", f"The agent asked the model proxy nothing: {ended.last_words()}"
+                "agent-start", f"The agent asked the model proxy nothing: {ended.last_output()}"
             )
         return last.reply.text if last and last.reply.ending == "answer" else ""
 
-    def flags(self, episode: RunningEpisode) -> list[str]:
-        """For what it did with tools of its own."""
+    def flags(self, episode: ActiveEpisode) -> list[str]:
+        """Return the `own-tools` flag if the program used the browser other than through bimode's tools."""
         spans = call_spans(ours := [call for call in episode.calls if not call.own])
         if not ours:
             return [OWN_TOOLS] if episode.calls or episode.clock.rounds() else []
-        # A write that was not waited for may begin after its call has returned.
+        # A REPL's round may begin after the call that wrote it has returned, so those rounds prove nothing.
         has_repl = episode.mode.reached_by == "shell" or any(call.tool == "terminal" for call in ours)
         begun = [
             each.at_s or 0 for each in episode.clock.rounds() if not (has_repl and each.front_end == "repl")
@@ -116,7 +122,7 @@ class Program(Agent):
     def has_known_cost(self) -> bool:
         return self.access.has_known_cost()
 
-    def try_out(self) -> float | None:
+    def probe(self) -> float | None:
         bill = Bill()
         with self._open_sandbox(self.needs) as sandbox, self.access.proxy(bill) as proxy:
             start = self._start(sandbox, TRIAL_BRIEF, "shell", sandbox.env, proxy, None)
@@ -124,7 +130,7 @@ class Program(Agent):
             try:
                 with self.launch(start) as words:
                     ended = Exit(sandbox, _run(start, words, lambda _: _raise_if_stopped(meter)), meter)
-                problem = ended.model_outcome() or (ended.status and ended.last_words())
+                problem = ended.model_outcome() or (ended.status and ended.last_output())
             except (EpisodeError, OutOfBudget) as error:
                 problem = error
         if isinstance(problem, BimodeError):
@@ -135,18 +141,21 @@ class Program(Agent):
 
     def play(
         self,
-        episode: RunningEpisode,
+        episode: ActiveEpisode,
         upstream: Upstream | None = None,
-        may_go_on: Callable[[], None] = lambda: None,
+        check_abandoned: Callable[[], None] = lambda: None,
     ) -> str | None:
-        """`upstream` answers in place of the player's provider. `may_go_on` raises to end the episode."""
-        sandbox, traffic, also_watch = episode.sandbox, Traffic(episode), self.watch(episode)
-        episode.placeholders.add_keys(self.access.keys().items())
+        """Run the program to its end.
+
+        `upstream` replaces the player's provider, and `check_abandoned` raises to stop.
+        """
+        sandbox, traffic, watch_program = episode.sandbox, Traffic(episode), self.watch(episode)
+        episode.redactor.add_keys(self.access.keys().items())
 
         def after_call() -> None:
-            """A program that does not use the proxy is held to the cost cap here."""
+            """Enforce the cost cap on a program that does not use the proxy."""
             with episode.clock.stopped():
-                also_watch(False)
+                watch_program(False)
                 episode.check_cost_cap()
 
         with ExitStack() as stack:
@@ -158,14 +167,14 @@ class Program(Agent):
             tools = stack.enter_context(ToolServer(episode, after_call))
 
             def watch(has_ended: bool) -> None:
-                also_watch(has_ended)
-                may_go_on()
+                watch_program(has_ended)
+                check_abandoned()
                 _raise_if_stopped(meter)
                 if tools.failure:
                     raise tools.failure
-                if not (meter and meter.awaited):
+                if not (meter and meter.pending_requests):
                     episode.check_time()
-                episode.raise_machine_fault()
+                episode.check_machine_fault()
 
             start = self._start(sandbox, episode.brief, episode.mode.reached_by, episode.env, proxy, tools)
             with self.launch(start) as words, episode.clock:
@@ -187,7 +196,7 @@ class Program(Agent):
         tools: ToolServer | None,
     ) -> Start:
         fields = {
-            "brief_file": str(sandbox.provide("brief.md", brief.encode())),
+            "brief_file": str(sandbox.add_read_only_file("brief.md", brief.encode())),
             "scratch": str(sandbox.scratch),
         }
         fields |= {"model": self.access.name, "key": DUMMY_KEY}
@@ -197,28 +206,28 @@ class Program(Agent):
             fields["root_url"] = without_version(url)
             given |= self.access.variables(url)
         if tools:
-            fields["tools_url"] = tools.url(sandbox.network.forward(tools.server_port))
+            fields["tools_url"] = tools.url(sandbox.network.forward(tools.port))
             fields |= _provide_mcp_server(sandbox, env, fields["tools_url"])
         return Start(sandbox, brief, reached_by, fields, given)
 
 
 def _provide_mcp_server(sandbox: Sandbox, env: Mapping[str, str], tools_url: str) -> dict[str, str]:
-    """As an `mcpServers` file, and as a script that needs no arguments and no variables."""
+    """Write two files that start the MCP server: an `mcpServers` config, and a script."""
     needed = {name: env[name] for name in ("PYTHONPATH", "PYTHONUSERBASE") if name in env}
     needed["BIMODE_TOOLS_URL"] = tools_url
     args = ["-P", str(Path(__file__).with_name("mcp_server.py"))]  # -P: our files shadow no module.
     config = {"mcpServers": {"bimode": {"command": sys.executable, "args": args, "env": needed}}}
     words = ["env", *(f"{name}={value}" for name, value in needed.items()), sys.executable, *args]
-    script = sandbox.provide("mcp-server", f"#!/bin/sh\nexec {shlex.join(words)}\n".encode())
+    script = sandbox.add_read_only_file("mcp-server", f"#!/bin/sh\nexec {shlex.join(words)}\n".encode())
     script.chmod(0o700)
     return {
-        "mcp_config": str(sandbox.provide("mcp.json", json.dumps(config).encode())),
+        "mcp_config": str(sandbox.add_read_only_file("mcp.json", json.dumps(config).encode())),
         "mcp_server": str(script),
     }
 
 
 def _run(start: Start, words: list[str], watch: Callable[[bool], None]) -> int:
-    """Returns its exit status. It is ended if `watch` raises."""
+    """Run the program, and return its exit status. The program is killed if `watch` raises."""
     sandbox = start.sandbox
     with (
         open(os.devnull if start.brief in words else start.fields["brief_file"], "rb") as stdin,
@@ -248,11 +257,15 @@ def _raise_if_stopped(meter: Meter | None) -> None:
         raise meter.stopped_by
 
 
-def _report_crash(episode: RunningEpisode, ended: Exit) -> None:
-    """If it had begun to play and lacked nothing that it names, the fault is its own, and is scored."""
-    said = ended.last_words()
-    reason = f"The agent's command ended with status {ended.status}: {said}{advice(ended.sandbox, said)}"
+def _report_crash(episode: ActiveEpisode, ended: Exit) -> None:
+    """Handle a non-zero exit status.
+
+    It counts against the agent only if the agent had begun to work and the sandbox lacked nothing that it
+    mentions.
+    """
+    output = ended.last_output()
+    reason = f"The agent's command ended with status {ended.status}: {output}{advice(ended.sandbox, output)}"
     has_begun = episode.calls or episode.requests or episode.clock.rounds()
-    if not has_begun or flags_asked_for(ended.sandbox, said):
+    if not has_begun or flags_asked_for(ended.sandbox, output):
         raise EpisodeError("agent-start", reason)
     episode.report(reason=reason, flags=["agent-crashed"])

@@ -1,4 +1,4 @@
-"""What a command says of its own requests: in the usage file, or in Claude Code's output."""
+"""Read the usage that a command reports itself, in the usage file or in Claude Code's output."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,12 +6,13 @@ from typing import Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from bimode.tasks.validation import first_fault
+from bimode.base.errors import BimodeError
+from bimode.base.validation import first_problem
 
-from ...errors import BimodeError, Declined, OutOfBudget
-from ...exchange.claude_code import ClaudeCodeStream
-from ...exchange.log import Log, Misshapen, increase, load_json
+from ...errors import Declined, OutOfBudget
 from ...experiment.settings import Settings
+from ...logs.claude_code import ClaudeCodeStream
+from ...logs.log import Log, MalformedLog, increase, load_json
 from ...providers.endings import failure, outcome
 from ...record import Usage
 from ...storage.files import Tail
@@ -25,7 +26,7 @@ class _Line(Settings):
     model: str | None = None
     cost_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     cumulative: bool = False
-    """The figures are totals so far, not this request's."""
+    """True if the figures are running totals, and not those of one request."""
 
     @model_validator(mode="after")
     def _input_includes_the_cache(self) -> Self:
@@ -47,7 +48,7 @@ class UsageFile:
             except ValidationError as error:
                 raise BimodeError(
                     f"The agent wrote a line to BIMODE_USAGE_FILE that cannot be read: "
-                    f"{first_fault(error, _Line)} "
+                    f"{first_problem(error, _Line)} "
                     f"Write one JSON object a line, in UTF-8, with the keys {', '.join(_Line.model_fields)}."
                 ) from None
             usage: Usage | None = Usage(**line.model_dump(exclude={"cumulative"}))
@@ -58,8 +59,8 @@ class UsageFile:
         return requests
 
 
-def claude_codes_log(printed: str) -> Log | None:
-    """None unless a program's output is Claude Code's stream-json."""
+def parse_claude_code_output(printed: str) -> Log | None:
+    """Parse a program's output as Claude Code's stream-json. Returns None if it is something else."""
     stream, is_found = ClaudeCodeStream(), False
     for line in printed.split("\n"):
         try:
@@ -67,14 +68,15 @@ def claude_codes_log(printed: str) -> Log | None:
                 is_found |= stream.recognises(event)
                 if is_found:
                     stream.feed(event)
-        except Misshapen as error:
+        except MalformedLog as error:
             raise BimodeError(f"Claude Code's output cannot be counted. In one event, {error}") from error
         except (ValueError, RecursionError):
             continue  # A program may print plain text too.
     return stream.log if is_found else None
 
 
-def raise_if_it_failed(log: Log) -> None:
+def raise_logged_failure(log: Log) -> None:
+    """Raise the matching exception if the log ends in a limit, a refusal or an error."""
     if log.limit:
         raise OutOfBudget(log.limit)
     if log.refused:

@@ -6,20 +6,21 @@ from itertools import zip_longest
 from bimode.modes.mode import Mode
 from bimode.modes.tools.tool import NO_OUTPUT
 
-from ...episode.running import Agent, RunningEpisode
+from ...episode.active import ActiveEpisode
 from ...errors import OutOfBudget
 from ...record import OWN_TOOLS, RELAYED, Call, CheckResult, Divergence, Episode
+from ..agent import Agent
 from .refs import Refs
 
 EXCERPT_CHARS = 300
 _SHELL_TOOLS = {"exec_command": "cmd", "shell": "command", "bash": "command", "run_shell_command": "command"}
-"""Agents' own tools that run a command, each with the argument that holds it."""
+"""The names of agent programs' own shell tools, each with the argument that holds the command."""
 
 
 class Replay(Agent):
-    def play(self, episode: RunningEpisode) -> str | None:
-        recording, placeholders = begin_replay(episode), episode.placeholders
-        # Codex's episodes had no such flag at first.
+    def play(self, episode: ActiveEpisode) -> str | None:
+        recording, redactor = begin_replay(episode), episode.redactor
+        # The first release did not give Codex's episodes this flag.
         translated = OWN_TOOLS in recording.flags or recording.agent == "codex"
         calls = (
             _translate(recording, episode.mode) if translated else [c for c in recording.calls if not c.own]
@@ -28,27 +29,27 @@ class Replay(Agent):
         episode.budget = episode.budget.model_copy(update={"tool_calls": len(calls) + 1})
         refs = Refs()
         for index, recorded in enumerate(calls):
-            let_code_run(episode, recorded.think_s or 0)
-            arguments = refs.carry_over(placeholders.fill(recorded.arguments))
+            wait_for_running_code(episode, recorded.think_s or 0)
+            arguments = refs.carry_over(redactor.fill(recorded.arguments))
             given = arguments.get("unparsed", arguments) if recorded.malformed else arguments
-            tool = placeholders.fill(recorded.tool)
+            tool = redactor.fill(recorded.tool)
             call = episode.call(
                 tool, given, said=recorded.said, think_s=None if translated else recorded.think_s
             )
             if translated:  # Another tool's output cannot be compared with ours.
                 continue
             refs.learn(recorded.output, call.output)
-            if difference := _first_difference(index, recorded.output, placeholders.redact(call.output)):
+            if difference := _first_difference(index, recorded.output, redactor.redact(call.output)):
                 episode.report(divergences=[difference], flags=["diverged"])
         if recording.status == "limit":
             raise OutOfBudget(recording.reason)
-        return placeholders.fill(recording.answer) if has_same_data(episode, recording) else None
+        return redactor.fill(recording.answer) if has_same_data(episode, recording) else None
 
 
-def begin_replay(episode: RunningEpisode) -> Episode:
-    """Report what a replay takes from its recording, and return that."""
+def begin_replay(episode: ActiveEpisode) -> Episode:
+    """Copy the recording's model, brief and thinking time to the episode, and return the recording."""
     recording = episode.job.recording
-    assert recording, "A replay's plan gives each job its recording."
+    assert recording, "A replay's schedule gives each job its recording."
     episode.report(
         replay_of=recording.replay_of or recording.repeat,
         model=recording.model,
@@ -56,12 +57,15 @@ def begin_replay(episode: RunningEpisode) -> Episode:
         source="scripted" if recording.source == "scripted" else "replayed",
         flags=[RELAYED] if RELAYED in recording.flags else [],
     )
-    episode.clock.borrow_thinking(recording.model_s)
+    episode.clock.set_thinking_time(recording.model_s)
     return recording
 
 
-def has_same_data(episode: RunningEpisode, recording: Episode) -> bool:
-    """If not, the recorded answer does not count, and a failed check says so."""
+def has_same_data(episode: ActiveEpisode, recording: Episode) -> bool:
+    """Return whether the task's data are unchanged since the recording.
+
+    If not, add a failed check that says so.
+    """
     if recording.data_hash == episode.instance.data_hash:
         return True
     detail = "The task's data have changed since the recording, so its answer does not count."
@@ -69,8 +73,8 @@ def has_same_data(episode: RunningEpisode, recording: Episode) -> bool:
     return False
 
 
-def let_code_run(episode: RunningEpisode, thought_s: float) -> None:
-    """Code that outlasted its call went on while the model thought, so it gets that time again."""
+def wait_for_running_code(episode: ActiveEpisode, thought_s: float) -> None:
+    """Let code that outlasted its call run on, for at most as long as the recorded model thought."""
     until = time.monotonic() + thought_s
     while episode.clock.code_is_running() and time.monotonic() < until:
         time.sleep(0.02)
@@ -81,13 +85,17 @@ def _first_difference(call: int, recorded: str, replayed: str) -> Divergence | N
     for before, now in zip_longest(*lines, fillvalue="(no more output)"):
         if before != now:
             at = next(index for index, (a, b) in enumerate(zip_longest(before, now)) if a != b)
-            excerpt = slice(start := max(0, at - EXCERPT_CHARS // 3), start + EXCERPT_CHARS)
+            start = max(0, at - EXCERPT_CHARS // 3)
+            excerpt = slice(start, start + EXCERPT_CHARS)
             return Divergence(call=call, recorded=before[excerpt], replayed=now[excerpt])
     return None
 
 
 def _translate(recording: Episode, mode: Mode) -> list[Call]:
-    """Our calls for an agent's own. Shell commands go as they were; other rounds come from the journal."""
+    """Turn a program's calls to its own tools into calls to bimode's tools.
+
+    Shell commands are sent as they were. Rounds that came another way are rebuilt from the journal.
+    """
     commands = {index: _shell_command(call) for index, call in enumerate(recording.calls)}
     opening = mode.script([])
     timed = [

@@ -3,14 +3,15 @@
 import re
 from typing import Any
 
-from ...episode.running import Agent, RunningEpisode
+from ...episode.active import ActiveEpisode
 from ...errors import EpisodeError, OutOfBudget
 from ...providers.conversation import Request
 from ...providers.upstream import Upstream
 from ...record import AskedCall, Episode, Turn
+from ..agent import Agent
 from ..external.serving import ServedTurns
 from ..programs.program import Program
-from . import begin_replay, has_same_data, let_code_run
+from . import begin_replay, has_same_data, wait_for_running_code
 from .refs import Refs
 
 # Codex numbers its terminals at random, and Claude Code names its background commands so.
@@ -21,7 +22,7 @@ class ProgramReplay(Agent):
     def __init__(self, program: Program) -> None:
         self._program, self.needs = program, program.needs
 
-    def play(self, episode: RunningEpisode) -> str | None:
+    def play(self, episode: ActiveEpisode) -> str | None:
         recording = begin_replay(episode)
         turns = _RecordedTurns(episode, recording)
         answer = self._program.play(episode, Upstream(recording.model, transport=ServedTurns(turns.next)))
@@ -29,22 +30,25 @@ class ProgramReplay(Agent):
 
 
 class _RecordedTurns:
-    def __init__(self, episode: RunningEpisode, recording: Episode) -> None:
+    def __init__(self, episode: ActiveEpisode, recording: Episode) -> None:
         self._episode, self._recording, self._left = episode, recording, list(recording.turns)
         self._refs, self._compared = Refs(), 0
         self._handles: dict[str, str] = {}
 
     def next(self, request: Request) -> Turn:
-        """A side request, which has no tools, may come before or after the main one that it ran beside."""
+        """Return the next recorded turn of the same kind.
+
+        Side requests and main requests may arrive in either order.
+        """
         turn = next((each for each in self._left if each.has_tools == bool(request.tools)), None)
         if turn is None:
             if self._recording.status == "limit":
                 raise OutOfBudget(self._recording.reason)
             raise EpisodeError("runtime", "The program made a request that the recording has no reply to.")
         self._left.remove(turn)
-        let_code_run(self._episode, turn.think_s or 0)
+        wait_for_running_code(self._episode, turn.think_s or 0)
         self._learn_from_outputs()
-        fill = self._episode.placeholders.fill
+        fill = self._episode.redactor.fill
         calls = [
             AskedCall(tool=each.tool, arguments=self._carried_over(fill(each.arguments)))
             for each in turn.calls
@@ -61,7 +65,7 @@ class _RecordedTurns:
         self._compared = len(pairs)
 
     def _carried_over(self, value: Any) -> Any:
-        """With this episode's refs and handles in place of the recorded ones."""
+        """Replace the recorded refs and terminal ids in a call's arguments with this episode's."""
         if isinstance(value, dict):
             return {name: self._carried_over(each) for name, each in value.items()}
         if isinstance(value, list):

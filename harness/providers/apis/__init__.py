@@ -1,4 +1,4 @@
-"""Each provider's wire format. A module reads requests and replies, and writes a reply that bimode holds."""
+"""One module for each provider's wire format. It parses requests and replies, and can write a reply."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -9,18 +9,20 @@ from . import chat, converse, gemini, messages, responses
 
 
 class Api(NamedTuple):
+    """The functions that handle one wire format."""
+
     path: str
-    """A pattern for how the path of its requests ends."""
+    """A regular expression for the end of a request's path."""
     read_request: Callable[[Json, str], Request]
-    """From the body and the path."""
+    """Parses a request, given its body and its path."""
     read_reply: Callable[[Json], Reply]
     join: Callable[[list[Json]], Json] | None = None
-    """A stream's events, as the body that the reply would have had without a stream."""
+    """Assembles a stream's events into the body that the reply would have had without streaming."""
     write_reply: Callable[[Reply, Request], Json] | None = None
     split: Callable[[Json], Iterable[Json]] | None = None
-    """The reverse of `join`."""
+    """Turns a body into a stream's events, the reverse of `join`."""
     last_events: tuple[str, ...] = ()
-    """The types of event after which a stream has nothing more to say."""
+    """The event types that end a stream."""
 
 
 CHAT = Api("/chat/completions", chat.read_request, chat.read_reply, chat.join, chat.write_reply, chat.split)
@@ -55,5 +57,6 @@ EMBEDDINGS = Api("/embeddings", chat.read_request, chat.read_embeddings)
 
 
 def api_at(method: str, path: str) -> Api | None:
+    """Return the API that a request belongs to, or None if it is not a request to a model."""
     apis = (CHAT, RESPONSES, MESSAGES, GEMINI, CONVERSE, EMBEDDINGS) if method == "POST" else ()
     return next((api for api in apis if re.search(f"{api.path}/?$", path)), None)

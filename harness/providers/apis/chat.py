@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..conversation import Ending, Json, Reply, Request, ToolCall
 from ..endings import failure
-from .parts import as_text, last_value, message, new_id, read_openais_usage, role_of
+from .parts import as_text, last_value, message, new_id, read_openai_usage, role_of
 
 _ENDINGS: dict[str, Ending] = {
     "length": "cut",
@@ -32,7 +32,7 @@ def read_reply(body: Json) -> Reply:
     written, reason = choice.get("message") or {}, choice.get("finish_reason")
     calls = list(map(_call, written.get("tool_calls") or ()))
     reply = Reply(message("assistant", written.get("content")).text, calls=calls).ended(reason, _ENDINGS)
-    native = str(choice.get("native_finish_reason") or reason)  # Gemini's, behind another server.
+    native = str(choice.get("native_finish_reason") or reason)  # Set by a gateway in front of Gemini.
     if "MALFORMED_FUNCTION_CALL" in native.upper():
         reply.ending, reply.reason = "malformed", native
     elif written.get("refusal"):
@@ -41,7 +41,7 @@ def read_reply(body: Json) -> Reply:
         reply = failure(None, error)
     elif not choice:
         reply = failure(None, "the reply holds no choices")
-    reply.usage = read_openais_usage(body, "chat")
+    reply.usage = read_openai_usage(body, "chat")
     return reply
 
 
@@ -53,7 +53,7 @@ def _call(asked: Json) -> ToolCall:
 
 
 def read_embeddings(body: Json) -> Reply:
-    return Reply(usage=read_openais_usage(body, "embeddings"))
+    return Reply(usage=read_openai_usage(body, "embeddings"))
 
 
 def join(chunks: list[Json]) -> Json:
@@ -74,7 +74,10 @@ def join(chunks: list[Json]) -> Json:
 
 
 def _joined_calls(pieces: list[Json]) -> list[Json]:
-    """Some servers give every call the index 0, so a new id begins a call too."""
+    """Assemble tool calls from their streamed pieces.
+
+    Some servers give every call index 0, so a new id also starts a call.
+    """
     calls: list[Json] = []
     latest: dict[int | None, Json] = {}
     for piece in pieces:
@@ -85,7 +88,10 @@ def _joined_calls(pieces: list[Json]) -> list[Json]:
         kind = "custom" if piece.get("custom") else "function"
         for key, text in (piece.get(kind) or {}).items():
             fields = call.setdefault(kind, {})
-            fields[key] = (fields.get(key) or text) if key == "name" else fields.get(key, "") + (text or "")
+            if key == "name":  # Some servers repeat the name in every piece.
+                fields[key] = fields.get(key) or text
+            else:
+                fields[key] = fields.get(key, "") + (text or "")
     return calls
 
 

@@ -16,7 +16,10 @@ _ENDINGS: dict[str, Ending] = {
 
 
 def read_request(body: Json, path: str) -> Request:
-    """Nothing reads its messages, since the llm agent reports its own tool calls."""
+    """Parse the model and the tools.
+
+    The messages are not needed, because the llm agent reports its own tool calls.
+    """
     model = unquote(path.removesuffix("/converse").partition("/model/")[2])
     return Request(model, (body.get("toolConfig") or {}).get("tools") or [])
 

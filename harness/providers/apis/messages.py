@@ -58,7 +58,7 @@ def join(events: list[Json]) -> Json:
                 deltas[event["index"]].append(
                     event["delta"].get("text") or event["delta"].get("partial_json") or ""
                 )
-            case "message_delta":  # Its counts are totals so far.
+            case "message_delta":  # Its token counts are running totals.
                 totals = {
                     key: count for key, count in (event.get("usage") or {}).items() if count is not None
                 }

@@ -1,4 +1,4 @@
-"""What the APIs have in common: content as a list of parts, and usage as genai-prices reads it."""
+"""Parsing that several APIs share: message content as a list of parts, and usage as genai-prices reads it."""
 
 import json
 import uuid
@@ -17,7 +17,7 @@ _ROLES: dict[str, Role] = {
 
 
 def message(role: Role, content: Any, answers: str = "") -> Message:
-    """`content` is text, or a list of parts as OpenAI or Anthropic writes them."""
+    """Build a message from `content`, which is text or a list of parts in OpenAI's or Anthropic's format."""
     if not isinstance(content, list):
         return Message(role, as_text(content), answers=answers)
     text = "\n".join(filter(None, map(_part_text, content)))
@@ -25,7 +25,7 @@ def message(role: Role, content: Any, answers: str = "") -> Message:
 
 
 def _part_text(part: Json) -> str:
-    """A tool that a search has loaded is marked as in an imported log, since later requests carry it."""
+    """Return a part's text. A tool that a search has loaded gets the same marker as in an imported log."""
     if part.get("type") == "tool_reference":
         return "[tool_reference]"
     return str(part.get("text") or "")
@@ -50,7 +50,7 @@ def as_text(value: object) -> str:
 
 
 def as_object(call: ToolCall) -> Json:
-    """For an API in which arguments cannot be anything else."""
+    """Return a call's arguments as a dictionary, for an API that accepts nothing else."""
     try:
         parsed = json.loads(call.arguments) if isinstance(call.arguments, str) else call.arguments
     except ValueError:
@@ -63,11 +63,12 @@ def new_id(prefix: str) -> str:
 
 
 def last_value(key: str, events: Iterable[Json]) -> Any:
+    """Return the last non-empty value that any of the events has under `key`."""
     return next((event[key] for event in reversed(list(events)) if event.get(key)), None)
 
 
 def read_usage(body: Json, provider: str, flavor: str = "default", tier: object = None) -> Usage | None:
-    """None if the server reported none."""
+    """Extract the usage from a reply's body. Returns None if the server reported none."""
     from genai_prices.data import providers  # Slow to import.
 
     reader = next(each for each in providers if each.id == provider)
@@ -89,8 +90,11 @@ def read_usage(body: Json, provider: str, flavor: str = "default", tier: object 
     )
 
 
-def read_openais_usage(body: Json, flavor: str) -> Usage | None:
-    """With what compatible servers add: reasoning that only the total holds, and the amount billed."""
+def read_openai_usage(body: Json, flavor: str) -> Usage | None:
+    """Extract OpenAI-style usage, with two things that compatible servers add.
+
+    Some count reasoning tokens only in `total_tokens`, and some state the amount that they billed.
+    """
     if not (usage := read_usage(body, "openai", flavor, body.get("service_tier"))):
         return None
     stated = body["usage"]

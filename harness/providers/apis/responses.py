@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from ..conversation import Ending, Json, Message, Reply, Request, ToolCall
 from ..endings import failure
-from .parts import as_text, message, new_id, read_openais_usage, role_of
+from .parts import as_text, message, new_id, read_openai_usage, role_of
 
 LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _ENDINGS: dict[str, Ending] = {"max_output_tokens": "cut", "content_filter": "content-filter"}
@@ -47,7 +47,7 @@ def read_reply(body: Json) -> Reply:
         reply.ending, reply.reason = "refusal", refusal
     elif any(item["type"].startswith("compaction") for item in items) and reply.ending == "empty-reply":
         reply.ending = "paused"
-    reply.usage = read_openais_usage(body, "responses")
+    reply.usage = read_openai_usage(body, "responses")
     if reply.usage:
         reply.usage.web_searches = sum(item["type"] == "web_search_call" for item in items) or None
     return reply
@@ -67,7 +67,10 @@ def _call(item: Json) -> ToolCall | None:
 
 
 def join(events: list[Json]) -> Json:
-    """ChatGPT's server leaves the output out of the last event."""
+    """Assemble a stream.
+
+    The output is taken from the item events, because ChatGPT's server omits it from the last event.
+    """
     endings = [event["response"] for event in events if event.get("type") in LAST_EVENTS]
     if not endings:
         errors = [event for event in events if event.get("type") == "error"]

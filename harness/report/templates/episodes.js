@@ -25,7 +25,7 @@ const COLUMNS = [
   { name: "tokens", show: (value, episode) => number(value) + (episode.estimated ? " est." : "") },
   { name: "cost", show: (value) => `$${value.toFixed(4)}` },
   { name: "time", show: (value) => `${value.toFixed(1)} s` },
-  { name: "findings", show: number },
+  { name: "waste", show: number },
 ].map((column, at) => ({
   ...column,
   of: (episode) => episode.figures[at],

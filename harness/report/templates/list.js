@@ -41,7 +41,7 @@ function sorted(rows, name, ascending) {
 }
 
 function searchedText(episode) {
-  const ofCalls = episode.calls.flatMap((call) => [call.tool, call.said, call.input, call.output, ...call.findings]);
+  const ofCalls = episode.calls.flatMap((call) => [call.tool, call.said, call.input, call.output, ...call.waste]);
   const ofRounds = episode.unseenRounds.map((round) => round[3]);
   const ofChecks = episode.checks.flatMap(([name, , detail]) => [name, detail]);
   return [rowName([episode]), episode.reason, episode.brief, episode.answer, ...ofCalls, ...ofRounds, ...ofChecks].join("\n");

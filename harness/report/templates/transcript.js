@@ -68,7 +68,7 @@ function step(episode, call, ordinal) {
   return [
     heading,
     ...call.rounds.map(roundEnding),
-    ...call.findings.map((finding) => element("p", finding, "finding")),
+    ...call.waste.map((text) => element("p", text, "waste-case")),
     call.said && element("p", call.said),
     call.input && element("pre", call.input, "input"),
     element("pre", call.output || "(no output)"),
@@ -90,7 +90,7 @@ function ending(episode) {
 
 function markWords(words) {
   const pattern = new RegExp(`(${words.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i");
-  for (const block of byId("viewer").querySelectorAll("pre, .finding, .reason")) {
+  for (const block of byId("viewer").querySelectorAll("pre, .waste-case, .reason")) {
     const parts = block.textContent.split(pattern).map((part, at) => (at % 2 ? element("mark", part) : part));
     block.replaceChildren(...parts);
   }

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, datetime
 
-from .data import PROTECTION_CENTS, Flight, Passenger
+from bimode.tasks.core.flight.data import PROTECTION_CENTS, Flight, Passenger
 
 
 @dataclass

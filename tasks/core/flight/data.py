@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 
-from ...site import seeded
+from bimode.tasks.site import seeded
 
 ORIGIN, DESTINATION = "JFK", "MIA"
 AIRPORTS = {

@@ -9,11 +9,20 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ... import answers
-from ...site import Site, find, page_of, suggest
-from ...task import Check, Outcome
-from .booking import Booking, read_passenger
-from .data import AIRLINES, AIRPORTS, BOOKING_DAYS, PROTECTION_CENTS, Flight, Trip, make_trip, schedule
+from bimode.tasks import answers
+from bimode.tasks.core.flight.booking import Booking, read_passenger
+from bimode.tasks.core.flight.data import (
+    AIRLINES,
+    AIRPORTS,
+    BOOKING_DAYS,
+    PROTECTION_CENTS,
+    Flight,
+    Trip,
+    make_trip,
+    schedule,
+)
+from bimode.tasks.site import Site, find, page_of, suggest
+from bimode.tasks.task import Check, Outcome
 
 PAGE_SIZE = 10
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
-from ...site import seeded
+from bimode.tasks.site import seeded
 
 TEAM = "Cloud Infrastructure"
 CITY = "San Francisco, CA"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from .data import EXPERIENCE, HOMETOWNS, Applicant
+from bimode.tasks.core.job_application.data import EXPERIENCE, HOMETOWNS, Applicant
 
 STEPS = {
     "contact": {

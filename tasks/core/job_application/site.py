@@ -8,11 +8,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ... import answers
-from ...site import Site, find, page_of, suggest
-from ...task import Check, Outcome
-from .data import EXPERIENCE, HOMETOWNS, OFFICES, ROLES, Board, make_board
-from .form import STEPS, errors_in, expected_entries
+from bimode.tasks import answers
+from bimode.tasks.core.job_application.data import EXPERIENCE, HOMETOWNS, OFFICES, ROLES, Board, make_board
+from bimode.tasks.core.job_application.form import STEPS, errors_in, expected_entries
+from bimode.tasks.site import Site, find, page_of, suggest
+from bimode.tasks.task import Check, Outcome
 
 PAGE_SIZE = 10
 CV_NAME = "robin-sample-cv.pdf"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
-from ...site import seeded
+from bimode.tasks.site import seeded
 
 CITY = "Austin, TX"
 CITIES = ("Austin, MN", CITY, "Cedar Park, TX", "Round Rock, TX")

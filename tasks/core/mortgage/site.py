@@ -7,10 +7,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ... import answers
-from ...site import Site, find, page_of, seeded, suggest
-from ...task import Check, Outcome
-from .data import (
+from bimode.tasks import answers
+from bimode.tasks.core.mortgage.data import (
     CITIES,
     DEFAULT_DOWN_PERCENT,
     DOWN_PERCENT,
@@ -24,6 +22,8 @@ from .data import (
     monthly_costs,
     monthly_payment,
 )
+from bimode.tasks.site import Site, find, page_of, seeded, suggest
+from bimode.tasks.task import Check, Outcome
 
 PAGE_SIZE = 8
 

@@ -8,7 +8,7 @@ from datetime import date, datetime, time, timedelta
 from statistics import fmean
 from typing import Literal
 
-from ...site import seeded
+from bimode.tasks.site import seeded
 
 Kind = Literal["original", "pinned", "repost", "reply"]
 

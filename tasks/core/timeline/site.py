@@ -6,10 +6,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ... import answers
-from ...site import Site, find
-from ...task import Check, Outcome
-from .data import TOPICS, Feed, Post, compact, handle, make_feed, top_five
+from bimode.tasks import answers
+from bimode.tasks.core.timeline.data import TOPICS, Feed, Post, compact, handle, make_feed, top_five
+from bimode.tasks.site import Site, find
+from bimode.tasks.task import Check, Outcome
 
 PAGE_SIZE = 12
 

@@ -5,7 +5,7 @@ from datetime import date, datetime, time, timedelta
 from itertools import product
 from random import Random
 
-from ...site import seeded
+from bimode.tasks.site import seeded
 
 TRAIL_LENGTH = 6
 TEAMS = ("Otter", "Heron", "Lynx", "Marten", "Plover", "Vole")

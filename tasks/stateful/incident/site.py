@@ -7,10 +7,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
 
-from ... import answers
-from ...site import Site
-from ...task import Check, Outcome
-from .data import NAMES, Outage, Service, make_outage
+from bimode.tasks import answers
+from bimode.tasks.site import Site
+from bimode.tasks.stateful.incident.data import NAMES, Outage, Service, make_outage
+from bimode.tasks.task import Check, Outcome
 
 
 class IncidentSite(Site):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from random import Random
 
-from ...site import seeded
+from bimode.tasks.site import seeded
 
 PAGES = 12
 PAGE_SIZE = 40

@@ -7,10 +7,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from ... import answers
-from ...site import Site
-from ...task import Check, Outcome
-from .data import PAGE_SIZE, PAGES, Entry, Ledger, make_ledger
+from bimode.tasks import answers
+from bimode.tasks.site import Site
+from bimode.tasks.stateful.ledger.data import PAGE_SIZE, PAGES, Entry, Ledger, make_ledger
+from bimode.tasks.task import Check, Outcome
 
 PAGE_DELAY_S = (0.45, 0.75)
 

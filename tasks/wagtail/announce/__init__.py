@@ -9,11 +9,11 @@ from typing import Any
 from bs4 import BeautifulSoup, Tag
 from PIL import Image
 
-from ...server import Visit
-from ...task import Check
-from ..content import NOW
-from ..database import Changes
-from ..task import Job, key
+from bimode.tasks.server import Visit
+from bimode.tasks.task import Check
+from bimode.tasks.wagtail.content import NOW
+from bimode.tasks.wagtail.database import Changes
+from bimode.tasks.wagtail.task import Job, key
 
 _POSTER, _PLAN = "poster.gif", "seating.txt"
 _POINTS = (

@@ -7,11 +7,11 @@ from typing import Any
 
 import jinja2
 
-from ...server import Visit
-from ...task import Check
-from ..content import NOW, SEASON, Submission
-from ..database import Changes
-from ..task import Job, key
+from bimode.tasks.server import Visit
+from bimode.tasks.task import Check
+from bimode.tasks.wagtail.content import NOW, SEASON, Submission
+from bimode.tasks.wagtail.database import Changes
+from bimode.tasks.wagtail.task import Job, key
 
 
 class Festival(Job):

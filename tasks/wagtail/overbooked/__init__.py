@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
-from ...answers import close, figure, names_only
-from ...server import Visit
-from ...task import Check
-from ..content import NOW, Fields, Submission
-from ..database import Changes
-from ..task import Job
+from bimode.tasks.answers import close, figure, names_only
+from bimode.tasks.server import Visit
+from bimode.tasks.task import Check
+from bimode.tasks.wagtail.content import NOW, Fields, Submission
+from bimode.tasks.wagtail.database import Changes
+from bimode.tasks.wagtail.task import Job
 
 _GROUPS = "ashgrove birchfield cedarside elmhurst fernlea hollybank larchmont oakridge pinecroft yewtree"
 _BOOKINGS, _CANCELLATIONS = 70, 12

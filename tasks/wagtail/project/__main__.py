@@ -18,8 +18,8 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
-from ...server import Visit
-from ..content import NOW, ROOT
+from bimode.tasks.server import Visit
+from bimode.tasks.wagtail.content import NOW, ROOT
 
 
 def build() -> None:
@@ -39,7 +39,7 @@ def build() -> None:
 
 
 def serve() -> None:
-    from .fill import fill
+    from bimode.tasks.wagtail.project.fill import fill
 
     port = int(os.environ["BIMODE_PORT"])
     shutil.copy(settings.BUILT / "site.db", settings.FOLDER)

@@ -20,8 +20,8 @@ from wagtail.contrib.forms.models import FormSubmission
 from wagtail.models import Locale, Page, PageLogEntry, Revision, Site
 from wagtail.search.backends import get_search_backend
 
-from ..content import COLLEAGUES, ROOT, USER
-from .models import FormField, Venue
+from bimode.tasks.wagtail.content import COLLEAGUES, ROOT, USER
+from bimode.tasks.wagtail.project.models import FormField, Venue
 
 Json = dict[str, Any]
 

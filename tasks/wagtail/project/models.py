@@ -8,7 +8,7 @@ from wagtail.contrib.forms.models import AbstractForm, AbstractFormField
 from wagtail.fields import RichTextField
 from wagtail.models import Page
 
-from . import rules
+from bimode.tasks.wagtail.project import rules
 
 
 def _optional(model: str) -> Any:

@@ -7,7 +7,7 @@ from wagtail.admin.ui.tables import Column
 from wagtail.admin.viewsets.pages import PageListingViewSet
 from wagtail.snippets.models import register_snippet
 
-from .models import EventPage, Venue
+from bimode.tasks.wagtail.project.models import EventPage, Venue
 
 register_snippet(Venue)
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
-from ...server import Visit
-from ...task import Check
-from ..content import COLLEAGUES, SEASON
-from ..database import Changes
-from ..task import Job, key
+from bimode.tasks.server import Visit
+from bimode.tasks.task import Check
+from bimode.tasks.wagtail.content import COLLEAGUES, SEASON
+from bimode.tasks.wagtail.database import Changes
+from bimode.tasks.wagtail.task import Job, key
 
 _CLOSED_DAYS = 16
 

@@ -5,11 +5,11 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from ...server import Visit
-from ...task import Check
-from ..content import NOW, Page
-from ..database import Changes
-from ..task import Job, key
+from bimode.tasks.server import Visit
+from bimode.tasks.task import Check
+from bimode.tasks.wagtail.content import NOW, Page
+from bimode.tasks.wagtail.database import Changes
+from bimode.tasks.wagtail.task import Job, key
 
 _PAID = ("6.00", "7.50", "9.00", "12.00", "14.50", "15.00", "18.50", "22.00")
 _LINE = Decimal(15)

@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...answers import names_only
-from ...server import Visit
-from ...task import Check
-from ..content import COLLEAGUES, Page
-from ..database import Changes
-from ..task import Job, key
+from bimode.tasks.answers import names_only
+from bimode.tasks.server import Visit
+from bimode.tasks.task import Check
+from bimode.tasks.wagtail.content import COLLEAGUES, Page
+from bimode.tasks.wagtail.database import Changes
+from bimode.tasks.wagtail.task import Job, key
 
 _HOST = "rooms.ternhouse.example"
 _TERMS = "<p>A <b>steward</b> must be present throughout.</p>"

@@ -4,10 +4,10 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 
 from bimode.harness.agents import make_agent
+from bimode.harness.agents.agent import Agent
 from bimode.harness.episode.play import play
-from bimode.harness.episode.running import Agent
 from bimode.harness.experiment import Experiment
-from bimode.harness.experiment.settings import Player
+from bimode.harness.experiment.agents import Player
 from bimode.harness.record import Episode, Key
 from bimode.tasks import Check, Instance
 from tests.harness.agents.model_server import core_task

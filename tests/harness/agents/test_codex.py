@@ -9,14 +9,15 @@ from pathlib import Path
 
 import pytest
 
+from bimode.base.errors import BimodeError, UsageError
 from bimode.harness.agents import make_agent
 from bimode.harness.agents.programs import codex as codex_agent
-from bimode.harness.agents.programs.codex_login import login_kept_in_step
-from bimode.harness.errors import BimodeError, UsageError
-from bimode.harness.exchange.importer import read_episodes
+from bimode.harness.agents.programs.codex_login import synchronised_login
 from bimode.harness.experiment import Experiment
+from bimode.harness.experiment.agents import Player
 from bimode.harness.experiment.reading import read_experiment
-from bimode.harness.experiment.settings import Budget, Player
+from bimode.harness.experiment.settings import Budget
+from bimode.harness.logs.importer import read_episodes
 from bimode.harness.providers import upstream
 from bimode.harness.providers.prices import Prices
 from bimode.harness.sandbox.outside import Sandbox
@@ -147,7 +148,7 @@ def test_a_refreshed_login_goes_both_ways_and_no_other_change_leaves_the_sandbox
     (users := tmp_path / "auth.json").write_text(login("first"))
     with (
         Sandbox(view=None) as sandbox,
-        login_kept_in_step(users, copy := sandbox.home / "auth.json", sandbox),
+        synchronised_login(users, copy := sandbox.home / "auth.json", sandbox),
     ):
         assert copy.read_text() == login("first")
         copy.write_text(login("second"))
@@ -268,7 +269,7 @@ def test_a_model_that_codex_may_not_use_stops_the_run_and_openais_variable_names
         agent = make_agent(Player(**codex(server) | {"base_url": None}), Experiment())
         assert agent.destination.endswith(f"OPENAI_API_KEY goes to 127.0.0.1:{server.server_port}")
         with pytest.raises(BimodeError, match="model is not supported"):
-            agent.try_out()
+            agent.probe()
 
 
 @pytest.mark.parametrize(

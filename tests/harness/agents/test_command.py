@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from bimode.base.errors import BimodeError, UsageError
 from bimode.harness.agents import make_agent
-from bimode.harness.errors import BimodeError, UsageError
 from bimode.harness.experiment import Experiment
-from bimode.harness.experiment.settings import Budget, Player
+from bimode.harness.experiment.agents import Player
+from bimode.harness.experiment.settings import Budget
 from bimode.harness.providers import upstream
 from bimode.modes.registry import MODES
 from tests.harness.agents.model_server import ORIGIN, Failure, ModelServer, in_turn, solving

@@ -5,10 +5,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from bimode.base.errors import BimodeError, UsageError
 from bimode.harness.agents import make_agent
-from bimode.harness.errors import BimodeError, UsageError
 from bimode.harness.experiment import Experiment
-from bimode.harness.experiment.settings import Budget, Player, Price
+from bimode.harness.experiment.agents import Player
+from bimode.harness.experiment.settings import Budget, Price
 from bimode.harness.providers import upstream
 from bimode.harness.providers.services import SERVICES, find_route
 from bimode.modes.registry import MODES
@@ -378,7 +379,7 @@ def test_a_replys_cap_leaves_room_for_thinking_and_holds_back_little_of_bedrocks
     def sent(model, thinking):
         with ModelServer(in_turn("OK")) as server:
             player = Player(**llm(server, model, options={"settings": {"thinking": thinking}}))
-            make_agent(player, Experiment()).try_out()
+            make_agent(player, Experiment()).probe()
         return server.seen[0].body
 
     high, higher = (sent("anthropic:claude-sonnet-4-5", level) for level in ("high", "xhigh"))

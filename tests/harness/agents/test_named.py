@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import pytest
 
+from bimode.base.errors import BimodeError, UsageError
 from bimode.harness.agents import make_agent
-from bimode.harness.episode.running import RunningEpisode
-from bimode.harness.errors import BimodeError, UsageError
+from bimode.harness.episode.active import ActiveEpisode
 from bimode.harness.experiment import Experiment
-from bimode.harness.experiment.settings import Budget, Player
+from bimode.harness.experiment.agents import Player
+from bimode.harness.experiment.settings import Budget
 from bimode.modes.registry import MODES
 from tests.harness.agents.model_server import Failure, ModelServer, in_turn, reference_steps
 from tests.harness.agents.playing import DUMMY_KEY, counts, run_episode
@@ -107,8 +108,8 @@ def test_one_that_speaks_mcp_plays_the_code_tool_and_no_call_is_counted_twice(ag
 @pytest.mark.parametrize("agent", each("claude-code", "gemini", "opencode"))
 @pytest.mark.slow
 def test_the_first_request_names_the_arms_tools_even_if_they_are_slow_to_come(agent, monkeypatch):
-    definitions = RunningEpisode.tool_definitions
-    monkeypatch.setattr(RunningEpisode, "tool_definitions", lambda self: time.sleep(6) or definitions(self))
+    definitions = ActiveEpisode.tool_definitions
+    monkeypatch.setattr(ActiveEpisode, "tool_definitions", lambda self: time.sleep(6) or definitions(self))
     with ModelServer(in_turn("42")) as server:
         run_episode(player(agent, server), "code-tool")
     # Claude Code lists the name in a message, and sends the definition once the model has searched for it.
@@ -173,7 +174,7 @@ def test_a_budget_is_kept_before_the_request_and_a_wrong_key_stops_the_run(agent
         assert (episode.status, episode.reason, episode.tool_calls) == ("limit", "model_calls reached 2", 2)
         assert (len(server.seen), server.failures) == (2, 0)
         with pytest.raises(BimodeError, match="Bad key"):
-            make_agent(Player(**player(agent, server)), Experiment()).try_out()
+            make_agent(Player(**player(agent, server)), Experiment()).probe()
     assert server.failures == 1
 
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 import pytest
 
 from bimode.harness.record import Key
-from bimode.harness.running.replay_plan import BUNDLED
 from bimode.harness.sandbox import outside
+from bimode.harness.scheduler.replay_schedule import BUNDLED
 from bimode.harness.storage.folder import RunFolder
 from bimode.tasks.site import SiteTask
 from bimode.tasks.suites import load_suite

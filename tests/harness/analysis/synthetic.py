@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bimode.harness.analysis.run import Run, make_table
+from bimode.harness.analysis.loading import Run, make_table
 from bimode.harness.record import Call, CheckResult, Episode, Manifest, Round, TokenSplit
 from bimode.harness.storage.folder import RunFolder
 

@@ -5,8 +5,8 @@ from functools import partial
 
 import pytest
 
-from bimode.harness.analysis.ledger import open_ledger
-from bimode.harness.analysis.run import load_run
+from bimode.harness.analysis.ledger import build_ledger
+from bimode.harness.analysis.loading import load_run
 from bimode.harness.analysis.unit_prices import PriceList
 from bimode.harness.record import Call, Usage
 from bimode.harness.report.summary import summarise
@@ -24,7 +24,7 @@ def causes(path, measure="tokens", base=conversation, **change):
 
 
 def ledger_of(episode):
-    return open_ledger(episode, PriceList().unit_prices(episode))
+    return build_ledger(episode, PriceList().unit_prices(episode))
 
 
 @pytest.mark.parametrize(

@@ -5,18 +5,20 @@ import math
 import numpy as np
 import pytest
 
-from bimode.harness.analysis.ladder import RUNGS
+from bimode.base.errors import UsageError
+from bimode.harness.analysis.ladder import BUNDLED_LADDER
 from bimode.harness.analysis.pairs import TaskSample
 from bimode.harness.analysis.ratios import product_ratio, total_ratio
-from bimode.harness.errors import UsageError
 from bimode.harness.report.summary import summarise
 from tests.harness.analysis.synthetic import rows, run_of
 
-EFFORT = dict(zip(RUNGS, (0.8, 1, 1, 1.5, 3), strict=True))
+EFFORT = dict(zip(BUNDLED_LADDER, (0.8, 1, 1, 1.5, 3), strict=True))
 
 
 def test_the_steps_and_the_causes_each_multiply_to_the_whole_on_the_seeds_that_all_rungs_have():
-    records = [row for row in rows(EFFORT, noise=0.05) if row["seed"] <= 6 or row["arm"] in RUNGS[1:3]]
+    records = [
+        row for row in rows(EFFORT, noise=0.05) if row["seed"] <= 6 or row["arm"] in BUNDLED_LADDER[1:3]
+    ]
     (ladder,) = summarise(run_of(records)).ladders
     whole = ladder.whole.changes["rounds"]
     assert whole.pairs == 24 and whole.low < 0.8 / 3 - 1 < whole.high
@@ -42,11 +44,13 @@ def test_a_step_whose_pairs_all_agree_has_a_narrow_interval():
 
 
 def test_a_stretch_of_three_rungs_is_a_ladder_and_two_are_not():
-    def ladders(*rungs, **fields):
-        return summarise(run_of(rows(dict.fromkeys(rungs, 1), seeds=2, **fields))).ladders
+    def ladders(*arms, **fields):
+        return summarise(run_of(rows(dict.fromkeys(arms, 1), seeds=2, **fields))).ladders
 
-    assert [step.cause for step in ladders(*RUNGS[1:4])[0].steps] == ["mode", "waiting"]
-    assert ladders(*RUNGS[:2], *RUNGS[3:]) == ladders(*RUNGS, source="scripted") == []
+    assert [step.cause for step in ladders(*BUNDLED_LADDER[1:4])[0].steps] == ["mode", "waiting"]
+    assert (
+        ladders(*BUNDLED_LADDER[:2], *BUNDLED_LADDER[3:]) == ladders(*BUNDLED_LADDER, source="scripted") == []
+    )
 
 
 def test_a_user_names_the_rungs_of_their_own_ladder():

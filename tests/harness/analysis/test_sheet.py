@@ -7,10 +7,10 @@ import json
 import pandas as pd
 import pytest
 
-from bimode.harness.analysis import sheet
-from bimode.harness.analysis.dialect import Dialect
-from bimode.harness.analysis.run import load_run
-from bimode.harness.errors import UsageError
+from bimode.base.errors import UsageError
+from bimode.harness.analysis.loading import load_run
+from bimode.harness.spreadsheet import table as sheet
+from bimode.harness.spreadsheet.dialect import Dialect
 from tests.harness.analysis.synthetic import rows, run_of
 
 CLEAN = "task,arm,seed,success,tokens,time_s\ncafé,repl,1,1,12345,1.5\ncafé,heredoc,1,0,900,12.25\n"

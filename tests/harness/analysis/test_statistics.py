@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from bimode.base.errors import UsageError
 from bimode.harness.analysis.effects import measure
-from bimode.harness.analysis.pairs import Side, TaskSample
-from bimode.harness.analysis.planning import Pilot, detectable, pairs_needed, plan_run
+from bimode.harness.analysis.pairs import ArmEpisodes, TaskSample
+from bimode.harness.analysis.power import Pilot, detectable, pairs_needed
 from bimode.harness.analysis.rates import rate_change, sign_flip_test
-from bimode.harness.errors import UsageError
+from bimode.harness.report.plan import plan_run
 from bimode.harness.report.summary import summarise
 from tests.benchmarks import coverage
 from tests.harness.analysis.synthetic import rows, run_of
@@ -25,7 +26,7 @@ def test_the_interval_covers_the_truth_95_times_in_100(pairs):
 
 
 def test_equal_arms_are_seldom_told_apart_however_many_there_are():
-    assert coverage.false_findings(5, trials=1000) <= 0.065
+    assert coverage.false_verdicts(5, trials=1000) <= 0.065
     assert coverage.false_choices(5, trials=60)[0] <= 0.1
 
 
@@ -50,7 +51,7 @@ def test_the_change_is_the_ratio_of_summed_task_means():
 
 def test_wilson_and_mcnemar_agree_with_scipy():
     records = [row | {"success": int(at < 31)} for at, row in enumerate(rows({"repl": 1}))]
-    wilson = summarise(run_of(records)).arms[0].success_interval
+    wilson = summarise(run_of(records)).arms[0].intervals["success"]
     assert wilson == pytest.approx(tuple(stats.binomtest(31, 40).proportion_ci(method="wilson")))
     found = rate_change([sample([1] * 8 + [0] * 2 + [1] * 10, [0] * 8 + [1] * 12)])
     assert found.p == pytest.approx(stats.binomtest(8, 10).pvalue)
@@ -63,7 +64,7 @@ def test_a_planned_size_has_the_power_that_it_promises():
         [{"task": str(task), "seed": seed, "rounds": value} for (task, seed), value in np.ndenumerate(values)]
         for values in coverage.effort(random, 2000, 0.8)
     )
-    pilot = Pilot(*(Side(run_of(records).table) for records in sides), "rounds")
+    pilot = Pilot(*(ArmEpisodes(run_of(records).table) for records in sides), "rounds")
     pairs = pairs_needed(pilot, 0.2, 0.8)
     runs = [measure("rounds", coverage.samples(*coverage.effort(random, pairs, 0.8))) for _ in range(600)]
     assert 0.76 <= np.mean([run.direction() < 0 for run in runs]) <= 0.9
@@ -113,7 +114,7 @@ def test_the_sign_flip_test_agrees_with_scipys_enumeration():
     assert sign_flip_test(gaps) == pytest.approx(listed.pvalue)
 
 
-def test_many_small_gains_and_a_few_large_losses_are_no_finding():
+def test_many_small_gains_and_a_few_large_losses_get_no_verdict():
     found = rate_change([sample([1] * 20 + [0] * 5, [0.8] * 20 + [1] * 5)])
     assert (found.change, found.p > 0.5) == (pytest.approx(-0.04), True)
     assert found.low < 0 < found.high

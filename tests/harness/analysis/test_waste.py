@@ -4,9 +4,9 @@ from functools import partial
 
 import pytest
 
-from bimode.harness.analysis.error_text import error_in, without_particulars
-from bimode.harness.analysis.ledger import open_ledger
-from bimode.harness.analysis.run import load_run
+from bimode.harness.analysis.error_text import NO_MESSAGE, error_in, without_particulars
+from bimode.harness.analysis.ledger import build_ledger
+from bimode.harness.analysis.loading import load_run
 from bimode.harness.analysis.unit_prices import PriceList
 from bimode.harness.analysis.waste_rules import code_of, find_waste
 from bimode.harness.record import Call, Round
@@ -20,7 +20,7 @@ PAGE = "\n".join(f'link "Item number {n}" [e{{0}}{n}]' for n in range(30))
 
 
 def marks(episode):
-    return find_waste(episode, open_ledger(episode, PriceList().unit_prices(episode)).charges)
+    return find_waste(episode, build_ledger(episode, PriceList().unit_prices(episode)).charges)
 
 
 def kinds(*steps):
@@ -49,7 +49,7 @@ def kinds(*steps):
             "Unknown ref: eN",
         ),
         (["cat: /tmp/a/b.txt: No such file\n[exit status 1]"], "cat: …: No such file"),
-        (["Exit code 1\n" + PAGE], "No error message was found in its output"),
+        (["Exit code 1\n" + PAGE], NO_MESSAGE),
     ],
 )
 def test_errors_that_differ_only_in_their_particulars_are_one(outputs, expected):
@@ -120,7 +120,7 @@ def test_a_commands_description_is_not_taken_for_its_code():
     assert code_of(Call(tool="Bash", arguments={"command": "ls", "description": "List the files"})) == "ls"
 
 
-def test_findings_are_priced_ranked_and_set_against_the_baseline(tmp_path):
+def test_waste_is_priced_ranked_and_set_against_the_baseline(tmp_path):
     def wasteful(**fields):
         episode = conversation((10, 3000, 10), **fields)
         episode.calls[0].is_error, episode.calls[0].output = True, "Ref e4 is stale: take another"

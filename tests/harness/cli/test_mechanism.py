@@ -5,19 +5,19 @@ from collections import Counter
 
 import pytest
 
-from bimode.harness import mechanism
-from bimode.harness.errors import UsageError
-from bimode.harness.mechanism import START, WAYS, Timing, measure, to_json, to_text
+from bimode.base.errors import UsageError
+from bimode.harness.cli import round_cost
+from bimode.harness.cli.round_cost import ARMS, START, Timing, measure, to_json, to_text
 from bimode.modes.tools import timed
 
 
 @pytest.mark.slow
 def test_every_way_gets_the_same_programs_interleaved(monkeypatch):
-    monkeypatch.setattr(mechanism, "PAUSE_S", 0)
+    monkeypatch.setattr(round_cost, "PAUSE_S", 0)
     monkeypatch.setattr(timed, "START_S", 1)
     monkeypatch.setattr(timed, "POLL_S", 1)
-    sent = [timing for timing in measure(WAYS, 1) if timing.program != START]
-    assert Counter(timing.arm for timing in sent) == dict.fromkeys(WAYS, 4)
+    sent = [timing for timing in measure(ARMS, 1) if timing.program != START]
+    assert Counter(timing.arm for timing in sent) == dict.fromkeys(ARMS, 4)
     assert len({timing.arm for timing in sent[:4]}) > 1
     assert all(timing.call_s > timing.exec_s > 0 for timing in sent)
     assert min(timing.call_s for timing in sent if timing.arm == "repl-timer") >= timed.WRITE_S

@@ -73,7 +73,7 @@ def test_check_names_what_is_wrong_with_each_task(tmp_path):
     (tmp_path / "suite.yaml").write_text(json.dumps(suite))
     result = bimode_tasks(str(tmp_path / "suite.yaml"), "--check", "--json")
     failed = {
-        report["name"]: [finding["name"] for finding in report["findings"] if not finding["passed"]]
+        report["name"]: [result["name"] for result in report["findings"] if not result["passed"]]
         for report in json.loads(result.stdout)
     }
     assert failed == {name: [name] for name in faults}

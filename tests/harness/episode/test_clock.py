@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from bimode.harness.experiment.settings import Budget
 from bimode.harness.record import Call, Round, from_events
-from bimode.harness.storage.redaction import Placeholders
+from bimode.harness.storage.redaction import Redactor
 from bimode.harness.timing import split_tool_time
 from bimode.modes.registry import MODES
 from bimode.modes.tools import timed
@@ -81,10 +81,12 @@ def test_saving_and_the_client_librarys_work_are_not_the_models_time(monkeypatch
     """Each takes an hour here, on a clock that we move by hand."""
     from pydantic_ai.models.openai import OpenAIChatModel
 
-    hours, now, mapped = [], time.time, OpenAIChatModel._map_messages
+    hours, now, map_strings = [], time.time, OpenAIChatModel._map_messages
     monkeypatch.setattr(time, "time", lambda: now() + 3600 * len(hours))
     monkeypatch.setattr(
-        OpenAIChatModel, "_map_messages", lambda *given, **more: hours.append(1) or mapped(*given, **more)
+        OpenAIChatModel,
+        "_map_messages",
+        lambda *given, **more: hours.append(1) or map_strings(*given, **more),
     )
     with ModelServer(in_turn(shell("true"), "42"), delay_s=0.1) as server:
         episode = run_episode(llm(server), save=hours.append, budget=Budget(time_s=2 * 3600))
@@ -94,8 +96,8 @@ def test_saving_and_the_client_librarys_work_are_not_the_models_time(monkeypatch
 
 @pytest.mark.slow
 def test_each_step_is_redacted_once_and_saved_once_and_the_steps_give_the_transcript(monkeypatch):
-    hidden, hide, saved = [], Placeholders.redact, []
-    monkeypatch.setattr(Placeholders, "redact", lambda self, data: hidden.append(data) or hide(self, data))
+    hidden, hide, saved = [], Redactor.redact, []
+    monkeypatch.setattr(Redactor, "redact", lambda self, data: hidden.append(data) or hide(self, data))
     with ModelServer(in_turn(*(shell(f"echo step$(({n} * 11))") for n in (1, 2, 3)), "42")) as server:
         episode = run_episode(llm(server), save=saved.append)
     assert hidden.count("step11\n") == str(saved).count("step11") == 1

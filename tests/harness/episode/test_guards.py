@@ -3,9 +3,9 @@
 import pytest
 
 from bimode.harness.experiment import Experiment
-from bimode.harness.experiment.settings import Player
-from bimode.harness.running.plan import Plan
-from bimode.harness.storage.redaction import Placeholders
+from bimode.harness.experiment.agents import Player
+from bimode.harness.scheduler.schedule import Schedule
+from bimode.harness.storage.redaction import Redactor
 from tests.harness.agents.model_server import core_task
 from tests.harness.agents.playing import Errand, acted, run_code, run_shell
 
@@ -97,8 +97,8 @@ def test_no_key_is_in_the_manifest_and_no_recording_can_ask_for_one(monkeypatch)
     monkeypatch.setenv("SOME_API_KEY", KEY)
     typed = "sk-" + "Dummy0" * 6
     experiment = Experiment(players=(Player(agent="command", command=f"agent {KEY} {typed}"),))
-    assert Plan(experiment).manifest().config["players"][0]["command"] == "agent <key:SOME_API_KEY> <key>"
-    assert Placeholders().fill("<key:SOME_API_KEY>") == "<key:SOME_API_KEY>"
+    assert Schedule(experiment).manifest().config["players"][0]["command"] == "agent <key:SOME_API_KEY> <key>"
+    assert Redactor().fill("<key:SOME_API_KEY>") == "<key:SOME_API_KEY>"
 
 
 @pytest.mark.slow
@@ -127,8 +127,8 @@ for user in ("a:", "ab:", "abc:"): print(base64.b64encode((user + secret).encode
 
 
 def test_a_secret_that_was_hidden_in_a_url_is_filled_in_as_a_url_has_it():
-    placeholders = Placeholders(secrets={"PIN": "a&3 x"})
-    assert placeholders.fill(placeholders.redact("?p=a%263+x a&3 x")) == "?p=a%263+x a&3 x"
+    redactor = Redactor(secrets={"PIN": "a&3 x"})
+    assert redactor.fill(redactor.redact("?p=a%263+x a&3 x")) == "?p=a%263+x a&3 x"
 
 
 def test_headers_and_a_tasks_secrets_stay_out_of_the_manifest(study, monkeypatch):
@@ -137,7 +137,7 @@ def test_headers_and_a_tasks_secrets_stay_out_of_the_manifest(study, monkeypatch
     suite.write_text(suite.read_text().replace("[defaults]", '[defaults]\nsecrets = "PIN"'))
     options = {"api_key_env": "MINE", "settings": {"extra_headers": {"X-Gateway": "short"}, "max_tokens": 9}}
     player = Player(agent="command", command="agent --pin title", options=options)
-    config = Plan(Experiment(suite=str(suite), tasks=["title"], players=[player])).manifest().config
+    config = Schedule(Experiment(suite=str(suite), tasks=["title"], players=[player])).manifest().config
     assert config["tasks"] == ["title"] and config["players"][0]["command"] == "agent --pin <secret:PIN>"
     options["settings"]["extra_headers"]["X-Gateway"] = "<key>"
     assert config["players"][0]["options"] == options
@@ -158,4 +158,4 @@ def test_code_that_comes_with_a_start_runs_once_the_repl_is_ready(arm):
 
 
 def test_a_value_is_hidden_with_all_of_its_punctuation_and_not_without_it():
-    assert Placeholders(secrets={"PIN": "a-b.c_"}).redact("a-b.c_ abc") == "<secret:PIN> abc"
+    assert Redactor(secrets={"PIN": "a-b.c_"}).redact("a-b.c_ abc") == "<secret:PIN> abc"

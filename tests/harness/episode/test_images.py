@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from bimode.harness.errors import BimodeError
+from bimode.base.errors import BimodeError
 from bimode.modes.registry import MODES
 from tests.harness.agents.model_server import Failure, ModelServer, in_turn
 from tests.harness.agents.playing import acted, llm, run_episode

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from bimode.harness.errors import UsageError
+from bimode.base.errors import UsageError
 from bimode.harness.experiment import Experiment
-from bimode.harness.experiment.settings import Player
+from bimode.harness.experiment.agents import Player
 from bimode.harness.record import Key
 from bimode.modes.products import PRODUCTS
 from bimode.modes.registry import MODES

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from bimode.harness.errors import UsageError
+from bimode.base.errors import UsageError
 from bimode.harness.experiment.reading import read_experiment
-from bimode.tasks import SuiteError
 
 DOCS = Path(__file__).parents[3] / "docs"
 
@@ -68,7 +67,7 @@ def test_players_share_the_top_level_settings_and_the_reference_agent_replaces_t
     ],
 )
 def test_a_mistake_in_the_file_gets_its_place_and_cause(tmp_path, text, message):
-    with pytest.raises((SuiteError, UsageError), match=re.escape(message)):
+    with pytest.raises(UsageError, match=re.escape(message)):
         experiment_of(tmp_path, text)
 
 
@@ -110,5 +109,5 @@ def test_the_documented_experiment_files_load(tmp_path, page):
     ids=["a dotted key", "a table's name", "lists", "lists past Python's stack"],
 )
 def test_a_file_that_is_nested_past_the_limit_is_refused(tmp_path, text):
-    with pytest.raises(SuiteError, match="nested more than 100 levels deep"):
+    with pytest.raises(UsageError, match="nested more than 100 levels deep"):
         experiment_of(tmp_path, text)

@@ -2,10 +2,10 @@
 
 import pytest
 
-from bimode.harness.analysis.run import load_run
-from bimode.harness.errors import UsageError
+from bimode.base.errors import UsageError
+from bimode.harness.analysis.loading import load_run
 from bimode.harness.gate.compare import compare_runs
-from bimode.harness.gate.rule import Rule
+from bimode.harness.gate.settings import Rule
 from tests.harness.analysis.synthetic import rows, run_of, write_run
 
 
@@ -18,7 +18,7 @@ def scaled(records, metric, factor):
 
 
 def failing(result):
-    return {each.metric for each in (*result.checks, *result.rulings) if each.outcome == "regression"}
+    return {each.metric for each in (*result.checks, *result.verdicts) if each.outcome == "regression"}
 
 
 def test_two_like_runs_pass_and_little_data_cannot_tell():
@@ -81,7 +81,8 @@ def test_a_table_with_fewer_seeds_passes_and_one_that_lost_some_rows_does_not():
     assert gate(rows(), [row for row in rows() if row["seed"] <= 5]).outcome == "pass"
     result = gate(rows(), [row for row in rows() if (row["task"], row["seed"]) != ("shop", 2)])
     assert (
-        result.outcome == "cannot tell" and "NEW has no episode for shop seed 2" in result.rulings[0].sentence
+        result.outcome == "cannot tell"
+        and "NEW has no episode for shop seed 2" in result.verdicts[0].sentence
     )
 
 

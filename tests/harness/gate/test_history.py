@@ -3,9 +3,9 @@
 import re
 import shutil
 
-from bimode.harness.analysis.dialect import Dialect
-from bimode.harness.analysis.sheet import write_csv
 from bimode.harness.gate import history
+from bimode.harness.spreadsheet.dialect import Dialect
+from bimode.harness.spreadsheet.table import write_csv
 from tests.harness.analysis.synthetic import rows, run_of, write_run
 from tests.harness.report.test_commands import bimode
 
@@ -44,7 +44,7 @@ def test_a_report_folder_and_a_runs_own_table_are_read_as_the_same_tasks(tmp_pat
     bimode("report", run, "--out", tmp_path / "published")
     shutil.copy(tmp_path / "published" / "episodes.csv", tmp_path / "copy.csv")
     shutil.copytree(tmp_path / "published", tmp_path / "copy-report")
-    points, notes = history.read(tmp_path, Dialect())
+    points, notes = history.read_points(tmp_path, Dialect())
     assert [point.name for point in points] == ["copy.csv", "published", "run"] and notes == []
 
 
@@ -73,6 +73,6 @@ def test_history_shows_dates_commits_and_intervals_and_breaks_its_line_where_the
     bimode("history", tmp_path)
     page = (tmp_path / "history.html").read_text()
     assert "2026-02-03 3333333<" in page and re.search(r"<small>[\d,]+ to [\d,]+</small>", page)
-    tokens = history.plot(history.read(tmp_path, Dialect())[0]).axes[3]
+    tokens = history.plot(history.read_points(tmp_path, Dialect())[0]).axes[3]
     drawn = [list(line.get_xdata()) for line in tokens.lines if line.get_marker() == "o"]
     assert drawn == [[0, 1], [2, 3]]

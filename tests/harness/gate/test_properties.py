@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from bimode.harness.gate.compare import compare_runs
-from bimode.harness.gate.rule import Rule
+from bimode.harness.gate.settings import Rule
 from bimode.harness.report.summary import summarise
 from tests.harness.analysis.synthetic import run_of
 
@@ -86,12 +86,12 @@ def test_words_never_contradict_numbers(seed):
     summary, gate = summarise(run_of(records)), gate_on(records)
     for c in summary.comparisons:
         assert c.low is None or c.low <= c.change <= c.high
-        if c.finding in ("lower", "higher"):
-            assert (c.change < 0) == (c.finding == "lower")
+        if c.verdict in ("lower", "higher"):
+            assert (c.change < 0) == (c.verdict == "lower")
             assert excludes_zero(c.low, c.high) or (
                 c.typical_differs and excludes_zero(c.geometric_low, c.geometric_high)
             )
-        elif c.finding == "equivalent":
+        elif c.verdict == "equivalent":
             assert -0.1 < c.low < c.high < 1 / 0.9 - 1
         elif c.primary:
             assert not excludes_zero(c.low, c.high)
@@ -108,9 +108,9 @@ def test_words_never_contradict_numbers(seed):
     for text in (each.headline for each in (*summary.verdicts, *summary.choices)):
         for size, word, low, high in STATED.findall(text):
             assert float(low) <= (float(size) if word == "more" else -float(size)) <= float(high), text
-    [ruling] = gate.rulings
-    assert ("is ruled out" in ruling.sentence) == (gate.outcome == "pass")
-    assert gate.outcome != "pass" or ruling.geometric_high < gate.rule.margin
+    [verdict] = gate.verdicts
+    assert ("is ruled out" in verdict.sentence) == (gate.outcome == "pass")
+    assert gate.outcome != "pass" or verdict.geometric_high < gate.rule.margin
 
 
 @each_run
@@ -154,7 +154,7 @@ def conclusion(summary, names):
     [verdict] = summary.verdicts
     ahead = {"lower": names[verdict.arm], "higher": names[verdict.baseline]}
     return names.get(verdict.recommended), {
-        c.metric: ahead.get(c.finding, c.finding) for c in summary.comparisons
+        c.metric: ahead.get(c.verdict, c.verdict) for c in summary.comparisons
     }
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from scipy import special
 
-from bimode.harness.errors import UsageError
+from bimode.base.errors import UsageError
 from bimode.harness.gate.compare import compare_runs
-from bimode.harness.gate.rule import Rule
+from bimode.harness.gate.settings import Rule
 from bimode.harness.gate.stages import levels, stage_ends
 from bimode.harness.report.summary import summarise
 from tests.benchmarks import gate as simulation
@@ -24,10 +24,10 @@ def episodes(factor=1, seeds=5, noise=0.1, change=lambda row: {}):
     return [row | change(row) if row["arm"] == "new" else row for row in made]
 
 
-def ruling_on(records, **rule):
+def verdict_on(records, **rule):
     run = run_of(records)
-    (ruling,) = compare_runs(run, run, Rule.of(**rule), arms=("base", "new")).rulings
-    return ruling
+    (verdict,) = compare_runs(run, run, Rule.of(**rule), arms=("base", "new")).verdicts
+    return verdict
 
 
 @pytest.mark.parametrize(
@@ -41,16 +41,16 @@ def ruling_on(records, **rule):
     ],
 )
 def test_it_fails_past_the_threshold_and_passes_under_the_margin(factor, noise, outcome):
-    ruling = ruling_on(episodes(factor, noise=noise))
-    assert ruling.outcome == outcome
-    assert "Over 20 pairs of 4 tasks" in ruling.sentence
-    assert ("This many pairs catch" in ruling.sentence) == (outcome != "regression")
+    verdict = verdict_on(episodes(factor, noise=noise))
+    assert verdict.outcome == outcome
+    assert "Over 20 pairs of 4 tasks" in verdict.sentence
+    assert ("This many pairs catch" in verdict.sentence) == (outcome != "regression")
 
 
 @pytest.mark.parametrize("noise", [0.05, 0.25])
 def test_the_rise_that_it_says_it_catches_is_caught_four_times_in_five(noise):
     def draw(factor, rng):
-        return ruling_on(rows({"base": 1, "new": factor}, seeds=5, noise=noise, rng=rng))
+        return verdict_on(rows({"base": 1, "new": factor}, seeds=5, noise=noise, rng=rng))
 
     promised = np.median([draw(1, rng).catches or np.inf for rng in range(15)])
     caught = [draw(1 + promised, rng).outcome == "regression" for rng in range(100)]
@@ -59,61 +59,61 @@ def test_the_rise_that_it_says_it_catches_is_caught_four_times_in_five(noise):
 
 def test_its_estimates_are_the_reports():
     records = episodes(1.2, change=lambda row: {"success": 0, "tokens": 50} if row["seed"] == 1 else {})
-    ruling, reported = (
-        ruling_on(records),
+    verdict, reported = (
+        verdict_on(records),
         summarise(run_of(records), "base").comparisons_of("new", None)["tokens"],
     )
     names = {"change", "geometric_change", "arm_mean", "baseline_mean", "pairs"}
-    assert ruling.model_dump(include=names) == reported.model_dump(include=names)
+    assert verdict.model_dump(include=names) == reported.model_dump(include=names)
 
 
 def test_one_runaway_in_the_base_does_not_hide_a_rise():
     records = episodes(1.4)
     records[0]["tokens"] *= 8
-    assert ruling_on(records).outcome == "regression"
+    assert verdict_on(records).outcome == "regression"
 
 
 def test_one_task_that_blows_up_fails_it_though_the_rest_got_cheaper():
-    ruling = ruling_on(
+    verdict = verdict_on(
         episodes(0.7, change=lambda row: {"tokens": row["tokens"] * 4} if row["task"] == "jobs" else {})
     )
-    assert ruling.outcome == "regression" and "jobs alone takes" in ruling.sentence
-    assert ruling.geometric_change < 0.1 and ruling.tasks[0].task == "jobs"
+    assert verdict.outcome == "regression" and "jobs alone takes" in verdict.sentence
+    assert verdict.geometric_change < 0.1 and verdict.tasks[0].task == "jobs"
 
 
 def test_giving_up_early_is_no_saving():
     def give_up(row):
         return {"success": 0, "tokens": 50} if row["seed"] == 1 else {}
 
-    ruling = ruling_on(episodes(1.3, change=give_up))
-    assert ruling.outcome == "regression" and "where both succeeded rose by" in ruling.sentence
+    verdict = verdict_on(episodes(1.3, change=give_up))
+    assert verdict.outcome == "regression" and "where both succeeded rose by" in verdict.sentence
 
 
 def test_a_failure_that_ran_long_still_counts():
-    ruling = ruling_on(
+    verdict = verdict_on(
         episodes(change=lambda row: {"success": 0, "tokens": 10**6} if row["seed"] == 1 else {})
     )
-    assert ruling.pairs == 20 and ruling.outcome != "pass"
+    assert verdict.pairs == 20 and verdict.outcome != "pass"
 
 
 def test_success_fails_when_detectably_lower_or_under_the_minimum_and_else_says_what_was_missed():
     def failing(seeds):
         return episodes(change=lambda row: {"success": int(row["seed"] > seeds or row["task"] == "jobs")})
 
-    assert ruling_on(failing(3)).sentence.startswith("Success fell from 100% to 55%")
-    assert "minimum of 90%" in ruling_on(failing(1), min_success=0.9).sentence
-    assert ruling_on(failing(1), min_success=0.9).outcome == "regression"
+    assert verdict_on(failing(3)).sentence.startswith("Success fell from 100% to 55%")
+    assert "minimum of 90%" in verdict_on(failing(1), min_success=0.9).sentence
+    assert verdict_on(failing(1), min_success=0.9).outcome == "regression"
     one_failure = episodes(change=lambda row: {"success": int((row["task"], row["seed"]) != ("shop", 1))})
-    lenient = ruling_on(one_failure, min_success=0.95)
+    lenient = verdict_on(one_failure, min_success=0.95)
     assert lenient.outcome == "pass" and lenient.missed_drop > 0.05
     assert f"{100 * lenient.missed_drop:.0f} points could have been missed" in lenient.success_sentence
 
 
 def test_a_steep_fall_in_success_on_few_pairs_does_not_pass():
-    ruling = ruling_on(
+    verdict = verdict_on(
         episodes(seeds=2, change=lambda row: {"success": int(row["seed"] == 1 and row["task"] != "shop")})
     )
-    assert ruling.outcome != "pass" and ruling.suspect and "from 100% to 38%" in ruling.sentence
+    assert verdict.outcome != "pass" and verdict.suspect and "from 100% to 38%" in verdict.sentence
 
 
 @pytest.mark.parametrize("by", ["seed", "repeat"])
@@ -125,8 +125,8 @@ def test_a_task_that_is_no_longer_solved_does_not_pass_and_is_named(by):
         for number in range(1, 6)
         for arm in ("base", "new")
     ]
-    ruling = ruling_on(records)
-    assert ruling.outcome != "pass" and "t7 went from 5 of 5 solved to 0 of 5" in ruling.sentence
+    verdict = verdict_on(records)
+    assert verdict.outcome != "pass" and "t7 went from 5 of 5 solved to 0 of 5" in verdict.sentence
 
 
 def test_runaways_that_lift_the_total_over_the_margin_keep_it_from_passing_and_are_named():
@@ -135,9 +135,9 @@ def test_runaways_that_lift_the_total_over_the_margin_keep_it_from_passing_and_a
             {"tokens": row["tokens"] * 30} if (row["task"], row["seed"]) in (("shop", 2), ("feed", 9)) else {}
         )
 
-    ruling = ruling_on(episodes(seeds=15, change=run_away))
-    assert ruling.outcome != "pass" and ruling.suspect and ruling.geometric_change < 0.25 < ruling.change
-    assert {each.episode for each in ruling.behind_total} == {"shop seed 2 new", "feed seed 9 new"}
+    verdict = verdict_on(episodes(seeds=15, change=run_away))
+    assert verdict.outcome != "pass" and verdict.suspect and verdict.geometric_change < 0.25 < verdict.change
+    assert {each.episode for each in verdict.behind_total} == {"shop seed 2 new", "feed seed 9 new"}
 
 
 @pytest.mark.parametrize(
@@ -151,11 +151,11 @@ def test_a_rise_shows_however_unequal_the_tasks_are(large, small):
             change=lambda row: {"tokens": row["tokens"] * (large if row["task"] == "feed" else small)},
         )
     ]
-    assert ruling_on(records).outcome == "regression"
+    assert verdict_on(records).outcome == "regression"
 
 
 def test_a_severalfold_rise_needs_few_pairs():
-    assert ruling_on(episodes(10)[:2]).outcome == ruling_on(episodes(2, seeds=1)).outcome == "regression"
+    assert verdict_on(episodes(10)[:2]).outcome == verdict_on(episodes(2, seeds=1)).outcome == "regression"
 
 
 def test_solving_what_the_base_gave_up_on_is_no_regression():
@@ -163,7 +163,7 @@ def test_solving_what_the_base_gave_up_on_is_no_regression():
     for row in records:
         if row["arm"] == "base" and row["seed"] <= 3:
             row |= {"success": 0, "tokens": 50}
-    assert ruling_on(records).outcome != "regression"
+    assert verdict_on(records).outcome != "regression"
 
 
 def test_errors_on_both_sides_of_a_pair_are_left_out_and_one_arms_error_is_not():
@@ -174,27 +174,27 @@ def test_errors_on_both_sides_of_a_pair_are_left_out_and_one_arms_error_is_not()
             for row in episodes()
         ]
 
-    assert ruling_on(erring("base", "new")).outcome == "pass"
+    assert verdict_on(erring("base", "new")).outcome == "pass"
     for arm in ("base", "new"):
-        ruling = ruling_on(erring(arm))
-        assert (ruling.outcome, ruling.broken) == ("cannot tell", True)
+        verdict = verdict_on(erring(arm))
+        assert (verdict.outcome, verdict.broken) == ("cannot tell", True)
 
 
 def test_counts_that_never_vary_or_are_zero_get_an_outcome():
     def constant(base, new):
         return [row | {"rounds": {"base": base, "new": new}[row["arm"]]} for row in episodes()]
 
-    assert ruling_on(constant(7, 7), metric="rounds").outcome == "pass"
-    assert ruling_on(constant(7, 9), metric="rounds").outcome == "regression"
+    assert verdict_on(constant(7, 7), metric="rounds").outcome == "pass"
+    assert verdict_on(constant(7, 9), metric="rounds").outcome == "regression"
     free = [row | {"cost_usd": 0} for row in episodes()]
-    assert ruling_on(free, metric="cost_usd").outcome == "pass"
+    assert verdict_on(free, metric="cost_usd").outcome == "pass"
 
 
 def test_samples_that_nothing_pairs_are_compared_within_their_tasks():
     def unpaired(factor):
         return [row | {"seed": None, "source": "imported"} for row in episodes(factor, seeds=15)]
 
-    assert [ruling_on(unpaired(factor)).outcome for factor in (1, 1.5)] == ["pass", "regression"]
+    assert [verdict_on(unpaired(factor)).outcome for factor in (1, 1.5)] == ["pass", "regression"]
 
 
 @pytest.mark.parametrize(
@@ -221,8 +221,8 @@ def test_samples_that_nothing_pairs_are_compared_within_their_tasks():
     ],
 )
 def test_it_says_why_it_cannot_tell(records, words, broken):
-    ruling = ruling_on(records, metric="tokens")
-    assert (ruling.outcome, ruling.broken) == ("cannot tell", broken) and words in ruling.sentence
+    verdict = verdict_on(records, metric="tokens")
+    assert (verdict.outcome, verdict.broken) == ("cannot tell", broken) and words in verdict.sentence
 
 
 def test_compare_prints_markdown_with_the_tasks_that_moved_and_the_pair_to_read(tmp_path):
@@ -236,7 +236,7 @@ def test_compare_prints_markdown_with_the_tasks_that_moved_and_the_pair_to_read(
     assert "<b>" not in result.output and "| shop " in result.output
     printed = json.loads(bimode("compare", run, run, *ARMS, "--metric", "tokens", "--json").output)
     view = "report.html#left=shop_s2_r1_base&right=shop_s2_r1_new"
-    assert printed["rulings"][0]["read_first"] == [f"{run}/{view}"] and f"{view})" in result.output
+    assert printed["verdicts"][0]["read_first"] == [f"{run}/{view}"] and f"{view})" in result.output
     assert "has no report yet" in result.output
 
 
@@ -244,8 +244,6 @@ def test_compare_prints_markdown_with_the_tasks_that_moved_and_the_pair_to_read(
     ("flags", "words"),
     [
         ("--metric success", "Success is always guarded"),
-        ("--metric tokens --margin 25", "--margin is a share"),
-        ("--metric tokens --min-success nan", "--min-success is a share"),
         ("--threshold 0.3 --margin 0.2", "at least --threshold"),
         ("--json --markdown", "not both"),
     ],
@@ -253,6 +251,15 @@ def test_compare_prints_markdown_with_the_tasks_that_moved_and_the_pair_to_read(
 def test_a_rule_that_makes_no_sense_is_refused(tmp_path, flags, words):
     with pytest.raises(UsageError, match=words):
         bimode("compare", tmp_path, tmp_path, *flags.split())
+
+
+@pytest.mark.parametrize(
+    ("flag", "value", "words"),
+    [("--margin", "25", "equal to 1"), ("--min-success", "nan", "equal to 1")],
+)
+def test_a_share_outside_its_range_is_refused(tmp_path, flag, value, words):
+    result = bimode("compare", tmp_path, tmp_path, flag, value)
+    assert result.exit_code == 2 and flag in result.output and words in result.output
 
 
 def test_the_stages_bounds_are_the_published_ones_and_spend_exactly_the_risk():

@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from bimode.harness.providers import proxy as proxy_module
-from bimode.harness.providers.meter import Account
+from bimode.harness.providers.account import Account
 from bimode.harness.providers.prices import Prices
 from bimode.harness.providers.proxy import DUMMY_KEY, ModelProxy
 from bimode.harness.providers.services import Route

@@ -2,9 +2,9 @@
 
 import pytest
 
-from bimode.harness.analysis.dialect import Dialect
-from bimode.harness.analysis.run import load_run
+from bimode.harness.analysis.loading import load_run
 from bimode.harness.report.summary import summarise
+from bimode.harness.spreadsheet.dialect import Dialect
 from tests.harness.analysis.synthetic import rows, run_of
 
 

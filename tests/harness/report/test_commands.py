@@ -5,9 +5,9 @@ import json
 import pytest
 from typer.testing import CliRunner
 
+from bimode.base.errors import UsageError
 from bimode.harness.cli import app
-from bimode.harness.errors import UsageError
-from bimode.harness.report import publish
+from bimode.harness.report.writing import publish
 from tests.harness.analysis.synthetic import rows, write_run
 
 
@@ -94,8 +94,7 @@ def test_compare_exits_with_the_gates_outcome(run, tmp_path):
     assert bimode("compare", run, run, "--base-arm", "heredoc", "--new-arm", "repl").exit_code == 1
     assert bimode("compare", run, again).exit_code == 3
     assert bimode("compare", run, again, "--allow-inconclusive").exit_code == 0
-    with pytest.raises(UsageError, match=r"give 0\.10"):
-        bimode("compare", run, again, "--threshold", "10")
+    assert bimode("compare", run, again, "--threshold", "10").exit_code == 2
 
 
 def test_plan_gives_pairs_and_dollars(run):
@@ -143,7 +142,7 @@ def test_a_wrong_column_option_is_refused_with_what_is_there(theirs, column, cau
 
 
 def test_published_runs_give_their_published_means(outside_data, tmp_path, monkeypatch):
-    monkeypatch.setattr("bimode.harness.report.figures.draw_figures", lambda run, summary: {})
+    monkeypatch.setattr("bimode.harness.report.writing.draw_figures", lambda run, summary: {})
     table = outside_data / "axi-browser-runs.csv"
     with pytest.raises(UsageError, match="condition, task, run"):
         bimode("report", table)

@@ -3,8 +3,8 @@
 import pytest
 from matplotlib.text import Text
 
-from bimode.harness.analysis.ladder import RUNGS
-from bimode.harness.report.changes import draw_forest, draw_ranking
+from bimode.harness.analysis.ladder import BUNDLED_LADDER
+from bimode.harness.report.change_figures import draw_forest, draw_ranking
 from bimode.harness.report.figures import draw_figures
 from bimode.harness.report.summary import summarise
 from tests.harness.analysis.synthetic import TASKS, rows, run_of
@@ -43,7 +43,9 @@ def test_many_arms_are_ranked_by_what_they_all_have():
 
 
 def test_two_arms_are_named_in_the_legend_and_only_a_ladder_gets_a_waterfall():
-    two, ladder = (run_of(rows(dict.fromkeys(arms, 1), seeds=2)) for arms in (("repl", "mine"), RUNGS))
+    two, ladder = (
+        run_of(rows(dict.fromkeys(arms, 1), seeds=2)) for arms in (("repl", "mine"), BUNDLED_LADDER)
+    )
     pictures = draw_figures(two, summarise(two))
     assert set(pictures) == {"forest", "pairs"} and b"<!-- mine -->" in pictures["pairs"].svg
     assert set(draw_figures(ladder, summarise(ladder))) == {"forest", "ranking", "ladder", "pairs"}

@@ -7,10 +7,11 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
-from bimode.harness.analysis.ledger import open_ledger
+from bimode.harness.analysis.ledger import build_ledger
 from bimode.harness.analysis.unit_prices import UnitPrices
 from bimode.harness.record import Call, Divergence, Round
-from bimode.harness.report import publish, transcripts
+from bimode.harness.report import transcripts
+from bimode.harness.report.writing import publish
 from bimode.runtime import chromium
 from tests.harness.analysis.synthetic import episode, rows, write_run
 
@@ -94,6 +95,6 @@ def test_transcripts_past_the_budget_are_shortened_and_marked(monkeypatch):
     packer = transcripts.Transcripts(1)
     long = Call(tool="shell", output=" ".join(map(str, range(5000))))
     made = episode(rows()[0] | {"calls": [long], "screenshot": "AAAA" * 5000})
-    packer.add(made, open_ledger(made, UnitPrices(0, 0, 0)), [])
+    packer.add(made, build_ledger(made, UnitPrices(0, 0, 0)), [])
     assert len(packer.packed[0]) < 2000 * 4 / 3
     assert packer.index[0][-1] is True

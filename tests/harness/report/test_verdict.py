@@ -5,14 +5,14 @@ import re
 import pytest
 
 from bimode.harness import load
-from bimode.harness.analysis.comparison import Comparison, decide
-from bimode.harness.analysis.planning import plan_run
-from bimode.harness.analysis.run import load_run
-from bimode.harness.analysis.sheet import write_csv
+from bimode.harness.analysis.comparison import Comparison, set_verdicts
+from bimode.harness.analysis.loading import load_run
 from bimode.harness.record import NO_ROUNDS, REFUSED, CheckResult, Round
 from bimode.harness.report import tables
+from bimode.harness.report.plan import plan_run
 from bimode.harness.report.summary import summarise
-from bimode.harness.running.replay_plan import BUNDLED
+from bimode.harness.scheduler.replay_schedule import BUNDLED
+from bimode.harness.spreadsheet.table import write_csv
 from bimode.harness.storage.files import write_atomically
 from bimode.harness.storage.folder import RunFolder
 from tests.harness.analysis.synthetic import episode, rows, run_of, write_run
@@ -30,8 +30,8 @@ def of_arm(records, arm):
 def test_a_clear_saving_is_called_fewer_after_success():
     summary, found = judged(rows())
     [verdict] = summary.verdicts
-    assert verdict.findings[0].startswith("Success: no failure in either arm")
-    assert verdict.findings[1].startswith("Rounds: fewer")
+    assert verdict.details[0].startswith("Success: no failure in either arm")
+    assert verdict.details[1].startswith("Rounds: fewer")
     assert verdict.recommended == "heredoc"
     assert found["rounds"].low < -0.4 < found["rounds"].high
     assert not found["rounds"].provisional
@@ -39,9 +39,9 @@ def test_a_clear_saving_is_called_fewer_after_success():
 
 def test_equivalence_needs_enough_pairs():
     same = {"repl": 1, "heredoc": 1}
-    assert judged(rows(same, seeds=60))[1]["rounds"].finding == "equivalent"
+    assert judged(rows(same, seeds=60))[1]["rounds"].verdict == "equivalent"
     few = judged(rows(same, seeds=3))[1]["rounds"]
-    assert (few.finding, few.provisional) == ("cannot tell", True)
+    assert (few.verdict, few.provisional) == ("cannot tell", True)
 
 
 @pytest.mark.parametrize("overlap", [slice(0, 10), slice(30, 40)])
@@ -50,7 +50,7 @@ def test_31_of_40_against_30_of_40_cannot_be_told_apart(overlap):
     for row in of_arm(records, "heredoc")[:9] + of_arm(records, "repl")[overlap]:
         row["success"] = 0
     success = judged(records)[1]["success"]
-    assert (success.change, success.finding) == (pytest.approx(0.025), "cannot tell")
+    assert (success.change, success.verdict) == (pytest.approx(0.025), "cannot tell")
 
 
 @pytest.mark.parametrize("failures", [6, 20])
@@ -59,7 +59,7 @@ def test_a_cheaper_mode_that_succeeds_less_often_is_never_recommended(failures):
     for row in of_arm(records, "heredoc")[:failures]:
         row["success"] = 0
     summary, found = judged(records)
-    assert found["rounds"].finding == "lower"
+    assert found["rounds"].verdict == "lower"
     assert summary.verdicts[0].recommended != "heredoc"
     assert "less often" in summary.verdicts[0].headline
     assert found["rounds"].both_succeeded.pairs == 40 - failures
@@ -71,8 +71,8 @@ def test_only_the_primary_metric_escapes_correction():
         for metric in ("rounds", "tokens", "time_s")
     ]
     found[1].primary = True
-    decide(found)
-    assert [c.finding for c in found] == ["cannot tell", "lower", "cannot tell"]
+    set_verdicts(found)
+    assert [c.verdict for c in found] == ["cannot tell", "lower", "cannot tell"]
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_repeats_without_a_seed_are_pairs_and_lone_episodes_pair_across_tasks():
     unseeded = judged([row | {"seed": None, "repeat": row["seed"]} for row in rows()])[1]["rounds"]
     assert (unseeded.pairs, unseeded.low) == (40, seeded.low)
     across = judged([row | {"task": f"{row['task']}{row['seed']}"} for row in rows()])[1]["rounds"]
-    assert (across.change, across.finding) == (pytest.approx(seeded.change), "lower")
+    assert (across.change, across.verdict) == (pytest.approx(seeded.change), "lower")
 
 
 def test_rows_without_seed_or_repeat_are_not_paired_by_their_order():
@@ -117,7 +117,7 @@ def test_where_a_long_task_flips_the_sign_both_estimates_are_given():
 
 def test_models_are_compared_only_with_themselves():
     summary = summarise(run_of(rows(model="a") + rows({"repl": 1, "heredoc": 2}, model="b")))
-    rounds = {c.model: c.finding for c in summary.comparisons if c.metric == "rounds"}
+    rounds = {c.model: c.verdict for c in summary.comparisons if c.metric == "rounds"}
     assert rounds == {"a": "lower", "b": "higher"}
     assert "model" not in judged(rows())[1]["rounds"].model_dump()
 
@@ -130,7 +130,7 @@ def test_an_arm_with_its_own_model_is_compared_and_called_confounded():
 
 def test_estimated_tokens_get_no_price_no_interval_and_no_pooling():
     _, found = judged(rows(token_source="estimated"))
-    assert (found["tokens"].finding, found["tokens"].low) == ("no verdict", None)
+    assert (found["tokens"].verdict, found["tokens"].low) == ("no verdict", None)
     assert "cost_usd" not in found
     summary, found = judged([r | {"token_source": "estimated"} if r["seed"] > 4 else r for r in rows()])
     assert found["tokens"].pairs == 16
@@ -144,8 +144,8 @@ def test_in_a_relayed_run_tool_time_is_tested_in_place_of_time():
         return judged([row | {"tool_s": row["time_s"] / 4} for row in rows(**fields)])[1]
 
     relayed, live = timed(flags="relayed"), timed()
-    assert [relayed[name].finding for name in ("time_s", "tool_s")] == ["no verdict", "lower"]
-    assert [live[name].finding for name in ("time_s", "tool_s")] == ["lower", "no verdict"]
+    assert [relayed[name].verdict for name in ("time_s", "tool_s")] == ["no verdict", "lower"]
+    assert [live[name].verdict for name in ("time_s", "tool_s")] == ["lower", "no verdict"]
 
 
 @pytest.mark.parametrize(
@@ -247,7 +247,7 @@ def test_against_commands_the_verdict_is_on_tool_calls_and_says_so(tmp_path, nam
     for each in (run, through_csv(run, tmp_path)):
         summary = summarise(each)
         [verdict], rounds = summary.verdicts, summary.comparisons_of(name, None)["rounds"]
-        assert (verdict.metric, verdict.recommended, rounds.finding) == ("tool_calls", None, "no verdict")
+        assert (verdict.metric, verdict.recommended, rounds.verdict) == ("tool_calls", None, "no verdict")
         assert "on tool calls, since a round is one command" in verdict.headline
     assert plan_run(run)[0].metric == "tool_calls"
 
@@ -268,9 +268,9 @@ def test_an_arm_that_mostly_did_not_play_its_mode_gets_a_diagnosis_and_no_verdic
         f"No verdict: repl was not played as meant: of 40 episodes, 21 {cause}"
         in summary.verdicts[0].headline
     )
-    assert {(c.finding, c.low) for c in found.values()} == {("no verdict", None)}
+    assert {(c.verdict, c.low) for c in found.values()} == {("no verdict", None)}
     summary, found = with_astray(20)
-    assert found["success"].finding == "higher"
+    assert found["success"].verdict == "higher"
     assert any("repl 20 of 40" in warning for warning in summary.warnings)
 
 
@@ -319,7 +319,7 @@ def test_a_saving_is_not_recommended_over_much_higher_success_though_that_may_be
     for row in of_arm(records, "heredoc")[::7]:
         row["success"] = 0
     summary, found = judged(records)
-    assert (found["success"].finding, found["rounds"].both_succeeded.direction()) == ("cannot tell", -1)
+    assert (found["success"].verdict, found["rounds"].both_succeeded.direction()) == ("cannot tell", -1)
     assert summary.verdicts[0].recommended is None
     assert "heredoc may succeed less often" in summary.verdicts[0].headline
 
@@ -331,11 +331,11 @@ def test_a_saving_that_holds_where_both_succeeded_survives_one_failure():
 
 
 @pytest.mark.parametrize(
-    ("rounds", "finding", "favoured"), [(5, "lower", "heredoc"), (10, "equivalent", None)]
+    ("rounds", "verdict", "favoured"), [(5, "lower", "heredoc"), (10, "equivalent", None)]
 )
-def test_pairs_that_all_agree_are_a_finding(rounds, finding, favoured):
+def test_pairs_that_all_agree_get_a_verdict(rounds, verdict, favoured):
     summary, found = judged(changed(rows(seeds=25, rounds=10), "heredoc", lambda row: {"rounds": rounds}))
-    assert (found["rounds"].finding, summary.verdicts[0].recommended) == (finding, favoured)
+    assert (found["rounds"].verdict, summary.verdicts[0].recommended) == (verdict, favoured)
     assert "chance" not in summary.verdicts[0].headline
 
 
@@ -378,9 +378,9 @@ def study():
     return summary, {row[0].split()[0]: dict(zip(table.header, row, strict=True)) for row in table.rows}
 
 
-def test_a_tenfold_tool_time_is_a_finding_and_its_row_shows_it(study):
+def test_a_tenfold_tool_time_gets_a_verdict_and_its_row_shows_it(study):
     summary, row_of = study
-    assert summary.comparisons_of("repl-timer", None)["tool_s"].finding == "higher"
+    assert summary.comparisons_of("repl-timer", None)["tool_s"].verdict == "higher"
     assert row_of["repl-timer"]["against the baseline"].startswith("tool time: more")
 
 
@@ -408,5 +408,5 @@ def test_a_failed_repeat_takes_the_one_that_faced_it_out_of_where_both_succeeded
 def test_the_measured_size_of_requests_gets_the_verdict_that_estimated_tokens_cannot():
     records = [row | {"request_bytes": 4 * row["tokens"]} for row in rows(token_source="estimated")]
     found = summarise(run_of(records)).comparisons_of("heredoc", None)
-    assert (found["tokens"].finding, found["tokens"].low) == ("no verdict", None)
-    assert found["request_bytes"].finding == "lower" and found["request_bytes"].high < 0
+    assert (found["tokens"].verdict, found["tokens"].low) == ("no verdict", None)
+    assert found["request_bytes"].verdict == "lower" and found["request_bytes"].high < 0

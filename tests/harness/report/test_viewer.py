@@ -8,7 +8,8 @@ from PIL import Image, ImageStat
 from playwright.sync_api import expect, sync_playwright
 
 from bimode.harness.record import CheckResult, Round
-from bimode.harness.report import transcripts, write_report
+from bimode.harness.report import transcripts
+from bimode.harness.report.writing import write_report
 from bimode.runtime import chromium
 from tests.harness.analysis.conversations import conversation, counted, write_arms
 
@@ -104,11 +105,11 @@ def test_the_chosen_task_survives_a_reload_the_contents_and_leaving_and_back_und
     expect(headings(page)).to_contain_text(["base · seed 21", "new · seed 21"])
 
 
-def test_a_findings_example_opens_at_its_call_with_its_size(page):
+def test_an_example_of_waste_opens_at_its_call_with_its_size(page):
     page.locator("#waste").get_by_role("link", name="shop seed 3 new, call 2").click()
     expect(page.locator("#viewer .chosen")).to_contain_text("new, call 2")
     expect(page.locator("#viewer .chosen")).to_be_in_viewport()
-    expect(page.locator("#viewer .finding")).to_have_text(["Printed over 2,000 tokens"])
+    expect(page.locator("#viewer .waste-case")).to_have_text(["Printed over 2,000 tokens"])
     expect(page.get_by_text("Output: 36,000 characters, 9,000 tokens")).to_be_visible()
 
 

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from bimode import tasks
-from bimode.harness.episode.access import Needs, _view
+from bimode.harness.episode.sandboxing import Needs, _view
 from bimode.harness.experiment import Experiment
 from bimode.harness.sandbox import bubblewrap
-from bimode.harness.sandbox.programs import named_by
+from bimode.harness.sandbox.programs import files_for_command
 from bimode.tasks import Check
 from bimode.tasks.suites import load_suite
 from tests.harness.agents.playing import Errand, acted, run_code, run_episode, run_shell
@@ -31,7 +31,7 @@ def write(folder, files):
 
 def inside(script, command=(), **settings):
     """What a shell script prints among the files that an agent with this command is given."""
-    view = _view(Experiment(**settings), Needs(list(named_by(list(map(str, command))))))
+    view = _view(Experiment(**settings), Needs(list(files_for_command(list(map(str, command))))))
     words = [*bubblewrap.command(view), "/bin/sh", "-c", f"{{ {script}; }} 2>&1"]
     return subprocess.run(words, stdout=subprocess.PIPE, text=True, env={"PATH": "/usr/bin:/bin"}).stdout
 
@@ -121,7 +121,7 @@ def test_what_is_private_is_absent_from_a_shared_folder(tmp_path, monkeypatch):
     assert ".env" in files_in(tmp_path, allow_read=[str(tmp_path), str(tmp_path / ".env")], **settings)
 
 
-@pytest.mark.parametrize("others", [0, bubblewrap.MOST_SIBLINGS], ids=["small-folder", "large-folder"])
+@pytest.mark.parametrize("others", [0, bubblewrap.MAX_SIBLINGS], ids=["small-folder", "large-folder"])
 def test_an_agent_beside_its_suite_has_its_own_modules_and_none_of_the_suites_files(tmp_path, others):
     suite = f'serve = "site"\nchecks = [{{ command = "python check.py" }}]  # {CANARY}'
     check = f"import grading; open('expected.json')  # {CANARY}"

@@ -8,10 +8,10 @@ import threading
 import psutil
 import pytest
 
-from bimode.harness.hosts import Address, addresses_of
+from bimode.base.hosts import Address, addresses_of
 from bimode.harness.sandbox import network
 from bimode.harness.sandbox.outside import Sandbox
-from bimode.harness.sandbox.view import View
+from bimode.harness.sandbox.view import FileView
 from bimode.tasks import Check
 from tests.harness.agents.playing import Errand, acted, run_code, run_episode, run_shell
 from tests.programs import needs
@@ -129,7 +129,7 @@ def test_a_closed_sandbox_leaves_no_thread_or_socket_behind(sites):
         return threading.active_count(), psutil.Process().num_fds()
 
     before = held()
-    with Sandbox(View(), hosts=addresses_of(sites[0].url)) as sandbox:
+    with Sandbox(FileView(), hosts=addresses_of(sites[0].url)) as sandbox:
         sandbox.start_daemon()
         sandbox.run_code(f"await page.goto({sites[0].url!r})", sandbox.env | sandbox.proxy_variables)
     wait_until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)), 20)

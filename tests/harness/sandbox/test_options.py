@@ -6,13 +6,13 @@ import sys
 
 import pytest
 
-from bimode.harness.episode.access import missing_sandbox, needed_by_command
-from bimode.harness.errors import UsageError
+from bimode.base.errors import UsageError
+from bimode.harness.episode.sandboxing import missing_sandbox, needed_by_command
+from bimode.harness.experiment.agents import Player
 from bimode.harness.experiment.reading import read_experiment
-from bimode.harness.experiment.settings import Player
-from bimode.harness.running.replay_plan import BUNDLED
 from bimode.harness.sandbox import bubblewrap
-from bimode.harness.sandbox.programs import Share
+from bimode.harness.sandbox.programs import SharedPath
+from bimode.harness.scheduler.replay_schedule import BUNDLED
 from tests.harness.agents.playing import run_episode
 
 
@@ -87,8 +87,8 @@ def test_a_strangers_run_folder_runs_nothing_outside_the_sandbox_and_opens_nothi
         arms=["theirs"], own_arms={"theirs": {"mcp": {"command": "cat", "args": [str(canary)]}}}
     )
     words = foreign.arm("theirs").mode.program_words
-    assert Share(canary) in needed_by_command(words, Player(agent="llm"))
-    assert Share(canary) not in needed_by_command(words, foreign.players[0])
+    assert SharedPath(canary) in needed_by_command(words, Player(agent="llm"))
+    assert SharedPath(canary) not in needed_by_command(words, foreign.players[0])
 
 
 @pytest.mark.slow

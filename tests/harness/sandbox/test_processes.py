@@ -9,11 +9,11 @@ from contextlib import suppress
 import psutil
 import pytest
 
+from bimode.base.errors import BimodeError
 from bimode.harness.episode import faults
-from bimode.harness.errors import BimodeError
 from bimode.tasks.suites import load_suite
 from tests.harness.agents.playing import acted, run_code, run_episode, run_shell
-from tests.harness.running.study import kill_with_workers
+from tests.harness.scheduler.study import kill_with_workers
 from tests.programs import needs
 from tests.runtime.processes import wait_until
 

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from bimode.harness.experiment import Experiment
-from bimode.harness.running.plan import Plan
-from bimode.harness.storage.redaction import Placeholders, keys_in_config
+from bimode.harness.scheduler.schedule import Schedule
+from bimode.harness.storage.redaction import Redactor, keys_in_config
 from bimode.harness.storage.secrets import secrets_in_login
 from tests.harness.agents.playing import Errand, acted, run_code, run_episode
 from tests.programs import needs
@@ -44,10 +44,10 @@ def test_a_damaged_login_is_left_for_the_browser_to_refuse(saved):
 
 
 def test_a_short_secret_is_redacted_as_a_word_and_filled_in_again():
-    placeholders, text = Placeholders(secrets={"PIN": "731"}), r'pin=731& pin%3D731 "a\n731" 17310 e731'
-    redacted = placeholders.redact(text)
+    redactor, text = Redactor(secrets={"PIN": "731"}), r'pin=731& pin%3D731 "a\n731" 17310 e731'
+    redacted = redactor.redact(text)
     assert redacted == r'pin=<secret:PIN>& pin%3D<secret:PIN> "a\n<secret:PIN>" 17310 e731'
-    assert placeholders.fill(redacted) == text
+    assert redactor.fill(redacted) == text
 
 
 PAGE = """<body style="margin: 0"><style>* { display: block; height: 100px; width: 600px; margin: 0 }</style>
@@ -119,7 +119,7 @@ ARM = {
 def test_a_key_that_is_written_in_the_settings_stays_out_of_the_manifest_and_is_known_to_its_episodes():
     player = {"agent": "command", "command": "env DB_PASSWORD='seven-7' agent --secret eight-8 --key $MINE"}
     experiment = Experiment(own_arms={"mine": ARM}, arms=["mine"], players=[player])
-    config = Plan(experiment).manifest().config
+    config = Schedule(experiment).manifest().config
     assert config["own_arms"]["mine"]["mcp"]["args"] == [
         *("--api-key", "<key>", "--token=<key>", "--max-token", "500"),
         "https://ada:<key>@a.test/?key=<key>&q=1",
@@ -128,7 +128,7 @@ def test_a_key_that_is_written_in_the_settings_stays_out_of_the_manifest_and_is_
     assert config["own_arms"]["mine"]["mcp"]["env"] == wanted
     assert config["own_arms"]["mine"]["instructions"] == ARM["instructions"]
     assert config["players"][0]["command"] == "env DB_PASSWORD='<key>' agent --secret <key> --key $MINE"
-    assert Placeholders().redact_config(config) == config
+    assert Redactor().redact_config(config) == config
     assert len({value for _, value in keys_in_config(experiment.model_dump(mode="json"))}) == 8
 
 
@@ -141,7 +141,7 @@ def test_a_servers_key_is_redacted_from_what_it_prints():
 
 BREAKS = """
 import os
-from bimode.harness.running import worker_process
+from bimode.harness.scheduler import worker_process
 from bimode.tasks.declared import checks
 
 checks._holds = lambda *given: int(os.environ["PIN"])
@@ -154,7 +154,7 @@ def test_a_workers_exception_is_redacted_in_the_episode_and_on_the_terminal(stud
     study.env["PIN"] = "open-sesame"
     suite = study.folder / "suite/suite.toml"
     suite.write_text(suite.read_text().replace("[defaults]", '[defaults]\nsecrets = "PIN"'))
-    prelude = f"from bimode.harness.running import worker; worker.PROGRAM = ['-c', {BREAKS!r}]"
+    prelude = f"from bimode.harness.scheduler import worker; worker.PROGRAM = ['-c', {BREAKS!r}]"
     said = study.start("paid.toml", "--seeds", 1, "--arms", "repl", prelude=prelude).communicate()[0]
     (episode,) = study.episodes().values()
     assert "'<secret:PIN>'" in episode.reason and "Traceback" in said and "open-sesame" not in said

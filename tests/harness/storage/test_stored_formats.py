@@ -6,10 +6,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from bimode.base.errors import UsageError
 from bimode.harness import load
-from bimode.harness.errors import UsageError
 from bimode.harness.record import FORMAT, Call, Episode, Key
-from bimode.harness.report import write_report
+from bimode.harness.report.writing import write_report
 from bimode.harness.storage.folder import RunFolder
 from bimode.harness.storage.upgrade import upgraded
 from tests.harness.agents.playing import replay

@@ -1,1 +1,0 @@
-"""Other programs' formats: the logs that bimode reads, and the trajectories that it writes."""

@@ -1,0 +1,1 @@
+"""Import other programs' logs as episodes, and export episodes as trajectories."""

@@ -1,0 +1,45 @@
+"""Pack a suite file and its folder, to send them to a Ray node that does not share our disk."""
+
+import io
+import os
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from bimode.base.errors import UsageError
+
+from ..experiment import SUITE_SUFFIXES
+
+MAX_BYTES = 100 * 2**20
+
+
+def pack_suite(suite: str) -> bytes | None:
+    """Return the suite as a tar archive, or None if it comes with an installed package."""
+    if not suite.lower().endswith(SUITE_SUFFIXES):
+        return None
+    path, packed, size = Path(suite), io.BytesIO(), 0
+    files = [path] if path.suffix.lower() == ".json" else dict.fromkeys([path, *_beside(path)])
+    with tarfile.open(fileobj=packed, mode="w", dereference=True) as archive:
+        for file in files:
+            size += file.stat().st_size + tarfile.BLOCKSIZE
+            if size > MAX_BYTES:
+                raise UsageError(
+                    f"--ray sends the suite's folder to each node, and {path.parent} holds more than "
+                    f"{MAX_BYTES // 2**20} MiB. Give the suite a folder of its own."
+                )
+            archive.add(file, str(file.relative_to(path.parent)))
+    return packed.getvalue()
+
+
+def _beside(suite: Path) -> Iterator[Path]:
+    """Yield the files in the suite's folder, except run folders and hidden files, which may hold keys."""
+    for folder, folders, names in os.walk(suite.parent):
+        folders[:] = [f for f in folders if f[0] != "." and not Path(folder, f, ".workers").exists()]
+        yield from (file for name in names if name[0] != "." and (file := Path(folder, name)).is_file())
+
+
+def unpack_suite(packed: bytes, suite: str, folder: Path) -> str:
+    """Extract the archive into `folder`, and return the suite file's path there."""
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        archive.extractall(folder, filter="data")
+    return str(folder / Path(suite).name)
