@@ -1,24 +1,28 @@
-// Have `fill`, `selectOption`, `setInputFiles` and the pointer work on widgets that a page has made itself.
+// Make `fill`, `selectOption`, `setInputFiles` and pointer actions work on custom widgets, such as code editors.
 //
-// Each first tries Playwright's own way, so a native control costs no more than it did. Since every worker's
-// calls end here, this holds alike in every language. runtime/inpage/actions.js is the page's side.
+// Each action first tries Playwright's own way, so a native control is no slower for this. Every worker's calls pass
+// through the driver, so this works the same in every language. runtime/inpage/actions.js is the part that runs in the
+// page.
 "use strict";
 
 const POLL_MS = 25;
-const EFFECT_MS = 1000;
-const REACTION_MS = 500;
-const MOST_NAMED_OPTIONS = 15;
+const EFFECT_TIMEOUT_MS = 1000;
+const REACTION_TIMEOUT_MS = 500;
+const MAX_LISTED_OPTIONS = 15;
 
-const squeezed = (text) => text.replace(/\s/g, "");
+const withoutSpaces = (text) => text.replace(/\s/g, "");
 
-/** The result of one of the page's `widgetActions` for an element. */
-async function ask(progress, handle, name, argument) {
+/** Call the function `name` of the page's `widgetActions` with an element, and return its result. */
+async function callInPage(progress, handle, name, argument) {
   const call = ([injected, node, [name, argument]]) => injected.bimode?.[name](node, argument);
   const result = await progress.race(handle.evaluateInUtility(call, [name, argument]));
   return result === "error:notconnected" ? undefined : result;
 }
 
-/** Run `act` on the element that one of them gives, or on the one at `index` of a list. Null if there is none. */
+/**
+ * Call the function `name` of the page's `widgetActions`, and run `act` on the element that it returns. If it returns a
+ * list, `index` chooses the element. The result is null if there is no such element.
+ */
 async function withElement(progress, handle, [name, index], act) {
   const call = ([injected, node, [name, index]]) => {
     const found = injected.bimode?.[name](node);
@@ -32,11 +36,11 @@ async function withElement(progress, handle, [name, index], act) {
   }
 }
 
-/** The first result of `look` that `isEnough`, or the last one once `milliseconds` have passed. */
-async function poll(progress, milliseconds, look, isEnough) {
+/** Call `read` until its result passes `isEnough` or the time is up, and return the last result. */
+async function poll(progress, milliseconds, read, isEnough) {
   const deadline = performance.now() + milliseconds;
   while (true) {
-    const result = await look();
+    const result = await read();
     if (isEnough(result) || performance.now() > deadline) return result;
     await progress.wait(POLL_MS);
   }
@@ -44,30 +48,35 @@ async function poll(progress, milliseconds, look, isEnough) {
 
 const click = (progress, handle) => handle._click(progress, {}, "disabled", true);
 
-/** Playwright tries again after any other kind of error. */
-function failure(handle, message) {
+/** Fail the action with `message`. The error is thrown in the page, because Playwright retries after any other kind. */
+function failWithoutRetry(handle, message) {
   return handle.evaluateInUtility(([injected, , message]) => {
     throw injected.createStacklessError(message);
   }, message);
 }
 
+/** Replace the text of a rich text or code editor by selecting all and pasting, and check that the text changed. */
 async function fillEditor(progress, handle, text) {
   const { keyboard } = handle._page;
-  const read = async () => squeezed((await ask(progress, handle, "textShownBy")) ?? text);
-  const before = await read();
-  // A long text shows only its end. An emptied editor may show a placeholder, so that is not checked.
-  const isDone = (now) => now !== before || !squeezed(text) || (now && squeezed(text).endsWith(now));
+  const readText = async () => withoutSpaces((await callInPage(progress, handle, "textShownBy")) ?? text);
+  const before = await readText();
+  // An editor may draw only the end of a long text. An emptied one may show a placeholder, so that is not checked.
+  const isDone = (shown) => shown !== before || !withoutSpaces(text) || (shown && withoutSpaces(text).endsWith(shown));
   await keyboard.press(progress, "ControlOrMeta+a");
-  // An editor would put a lone bracket or quote around the old text, so one character goes in with a second.
+  // An editor wraps the selection in a lone bracket or quote. So one character is sent with an "x", which is deleted.
   const sent = text.length === 1 ? `${text}x` : text;
-  if (sent && !(await ask(progress, handle, "paste", sent))) await keyboard.insertText(progress, sent);
+  if (sent) {
+    const wasPasted = await callInPage(progress, handle, "paste", sent);
+    if (!wasPasted) await keyboard.insertText(progress, sent);
+  }
   if (text.length <= 1) await keyboard.press(progress, "Backspace");
-  if (!isDone(await poll(progress, EFFECT_MS, read, isDone))) {
-    await failure(handle, "The editor's text did not change. It may be read-only.");
+  if (!isDone(await poll(progress, EFFECT_TIMEOUT_MS, readText, isDone))) {
+    await failWithoutRetry(handle, "The editor's text did not change. It may be read-only.");
   }
   return "done";
 }
 
+/** Return the index of the first option that matches an argument of `selectOption`, or -1 if none does. */
 function indexOf(options, { valueOrLabel, value, label, index }) {
   const isLabel = (option, text) => option.label === text.trim().replace(/\s+/g, " ");
   return options.findIndex(
@@ -79,21 +88,27 @@ function indexOf(options, { valueOrLabel, value, label, index }) {
   );
 }
 
-/** A select of a page's own making, worked as a person works it: open it, and click the option. */
-class Choosing {
+/**
+ * Operates a custom select as a person would, by opening it and clicking an option. `kind` describes the widget, and
+ * comes from `beginChoosing` in the page.
+ */
+class CustomSelect {
   constructor(progress, handle, kind) {
-    Object.assign(this, { progress, handle, kind });
+    this.progress = progress;
+    this.handle = handle;
+    this.kind = kind;
   }
 
-  #look = async () => (await ask(this.progress, this.handle, "describeChoice")) ?? { isOpen: false, options: [] };
-  #until = (milliseconds, isEnough) => poll(this.progress, milliseconds, this.#look, isEnough);
+  #readState = async () =>
+    (await callInPage(this.progress, this.handle, "describeChoice")) ?? { isOpen: false, options: [] };
+  #pollState = (milliseconds, isEnough) => poll(this.progress, milliseconds, this.#readState, isEnough);
 
-  /** Returns the labels of the chosen options. */
+  /** Choose the wanted options, close the list, and return the labels of those options. */
   async choose(wanted) {
     const labels = [];
     try {
       for (const each of wanted) labels.push(await this.#chooseOne(each));
-      await this.#dropOthers(labels);
+      await this.#deselectOthers(labels);
     } finally {
       await this.#close();
     }
@@ -101,97 +116,110 @@ class Choosing {
   }
 
   async #open() {
-    const now = await this.#look();
-    if (now.isOpen) return now;
+    const state = await this.#readState();
+    if (state.isOpen) return state;
     await click(this.progress, this.handle);
-    return this.#until(this.kind.takesText ? REACTION_MS : 2 * EFFECT_MS, ({ isOpen }) => isOpen);
+    return this.#pollState(this.kind.takesText ? REACTION_TIMEOUT_MS : 2 * EFFECT_TIMEOUT_MS, ({ isOpen }) => isOpen);
   }
 
   async #chooseOne(wanted) {
     const text = wanted.valueOrLabel ?? wanted.label ?? wanted.value;
-    const hasIt = ({ options }) => indexOf(options, wanted) >= 0;
+    const hasOption = ({ options }) => indexOf(options, wanted) >= 0;
     const opened = await this.#open();
-    let now = opened;
-    if (!hasIt(now) && this.kind.takesText && text) await this.handle._fill(this.progress, text, {}, true);
-    now = await this.#until(Math.max(3 * EFFECT_MS, this.progress.timeout / 2), hasIt);
-    const option = now.options[indexOf(now.options, wanted)];
+    // A searchable select may list the option only after its text has been typed.
+    if (!hasOption(opened) && this.kind.takesText && text) await this.handle._fill(this.progress, text, {}, true);
+    const state = await this.#pollState(Math.max(3 * EFFECT_TIMEOUT_MS, this.progress.timeout / 2), hasOption);
+    const option = state.options[indexOf(state.options, wanted)];
     if (!option) {
       if (this.kind.takesText) await this.handle._fill(this.progress, this.kind.typed, {}, true);
-      await failure(this.handle, missing(text ?? wanted.index, opened.options));
+      await failWithoutRetry(this.handle, missingOptionMessage(text ?? wanted.index, opened.options));
     }
-    if (option.isDisabled) await failure(this.handle, `The option ${JSON.stringify(option.label)} is disabled.`);
-    if (!(now.isMultiple && option.isChosen)) await this.#click(now, option);
+    if (option.isDisabled)
+      await failWithoutRetry(this.handle, `The option ${JSON.stringify(option.label)} is disabled.`);
+    if (!(state.isMultiple && option.isChosen)) await this.#clickOption(state, option);
     return option.label;
   }
 
-  /** As with a native select, what was not named is not left chosen. */
-  async #dropOthers(labels) {
+  /** Deselect every option of a multiple select that is not in `labels`, as happens with a native select. */
+  async #deselectOthers(labels) {
     const isOther = ({ isChosen, label }) => isChosen && !labels.includes(label);
-    const { isOpen, isMultiple, options } = await this.#look();
+    const { isOpen, isMultiple, options } = await this.#readState();
     if (!(isOpen && isMultiple)) return;
     for (const { label } of options.filter(isOther)) {
-      const now = await this.#look();
-      await this.#click(now, now.options[indexOf(now.options, { label })]);
+      const state = await this.#readState();
+      await this.#clickOption(state, state.options[indexOf(state.options, { label })]);
     }
   }
 
-  async #click(before, option) {
+  async #clickOption(before, option) {
     const found = ["optionsOf", before.options.indexOf(option)];
     await withElement(this.progress, this.handle, found, (element) => click(this.progress, element));
-    const hasReacted = (now) => JSON.stringify(now) !== JSON.stringify(before);
-    if (!option.isChosen && !hasReacted(await this.#until(EFFECT_MS, hasReacted))) {
-      await failure(this.handle, `A click on the option ${JSON.stringify(option.label)} had no effect.`);
+    const hasReacted = (state) => JSON.stringify(state) !== JSON.stringify(before);
+    if (!option.isChosen && !hasReacted(await this.#pollState(EFFECT_TIMEOUT_MS, hasReacted))) {
+      await failWithoutRetry(this.handle, `A click on the option ${JSON.stringify(option.label)} had no effect.`);
     }
   }
 
-  /** Escape would close a dialog around it too, so it is pressed only if the list stays open. */
+  /**
+   * Wait for the list to close, and press Escape only if it stays open, since Escape also closes a dialog around it.
+   */
   async #close() {
     const isClosed = ({ isOpen }) => !isOpen;
-    if (this.kind.isAlwaysOpen || isClosed(await this.#until(REACTION_MS, isClosed))) return;
+    if (this.kind.isAlwaysOpen || isClosed(await this.#pollState(REACTION_TIMEOUT_MS, isClosed))) return;
     await this.handle._page.keyboard.press(this.progress, "Escape");
   }
 }
 
-function missing(wanted, options) {
-  const labels = options.slice(0, MOST_NAMED_OPTIONS).map(({ label }) => JSON.stringify(label));
+function missingOptionMessage(wanted, options) {
+  const labels = options.slice(0, MAX_LISTED_OPTIONS).map(({ label }) => JSON.stringify(label));
   if (options.length > labels.length) labels.push("…");
   const offered = labels.length ? `It offers ${labels.join(", ")}.` : "It showed no options when it was clicked.";
   return `It has no option ${JSON.stringify(wanted)}. ${offered}`;
 }
 
-/** Give files to a drop zone or a button: to the input that it holds or opens, or else by dropping them on it. */
+/**
+ * Give files to a drop zone or a button. This uses the file input inside it, or else the file chooser that a click on
+ * it opens, or else drops the files on it.
+ */
 async function upload(progress, handle, files, setFiles) {
-  const held = await withElement(progress, handle, ["fileInputIn"], setFiles);
-  if (held) return held;
+  const result = await withElement(progress, handle, ["fileInputIn"], setFiles);
+  if (result) return result;
   const page = handle._page;
   const event = page.constructor.Events.FileChooser;
   let chooser;
-  const hear = (opened) => (chooser = opened);
-  page.on(event, hear);
+  const onChooser = (opened) => (chooser = opened);
+  page.on(event, onChooser);
   try {
-    await page.setFileChooserInterceptedBy(progress, true, hear);
+    await page.setFileChooserInterceptedBy(progress, true, onChooser);
     await click(progress, handle);
-    await poll(progress, EFFECT_MS, () => chooser, Boolean);
+    await poll(progress, EFFECT_TIMEOUT_MS, () => chooser, Boolean);
   } finally {
-    page.off(event, hear);
-    await page._setFileChooserInterceptedBy(false, hear);
+    page.off(event, onChooser);
+    await page._setFileChooserInterceptedBy(false, onChooser);
   }
   if (chooser) return setFiles(chooser.element());
   return handle._drop(progress, files, [], {}, true).catch((error) => {
     if (!error.message.includes("did not accept the drop")) throw error;
-    return failure(handle, "It takes no files: a click on it opened no file chooser, and it refused a drop.");
+    return failWithoutRetry(handle, "It takes no files: a click on it opened no file chooser, and it refused a drop.");
   });
 }
 
-/** Playwright measures from a box that takes in the line's width, which a page cannot see. The root's has none. */
+/**
+ * Return the `position` at which to point at a line in an SVG drawing, or null for any other element. Playwright
+ * measures positions from a box that includes the line's width, which the page cannot see. The root element's box is
+ * the same to both, so the page measures the point from there.
+ */
 async function positionOnStroke(progress, handle) {
-  const offset = await ask(progress, handle, "offsetOnStroke");
-  const root = offset && (await withElement(progress, handle, ["rootOf"], (element) => element.boundingBox(progress)));
-  const box = root && (await handle.boundingBox(progress));
-  return box && { x: root.x + offset.x - box.x, y: root.y + offset.y - box.y };
+  const offset = await callInPage(progress, handle, "offsetOnStroke");
+  if (!offset) return null;
+  const root = await withElement(progress, handle, ["rootOf"], (element) => element.boundingBox(progress));
+  if (!root) return null;
+  const box = await handle.boundingBox(progress);
+  if (!box) return null;
+  return { x: root.x + offset.x - box.x, y: root.y + offset.y - box.y };
 }
 
-/** `prototype` is that of the driver's element handles. */
+/** Wrap the actions on `prototype`, which belongs to the driver's element handles, with fallbacks for widgets. */
 function extendActions(prototype) {
   const { _fill, _selectOption, _setInputFiles, _performPointerAction } = prototype;
 
@@ -202,10 +230,10 @@ function extendActions(prototype) {
 
   prototype._selectOption = function (progress, elements, wanted, ...rest) {
     return _selectOption.call(this, progress, elements, wanted, ...rest).catch(async (error) => {
-      const kind =
-        error.message.includes("not a <select>") && !elements.length && (await ask(progress, this, "beginChoosing"));
+      if (!error.message.includes("not a <select>") || elements.length) throw error;
+      const kind = await callInPage(progress, this, "beginChoosing");
       if (!kind) throw error;
-      return new Choosing(progress, this, kind).choose(wanted);
+      return new CustomSelect(progress, this, kind).choose(wanted);
     });
   };
 
