@@ -1,4 +1,4 @@
-"""The subcommands that run no code: start, status, stop and skill."""
+"""Implement the `bimode-browser` subcommands that run no code: start, status, stop and skill."""
 
 import argparse
 import json
@@ -26,7 +26,8 @@ def run(command: str, arguments: list[str]) -> int:
     elif command == "skill":
         from .registry import MODES
 
-        # Variables outlive a heredoc only in an episode, and the code tool describes itself.
+        # Two kinds of mode have no skill: heredocs keep variables only in a harness episode, and the code
+        # tool has its own description.
         names = [
             name for name, mode in MODES.items() if not mode.keep_variables and mode.reached_by != "tools"
         ]
@@ -39,12 +40,15 @@ def run(command: str, arguments: list[str]) -> int:
 
 
 def _start(home: Home, flags: dict[str, str | None]) -> None:
+    """Start the daemon with the given flags, which reach it as BIMODE_ environment variables."""
     settings = {f"BIMODE_{name.upper()}": value for name, value in flags.items() if value}
     if settings and lifecycle.running_pid(home):
         raise WrongUsage("A daemon is running already. Run `bimode-browser stop` first; it closes the tabs.")
-    if (login := flags["storage_state"]) and not os.path.isfile(login):
+    login = flags["storage_state"]
+    if login and not os.path.isfile(login):
         raise WrongUsage(f"--storage-state names {login}, which is not a file.")
-    if (folder := flags["profile"]) and os.path.exists(folder) and not os.path.isdir(folder):
+    folder = flags["profile"]
+    if folder and os.path.exists(folder) and not os.path.isdir(folder):
         raise WrongUsage(f"--profile names {folder}, which is not a folder.")
     client.ask(home, {"op": "status"}, env={**os.environ, **settings})
     _status(home, as_json=False)
@@ -57,13 +61,12 @@ def _status(home: Home, as_json: bool) -> None:
     elif status is None:
         print("No daemon is running. The next call starts one.")
     else:
-        how = (
-            f"attached to {status['attached']}"
-            if status["attached"]
-            else "headed"
-            if status["headed"]
-            else "headless"
-        )
+        if status["attached"]:
+            how = f"attached to {status['attached']}"
+        elif status["headed"]:
+            how = "headed"
+        else:
+            how = "headless"
         print(f"Daemon {status['version']} is running with pid {status['pid']} in {home.path}")
         print(f"Chromium {status['browser']}, {how}")
         if status["profile"]:

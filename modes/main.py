@@ -1,4 +1,7 @@
-"""The `bimode-browser` command. A heredoc's time is mostly start-up, so this imports only what it needs."""
+"""The entry point of the `bimode-browser` command.
+
+Most of a heredoc call's time is Python's start-up, so each subcommand imports only what it needs.
+"""
 
 import os
 import sys
@@ -20,7 +23,8 @@ def _dispatch(command: str, arguments: list[str]) -> int:
     if command == "--version":
         print(VERSION)
         return 0
-    if command in ("help", "-h", "--help") or arguments[:1] in (["-h"], ["--help"]):
+    asks_for_help = bool(arguments) and arguments[0] in ("-h", "--help")
+    if command in ("help", "-h", "--help") or asks_for_help:
         print(_usage(), end="")
         return 0
     if command in LANGUAGES:
@@ -28,7 +32,9 @@ def _dispatch(command: str, arguments: list[str]) -> int:
 
         return heredoc.run(LANGUAGES[command], Options(arguments))
     if command in ("repl", "mcp"):
-        language = LANGUAGES[arguments.pop(0) if arguments[:1] and arguments[0] in LANGUAGES else "python"]
+        language = "python"
+        if arguments and arguments[0] in LANGUAGES:
+            language = LANGUAGES[arguments.pop(0)]
         if command == "mcp":
             return _serve_mcp(language, arguments)
         from .repl import loop
@@ -67,5 +73,5 @@ def main() -> None:
     except KeyboardInterrupt:
         status = wire.EXIT_STATUS["interrupted"]
     except BrokenPipeError:
-        status = 141  # As the shell reports SIGPIPE.
+        status = 141  # This is the status that a shell reports for SIGPIPE.
     os._exit(status)  # Tearing the interpreter down would take a tenth of a call's time.

@@ -1,8 +1,12 @@
-"""What each command takes. Read by hand, so that a command starts as fast as a heredoc."""
+"""Parse the arguments of a single command.
+
+This avoids argparse, so that a command starts as fast as a heredoc.
+"""
 
 from ..options import WrongUsage
 
-# ELEMENT is a ref or the flags of _TARGET. Brackets mark what may be left out, and `=` a flag with a value.
+# This table gives the syntax of each command. ELEMENT is a ref, or the flags in _TARGET_FLAGS. Brackets mark
+# an optional argument, `...` one that may repeat, and `=` a flag that takes a value.
 COMMANDS = {
     "open": "URL",
     "back": "",
@@ -33,85 +37,114 @@ COMMANDS = {
     "errors": "",
     "requests": "",
 }
-_FINDERS = ("role", "label", "text", "css")
-_TARGET = ("--role=", "--name=", "--label=", "--text=", "--css=", "--has-text=", "--no-text=", "--nth=")
-_TARGET_SETTINGS = ("--frame=", "--exact")
-_LIMITS = ("--timeout=", "--max-output=")
+_LOCATOR_KINDS = ("role", "label", "text", "css")
+_TARGET_FLAGS = (
+    "--role= --name= --label= --text= --css= --has-text= --no-text= --nth= --frame= --exact".split()
+)
+_LIMIT_FLAGS = ["--timeout=", "--max-output="]
 
 
-class Step:
+class ParsedCommand:
+    """The arguments of one command, sorted by their purpose. Flags are stored without their dashes."""
+
     def __init__(self) -> None:
         self.target: dict[str, str] = {}
+        """The ref or the flags that name the element."""
         self.values: list[str] = []
+        """The positional arguments, other than a ref."""
         self.flags: dict[str, str] = {}
+        """The flags that belong to this command in particular."""
         self.limits: list[str] = []
+        """The words of --timeout and --max-output, as `Options` takes them."""
 
 
-def parse(command: str, words: list[str]) -> Step:
+def parse(command: str, words: list[str]) -> ParsedCommand:
+    """Parse the words after a command's name. If they are wrong, raise WrongUsage with its syntax."""
     if command not in COMMANDS:
         raise WrongUsage(f"There is no command {command!r}. See `bimode-browser --help`.")
-    parts = COMMANDS[command].split()
-    wanted = [part for part in parts if not part.startswith("--") and "ELEMENT" not in part]
+    syntax = COMMANDS[command]
+    parts = syntax.split()
+    positionals = [part for part in parts if not part.startswith("--") and "ELEMENT" not in part]
+    takes_element = "ELEMENT" in syntax
     try:
-        step = _sort(words, parts)
-        if "ELEMENT" in COMMANDS[command]:
-            _settle_target(step, len(wanted), required="ELEMENT" in parts)
-        if missing := [part for part in wanted[len(step.values) :] if not part.startswith("[")]:
-            raise WrongUsage(f"{missing[0]} is missing.")
-        if len(step.values) > len(wanted) and "..." not in COMMANDS[command]:
-            raise WrongUsage(f"Unexpected {step.values[len(wanted)]!r}. Quote a text that has spaces.")
+        parsed = _sort_words(words, parts, takes_element)
+        if takes_element:
+            _resolve_target(parsed, len(positionals), required="ELEMENT" in parts)
+        for part in positionals[len(parsed.values) :]:
+            if not part.startswith("["):
+                raise WrongUsage(f"{part} is missing.")
+        if len(parsed.values) > len(positionals) and "..." not in syntax:
+            raise WrongUsage(f"Unexpected {parsed.values[len(positionals)]!r}. Quote a text that has spaces.")
     except WrongUsage as error:
         usage = " ".join(f"[{part.replace('=', ' VALUE')}]" if part[0] == "-" else part for part in parts)
         raise WrongUsage(
             f"{error}\nUsage: bimode-browser {command} {usage}\nSee `bimode-browser commands`."
         ) from None
-    return step
+    return parsed
 
 
-def _sort(words: list[str], parts: list[str]) -> Step:
-    step, rest = Step(), iter(words)
-    target = (*_TARGET, *_TARGET_SETTINGS) if "ELEMENT" in " ".join(parts) else ()
-    for word in rest:
-        flag, has_value, value = word.partition("=")
+def _sort_words(words: list[str], syntax_parts: list[str], takes_element: bool) -> ParsedCommand:
+    """Sort the words of a command line into positional values and the three kinds of flag."""
+    parsed = ParsedCommand()
+    target_flags = _TARGET_FLAGS if takes_element else []
+    known_flags = [*syntax_parts, *target_flags, *_LIMIT_FLAGS]
+    remaining = iter(words)
+    for word in remaining:
         if word == "--":
-            step.values += rest
-        elif not word.startswith("--"):
-            step.values.append(word)
-        elif f"{flag}=" in (*parts, *target, *_LIMITS) or (word == flag and flag in (*parts, *target)):
-            form = flag if flag in (*parts, *target) else f"{flag}="
-            given = value if has_value or form == flag else next(rest, None)
-            if given is None:
-                raise WrongUsage(f"{flag} needs a value.")
-            if flag in ("--nth", "--by") and not given.removeprefix("-").isdecimal():
-                raise WrongUsage(f"{flag} takes a whole number, not {given!r}.")
-            if form in _LIMITS:
-                step.limits += [flag, given]
-                continue
-            place = step.target if form in target else step.flags
-            if flag[2:] in place:
-                raise WrongUsage(f"{flag} is given twice.")
-            place[flag[2:]] = given
+            parsed.values += remaining
+            break
+        if not word.startswith("--"):
+            parsed.values.append(word)
+            continue
+
+        flag, equals_sign, inline_value = word.partition("=")
+        if f"{flag}=" in known_flags:
+            spelling = f"{flag}="
+            value = inline_value if equals_sign else next(remaining, None)
+        elif word in known_flags:
+            spelling = flag
+            value = ""
         else:
             raise WrongUsage(f"Unexpected {word!r}. Put `--` before a text that starts with dashes.")
-    return step
+        if value is None:
+            raise WrongUsage(f"{flag} needs a value.")
+        if flag in ("--nth", "--by") and not value.removeprefix("-").isdecimal():
+            raise WrongUsage(f"{flag} takes a whole number, not {value!r}.")
+
+        if spelling in _LIMIT_FLAGS:
+            parsed.limits += [flag, value]
+            continue
+        destination = parsed.target if spelling in target_flags else parsed.flags
+        name = flag.removeprefix("--")
+        if name in destination:
+            raise WrongUsage(f"{flag} is given twice.")
+        destination[name] = value
+    return parsed
 
 
-def _settle_target(step: Step, values_wanted: int, required: bool) -> None:
-    finders = [name for name in _FINDERS if name in step.target]
-    if len(finders) > 1:
-        raise WrongUsage(f"Use --{finders[0]} or --{finders[1]}, not both. --has-text narrows either.")
-    if "name" in step.target and "role" not in step.target:
+def _resolve_target(parsed: ParsedCommand, positional_count: int, required: bool) -> None:
+    """Check that the element is named in only one way. If that is by a ref, move the ref into the target."""
+    kinds = [kind for kind in _LOCATOR_KINDS if kind in parsed.target]
+    if len(kinds) > 1:
+        raise WrongUsage(f"Use --{kinds[0]} or --{kinds[1]}, not both. --has-text narrows either.")
+    if "name" in parsed.target and "role" not in parsed.target:
         raise WrongUsage("--name goes with --role.")
-    if finders:
+    if kinds:
         return
-    if step.values and (required or len(step.values) > values_wanted):
-        ref = step.values[0].strip("[]@")
-        frame, _, number = ref.partition("e")
-        if not (number.isdecimal() and (not frame or (frame[0] == "f" and frame[1:].isdecimal()))):
-            raise WrongUsage(f"{step.values[0]!r} is not a ref. Use --role, --label, --text or --css.")
-        if "frame" in step.target:
+    if parsed.values and (required or len(parsed.values) > positional_count):
+        word = parsed.values.pop(0)
+        ref = word.strip("[]@")
+        if not _is_ref(ref):
+            raise WrongUsage(f"{word!r} is not a ref. Use --role, --label, --text or --css.")
+        if "frame" in parsed.target:
             raise WrongUsage("A ref needs no --frame.")
-        step.target["ref"] = ref
-        del step.values[0]
-    elif required or step.target.keys() - {"frame"}:
+        parsed.target["ref"] = ref
+    elif required or parsed.target.keys() - {"frame"}:
         raise WrongUsage("Name an element by its ref, or with --role, --label, --text or --css.")
+
+
+def _is_ref(text: str) -> bool:
+    """Return whether the text has the form `e12`, or `f3e12` for an element in a frame."""
+    frame, _, number = text.partition("e")
+    is_valid_frame = frame == "" or (frame.startswith("f") and frame[1:].isdecimal())
+    return is_valid_frame and number.isdecimal()
