@@ -1,1 +1,1 @@
-"""The front ends, the tools that drive them, and the brief of each mode."""
+"""This package holds the front ends, the tools that drive them, and the brief that each mode gives."""

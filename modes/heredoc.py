@@ -1,4 +1,4 @@
-"""The one-shot front end: read a program, run it in a fresh namespace, and exit."""
+"""Implement the heredoc front end: read a program from stdin, run it in a new namespace, and exit."""
 
 import os
 import sys
@@ -9,13 +9,13 @@ from bimode.runtime.wire import Message
 
 from .options import Options, WrongUsage
 
-TYPE_CHECKING = False
+TYPE_CHECKING = False  # Importing `typing` would slow down every call.
 if TYPE_CHECKING:
     from bimode.runtime.output import Sink
 
-SLACK_S = 90.0
-"""How long past the code's own timeout the daemon may be silent, a cold start included."""
-TOO_LONG = f"The code is longer than {wire.MAX_CODE_BYTES:,} bytes. Put data in a file and read it."
+REPLY_MARGIN_S = 90.0
+"""How long past the code's own timeout a client waits for the daemon. This allows for a cold start."""
+CODE_TOO_LONG = f"The code is longer than {wire.MAX_CODE_BYTES:,} bytes. Put data in a file and read it."
 RUNTIME_LOST = "The browser or its daemon ended while the code ran. The next call restarts it."
 
 
@@ -24,9 +24,10 @@ def run(language: str, options: Options) -> int:
         print("Reading code until Ctrl-D. For a prompt, use `bimode-browser repl`.", file=sys.stderr)
     data = sys.stdin.buffer.read(wire.MAX_CODE_BYTES + 1)
     if len(data) > wire.MAX_CODE_BYTES:
-        raise WrongUsage(TOO_LONG)
+        raise WrongUsage(CODE_TOO_LONG)
+    has_utf16_mark = data.startswith((b"\xff\xfe", b"\xfe\xff"))
     try:
-        code = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8")
+        code = data.decode("utf-16" if has_utf16_mark else "utf-8")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise WrongUsage(f"Line {line} of the code is not UTF-8. Save it as UTF-8.") from None
@@ -34,44 +35,52 @@ def run(language: str, options: Options) -> int:
 
 
 def submit(request: Message) -> int:
-    """Run one round, copy its output to ours, and return the exit status."""
-    reply = Connection(Home()).run(request, _copy)
+    """Run one round, copy its output to this process's stdout and stderr, and return the exit status."""
+    reply = BlockingConnection(Home()).run(request, _write_output)
     if "reason" in reply:
         print(f"bimode-browser: {reply['reason']}", file=sys.stderr)
     return wire.EXIT_STATUS[reply["status"]]
 
 
-def _copy(number: int, text: str) -> None:
-    stream = sys.stdout if number == 1 else sys.stderr
+def _write_output(number: int, text: str) -> None:
+    stream = sys.stdout if number == wire.STDOUT else sys.stderr
     stream.buffer.write(text.encode(errors="replace"))
     stream.flush()
 
 
-class Connection:
-    """A namespace lives as long as its connection: one round for a heredoc, and many for the code tool."""
+class BlockingConnection:
+    """A connection to the daemon that runs rounds of code, and blocks until each has ended.
+
+    The variables last as long as the connection: one round for a heredoc, and many for the code tool.
+    """
 
     def __init__(self, home: Home, env: dict[str, str] | None = None) -> None:
-        self._home, self._env = home, env
-        self._link: client.Client | None = None
-        self._runs = 0
+        self._home = home
+        self._env = env
+        self._client: client.Client | None = None
+        self._rounds_run = 0
 
     def run(self, request: Message, sink: "Sink") -> Message:
-        """Returns the daemon's last reply. Raises Unavailable if there is none."""
+        """Run one round, pass its output to `sink`, and return the daemon's final reply.
+
+        Raises Unavailable if the daemon dies while the code runs, or keeps dying before it starts.
+        """
         started = False
-        for _attempt in range(3):  # Until the code has started, it is safe to try the next daemon.
-            if self._link is None and self._runs:
-                sink(2, "[bimode] The daemon has restarted, and the variables are lost.\n")
-                self._runs = 0
-            link = self._link = self._link or client.connect(self._home, self._env)
+        for _attempt in range(3):  # Until the code has started, it is safe to retry with a new daemon.
+            if self._client is None and self._rounds_run:
+                sink(wire.STDERR, "[bimode] The daemon has restarted, and the variables are lost.\n")
+                self._rounds_run = 0
+            daemon = self._client or client.connect(self._home, self._env)
+            self._client = daemon
             self._send(request)
-            while reply := _next_message(link, request["timeout"] + SLACK_S):
+            while reply := _next_message(daemon, request["timeout"] + REPLY_MARGIN_S):
                 if "status" in reply:
-                    self._runs += 1
+                    self._rounds_run += 1
                     return reply
-                if reply["stream"]:
-                    sink(reply["stream"], reply["text"])
-                else:
+                if reply["stream"] == wire.CODE_STARTED:
                     started = True
+                else:
+                    sink(reply["stream"], reply["text"])
             self.close()
             if started:
                 raise Unavailable(RUNTIME_LOST)
@@ -79,24 +88,25 @@ class Connection:
 
     def _send(self, message: Message) -> None:
         try:
-            if link := self._link:
-                link.send(message)
-        except OSError:  # The reply that never comes tells of it.
+            if daemon := self._client:
+                daemon.send(message)
+        except OSError:  # `run` notices the lost connection when it waits for the reply.
             pass
 
     def interrupt(self) -> None:
         self._send({"op": "interrupt"})
 
     def close(self) -> None:
-        """During a round, this interrupts it."""
+        """Close the connection, and interrupt the round if one is running."""
         self.interrupt()
-        link, self._link = self._link, None
-        if link:
-            link.close()
+        daemon = self._client
+        self._client = None
+        if daemon:
+            daemon.close()
 
 
-def _next_message(link: client.Client, timeout: float) -> Message | None:
+def _next_message(daemon: client.Client, timeout: float) -> Message | None:
     try:
-        return link.receive(timeout)
+        return daemon.receive(timeout)
     except (OSError, EOFError):
         return None

@@ -1,4 +1,4 @@
-"""`bimode-browser mcp`: the code tool as an MCP server on stdio."""
+"""Implement `bimode-browser mcp`, which offers the code tool as an MCP server on stdin and stdout."""
 
 import asyncio
 import base64
@@ -19,10 +19,12 @@ from .tools.code import CodeTool
 from .tools.tool import NO_OUTPUT, schema
 
 
-class _Service:
+class _McpHandlers:
     def __init__(self, language: str) -> None:
-        self._tool, self._turn = CodeTool(language, Path.cwd(), os.environ), asyncio.Lock()
-        # A client gets no brief, and not every one passes on a server's instructions.
+        self._tool = CodeTool(language, Path.cwd(), os.environ)
+        self._call_lock = asyncio.Lock()
+        # The usage guide goes into the tool's description, because an MCP client gets no brief, and not every
+        # client shows a server's instructions to its model.
         self._description = f"{self._tool.description}\n\n{CodeMode('tool', language).usage()}"
 
     async def list_tools(
@@ -51,10 +53,14 @@ class _Service:
         return types.CallToolResult(content=[types.TextContent(text=output or NO_OUTPUT), *pictures])
 
     async def _run(self, arguments: dict[str, Any]) -> str:
-        """A cancelled call interrupts its code, and the next waits until that has stopped."""
-        await self._turn.acquire()
+        """Run one call of the code tool in a thread, and return its output.
+
+        If the call is cancelled, its code is interrupted, and the next call waits until that code has
+        stopped.
+        """
+        await self._call_lock.acquire()
         running = asyncio.ensure_future(asyncio.to_thread(self._tool.call, arguments))
-        running.add_done_callback(lambda _: self._turn.release())
+        running.add_done_callback(lambda _: self._call_lock.release())
         try:
             return (await asyncio.shield(running)).text
         except asyncio.CancelledError:
@@ -63,9 +69,9 @@ class _Service:
 
 
 async def _serve(language: str) -> None:
-    service = _Service(language)
+    handlers = _McpHandlers(language)
     server = Server(
-        "bimode", version=VERSION, on_list_tools=service.list_tools, on_call_tool=service.call_tool
+        "bimode", version=VERSION, on_list_tools=handlers.list_tools, on_call_tool=handlers.call_tool
     )
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())

@@ -1,4 +1,4 @@
-"""What a mode is: a brief that says how to submit code, and the tools to submit it with."""
+"""Define modes. A mode is a brief that tells an agent how to submit code, and the tools to submit it with."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -13,9 +13,9 @@ from jinja2.sandbox import SandboxedEnvironment
 from bimode import runtime
 
 from .tools.code import CodeTool
-from .tools.shell import Shell
-from .tools.terminal import Terminal
-from .tools.timed import TimedTerminal
+from .tools.shell import ShellTool
+from .tools.terminal import TerminalTool
+from .tools.timed import TimedTerminalTool
 from .tools.tool import Tool, last_printed
 
 ToolCall = tuple[str, dict[str, Any]]
@@ -27,15 +27,17 @@ class Session(NamedTuple):
     tools: dict[str, Tool]
     env: dict[str, str]
     instructions: str = ""
-    """An MCP server's, which end the brief."""
+    """The instructions that an MCP server supplies. They are appended to the brief."""
 
     def close(self) -> None:
-        """End all that the tools started. May be called from another thread during a call."""
+        """Kill every process that the tools started. Another thread may call this during a tool call."""
         for tool in self.tools.values():
             tool.close()
 
 
 class Mode(Protocol):
+    """The interface through which the harness uses a mode."""
+
     @property
     def front_end(self) -> str:
         """The only front end that the runtime accepts during an episode."""
@@ -48,62 +50,82 @@ class Mode(Protocol):
 
     @property
     def has_rounds(self) -> bool:
-        """Whether what the agent submits goes through our executor, whose journal counts it."""
+        """True if the agent's submissions run in bimode's executor, whose journal counts them as rounds."""
 
     @property
     def browser(self) -> str:
-        """`runtime`; ours over a DevTools port (`cdp`); or its `own`, which cannot be looked into."""
+        """The browser that the mode drives.
+
+        `runtime` is the daemon's browser, `cdp` is a browser that the harness offers on a DevTools port, and
+        `own` is one that the mode's program starts and the harness cannot inspect.
+        """
 
     @property
     def reached_by(self) -> str:
-        """What an agent needs for it: a `shell`, a `tty`, or the mode's own `tools`."""
+        """The means by which an agent uses the mode: a `shell`, a `tty`, or the mode's own `tools`."""
 
     @property
     def solution_kind(self) -> str:
-        """Which of a task's scripted solutions this mode can play."""
+        """The kind of scripted solution that this mode can play, such as `python` or `commands`."""
 
     @property
     def program_words(self) -> Sequence[str]:
-        """The other programs that it runs, with their arguments, so that a sandbox can be given them."""
+        """The other programs that the mode runs, with their arguments, so that a sandbox can include them."""
 
     def brief(self, task: str, own_tools: bool = False) -> str:
-        """With `own_tools` it speaks of a shell and a tty in general, for an agent that brings its own."""
+        """Return the prompt that gives an agent its task and tells it how to use the browser.
 
-    def skill(self) -> str: ...
+        Set `own_tools` for an agent that brings its own tools. The brief then speaks of a shell and a tty in
+        general, and does not name bimode's tools.
+        """
+
+    def skill(self) -> str:
+        """Return the text of a skill file that teaches an agent this mode, with no task in it."""
 
     def require(self) -> None:
-        """Raises Missing if a program that it needs is not installed."""
+        """Raise Missing if a program that the mode needs is not installed."""
 
     def open(
         self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]
     ) -> AbstractContextManager[Session]:
-        """`offer` is for another browser than the runtime's: our `cdp` address, or `proxy` and `site`."""
+        """Open the mode's tools for the duration of a `with` block.
+
+        `offer` is for a mode that does not use the runtime's browser. It holds either the `cdp` address of
+        the harness's browser, or the addresses of the `proxy` and the `site`.
+        """
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
-        """The tool calls that submit each step in turn."""
+        """Return the tool calls that submit the steps of a scripted solution, one after another."""
 
     def answer_in(self, output: str) -> str:
-        """A scripted solution's answer, from the output of its last step."""
+        """Return a scripted solution's answer, given the output of its last step."""
 
 
 @cache
 def _templates() -> jinja2.Environment:
-    """A brief's template may come with a stranger's run folder, so it can run no code."""
+    """Return the Jinja environment for briefs.
+
+    It is sandboxed because a template may come from someone else's run folder, and must not be able to run
+    code.
+    """
     loader = jinja2.FileSystemLoader(Path(__file__).with_name("briefs"))
     return SandboxedEnvironment(loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True)
 
 
 @dataclass(frozen=True)
 class ShellMode:
-    """Commands in a shell, and the base of every mode. All briefs share one template, to stay twins."""
+    """The mode in which an agent runs single commands in a shell, and the base class of every other mode.
+
+    All modes render one shared template, so their briefs differ only where the modes do.
+    """
 
     front_end: str
     language: str = "python"
     keep_variables: bool = False
     instructions: str = ""
-    """A paragraph added to the brief: the treatment of an arm that tests wording."""
+    """An extra paragraph for the brief, for experiments that test the effect of wording."""
     own_brief: str = ""
-    """A user's template in place of the bundled one."""
+    """The text of a user's template, which replaces the bundled brief."""
 
     has_rounds = True
     submits = "commands"
@@ -118,7 +140,7 @@ class ShellMode:
 
     @property
     def paragraph(self) -> str:
-        """The template that says how to submit."""
+        """The file name of the template that tells the agent how to submit in this mode."""
         return f"{self.front_end}.md"
 
     @property
@@ -143,17 +165,21 @@ class ShellMode:
         return template.render(mode=self, **values) + "\n"
 
     def brief(self, task: str, own_tools: bool = False) -> str:
-        own = self.own_brief and _templates().from_string(self.own_brief)
-        return self._render(own or _templates().get_template("brief.md"), task=task, own_tools=own_tools)
+        if self.own_brief:
+            template = _templates().from_string(self.own_brief)
+        else:
+            template = _templates().get_template("brief.md")
+        return self._render(template, task=task, own_tools=own_tools)
 
     def skill(self) -> str:
         return self._render(_templates().get_template("skill.md"), own_tools=True)
 
     def usage(self) -> str:
+        """Return the part of the brief that explains how to submit code and use the browser."""
         return self._render(_templates().get_template("usage.md"), own_tools=False)
 
     def tools(self, cwd: Path, env: Mapping[str, str]) -> list[Tool]:
-        return [Shell(cwd, env)]
+        return [ShellTool(cwd, env)]
 
     @contextmanager
     def open(self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]) -> Iterator[Session]:
@@ -169,11 +195,11 @@ class ShellMode:
 
 @dataclass(frozen=True)
 class CodeMode(ShellMode):
-    """Code through a heredoc, a REPL or the code tool."""
+    """A mode in which an agent submits code, through a heredoc, a REPL or the code tool."""
 
     submits = "code"
     waiting: Literal["prompt", "timer"] = "prompt"
-    """Whether the terminal tool returns when the REPL is ready, or when its timer runs out."""
+    """The terminal tool returns either when the REPL shows its `prompt`, or when a `timer` runs out."""
 
     @property
     def solution_kind(self) -> str:
@@ -185,14 +211,19 @@ class CodeMode(ShellMode):
 
     @property
     def command(self) -> list[str]:
-        words = ["repl"] * (self.front_end == "repl") + ["nodejs"] * (self.language == "javascript")
-        return ["bimode-browser", *(words or ["python"])]
+        """The command line that starts this mode's front end."""
+        is_javascript = self.language == "javascript"
+        if self.front_end == "repl":
+            return ["bimode-browser", "repl", "nodejs"] if is_javascript else ["bimode-browser", "repl"]
+        return ["bimode-browser", "nodejs" if is_javascript else "python"]
 
     def tools(self, cwd: Path, env: Mapping[str, str]) -> list[Tool]:
         if self.front_end == "tool":
             return [CodeTool(self.language, cwd, env)]
-        shell, terminal = Shell(cwd, env), TimedTerminal if self.waiting == "timer" else Terminal
-        return [shell, terminal(self.command, cwd, env)] if self.front_end == "repl" else [shell]
+        if self.front_end == "repl":
+            terminal_class = TimedTerminalTool if self.waiting == "timer" else TerminalTool
+            return [ShellTool(cwd, env), terminal_class(self.command, cwd, env)]
+        return [ShellTool(cwd, env)]
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
         if self.front_end == "tool":
@@ -204,7 +235,9 @@ class CodeMode(ShellMode):
 
     @staticmethod
     def heredoc(command: str, code: str) -> str:
-        end = "EOF"
-        while end in code:
-            end += "_"
-        return f"{command} <<'{end}'\n{code.removesuffix(chr(10))}\n{end}"
+        """Return a shell command that passes `code` to `command` as a heredoc."""
+        delimiter = "EOF"
+        while delimiter in code:
+            delimiter += "_"
+        body = code.removesuffix("\n")
+        return f"{command} <<'{delimiter}'\n{body}\n{delimiter}"

@@ -1,7 +1,6 @@
-"""Another maker's browser tool as a mode: a program with commands of its own, or an MCP server."""
+"""Use a third-party browser tool as a mode. The tool is either a command-line program or an MCP server."""
 
 import json
-import os
 import re
 import shutil
 import tomllib
@@ -12,22 +11,29 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
+from bimode.runtime import chromium
+
 from .mode import Session, ShellMode, ToolCall
 from .tools.tool import Missing
 
 _PLACEHOLDER = re.compile(r"\{(chromium|sandbox|cdp|proxy|site)\}")
-_QUIET = {"NO_UPDATE_NOTIFIER": "1", "DO_NOT_TRACK": "1", "npm_config_offline": "true"}
+_OFFLINE_ENV = {"NO_UPDATE_NOTIFIER": "1", "DO_NOT_TRACK": "1", "npm_config_offline": "true"}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProductMode(ShellMode):
+    """A mode in which an agent runs a third-party program's commands in a shell."""
+
     front_end: str = "product"
     executable: str
     manual: str
-    """The file of its instructions: in its npm package, or else a path."""
+    """The path of the program's instructions. It is looked up in the program's npm package first."""
     install: str = ""
     args: Sequence[str] = ()
-    """For an MCP server, which we start. Like `env`, they may hold placeholders."""
+    """The arguments with which an MCP server is started.
+
+    Like `env`, they may hold placeholders such as {cdp}.
+    """
     env: Mapping[str, str] = field(default_factory=dict)
 
     has_rounds = False
@@ -46,38 +52,45 @@ class ProductMode(ShellMode):
 
     def require(self) -> None:
         if not shutil.which(self.executable):
-            raise Missing(f"{self.executable} is not on PATH.{self._advice}")
+            raise Missing(f"{self.executable} is not on PATH.{self._install_advice}")
 
     @property
-    def _advice(self) -> str:
+    def _install_advice(self) -> str:
         return f" Install it with `{self.install}`." if self.install else ""
 
     @cached_property
     def reference(self) -> str:
-        """Raises Missing."""
+        """The program's own instructions. Raises Missing if the program or the file is not found."""
         self.require()
         if not self.manual:
             return ""
         program = Path(shutil.which(self.executable) or "").resolve()
         packages = [folder for folder in program.parents if (folder / "package.json").exists()]
-        for path in [*(folder / self.manual for folder in packages[:1]), Path(self.manual).expanduser()]:
+        candidates = [Path(self.manual).expanduser()]
+        if packages:
+            candidates.insert(0, packages[0] / self.manual)
+        for path in candidates:
             if path.is_file():
-                return _read(path)
-        raise Missing(f"The instructions of {self.executable}, {self.manual}, were not found.{self._advice}")
+                return _read_manual(path)
+        raise Missing(
+            f"The instructions of {self.executable}, {self.manual}, were not found.{self._install_advice}"
+        )
 
     @contextmanager
     def open(self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]) -> Iterator[Session]:
-        sandbox = "true" if os.geteuid() else "false"  # Chromium refuses its sandbox to root.
+        sandbox = "true" if chromium.can_use_sandbox() else "false"
         values = {"chromium": env["BIMODE_CHROMIUM"], "sandbox": sandbox, **offer}
 
-        def filled(text: str) -> str | None:
-            """None if it asks for the proxy, and the task is on the open web."""
-            known = all(name in values for name in _PLACEHOLDER.findall(text))
-            return _PLACEHOLDER.sub(lambda found: values[found[1]], text) if known else None
+        # A setting is dropped if a placeholder in it has no value, as {proxy} has none on the open web.
+        def can_fill(text: str) -> bool:
+            return all(name in values for name in _PLACEHOLDER.findall(text))
 
-        own = {name: text for name, value in self.env.items() if (text := filled(value)) is not None}
-        args = [text for word in self.args if (text := filled(word)) is not None]
-        with self._session(cwd, {**env, **_QUIET, **own}, args) as session:
+        def fill(text: str) -> str:
+            return _PLACEHOLDER.sub(lambda found: values[found[1]], text)
+
+        product_env = {name: fill(value) for name, value in self.env.items() if can_fill(value)}
+        args = [fill(word) for word in self.args if can_fill(word)]
+        with self._session(cwd, {**env, **_OFFLINE_ENV, **product_env}, args) as session:
             yield session
 
     def _session(self, cwd: Path, env: dict[str, str], args: list[str]) -> AbstractContextManager[Session]:
@@ -86,6 +99,8 @@ class ProductMode(ShellMode):
 
 @dataclass(frozen=True, kw_only=True)
 class McpMode(ProductMode):
+    """A mode in which an agent calls the tools of a third-party MCP server."""
+
     front_end: str = "mcp"
     manual: str = ""
 
@@ -98,22 +113,25 @@ class McpMode(ProductMode):
 
     @contextmanager
     def _session(self, cwd: Path, env: dict[str, str], args: list[str]) -> Iterator[Session]:
-        from .tools.mcp_client import servers_tools
+        from .tools.mcp_client import open_server_tools
 
-        with servers_tools([self.executable, *args], cwd, env) as offered:
+        with open_server_tools([self.executable, *args], cwd, env) as offered:
             yield Session({tool.name: tool for tool in offered.tools}, env, offered.instructions)
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
-        return [
-            (name, json.loads(arguments)) for name, arguments in (step.split(maxsplit=1) for step in steps)
-        ]
+        """Return a tool call for each step, which is written as a tool's name and its arguments in JSON."""
+        calls = []
+        for step in steps:
+            name, arguments = step.split(maxsplit=1)
+            calls.append((name, json.loads(arguments)))
+        return calls
 
     def answer_in(self, output: str) -> str:
-        """Playwright's server puts a call's value first, under a heading."""
+        """Return the first line that is not a heading, where Playwright's server puts a call's value."""
         return next((line for line in output.splitlines() if line and not line.startswith("#")), "")
 
 
-def _read(path: Path) -> str:
+def _read_manual(path: Path) -> str:
     try:
         data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))
@@ -124,7 +142,13 @@ def _read(path: Path) -> str:
     return "\n".join(text.splitlines()).strip()
 
 
-PRODUCTS = {
-    name: (ProductMode if "manual" in settings else McpMode)(**settings)
-    for name, settings in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).items()
-}
+def _load_bundled_products() -> dict[str, ProductMode]:
+    """Read products.toml. An entry with a manual is a command-line program, and any other an MCP server."""
+    products = {}
+    for name, settings in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).items():
+        mode_class = ProductMode if "manual" in settings else McpMode
+        products[name] = mode_class(**settings)
+    return products
+
+
+PRODUCTS = _load_bundled_products()

@@ -1,4 +1,7 @@
-"""The bundled modes, by name. A variant is its parent with one thing changed."""
+"""List the bundled modes by name.
+
+A variant, such as `repl-batched`, differs from its parent in one setting.
+"""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The REPL for an agent that has only a shell, which drives it through tmux."""
+"""Define the mode in which an agent that has only a shell drives the REPL through tmux."""
 
 import shlex
 import shutil
@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .mode import CodeMode, ToolCall
-from .tools.shell import Shell
+from .tools.shell import ShellTool
 from .tools.tool import Missing, Tool
 
-# A script cannot look and judge as a model does, so it counts the prompts and waits for one more.
-_SCREEN = "tmux capture-pane -p -J -S - -t repl"
-_COUNT = f"before=$({_SCREEN} | grep -c '^>>>')"
-_AWAIT = (
-    f"until screen=$({_SCREEN} | grep .); [ $(grep -c '^>>>' <<<\"$screen\") -gt $before ] "
+# A scripted solution cannot judge the screen as a model does, so it waits for the prompt count to rise.
+_CAPTURE_SCREEN = "tmux capture-pane -p -J -S - -t repl"
+_COUNT_PROMPTS = f"before=$({_CAPTURE_SCREEN} | grep -c '^>>>')"
+_AWAIT_NEW_PROMPT = (
+    f"until screen=$({_CAPTURE_SCREEN} | grep .); [ $(grep -c '^>>>' <<<\"$screen\") -gt $before ] "
     '&& [[ $screen =~ \\>\\>\\>\\ *$ ]]; do sleep 0.02; done; tail -n 40 <<<"$screen"'
 )
 
@@ -42,10 +42,13 @@ class TmuxMode(CodeMode):
             )
 
     def tools(self, cwd: Path, env: Mapping[str, str]) -> list[Tool]:
-        return [Shell(cwd, env)]
+        return [ShellTool(cwd, env)]
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
         start = f"tmux new-session -d -s repl -x 200 -y 50 {shlex.quote(' '.join(self.command))}; before=0"
-        paste = f"{_COUNT}; tmux paste-buffer -p -t repl; tmux send-keys -t repl Enter"
-        commands = [start, *(f"{self.heredoc('tmux load-buffer -', step)}\n{paste}" for step in steps)]
-        return [("shell", {"command": f"{command}\n{_AWAIT}"}) for command in commands]
+        paste = f"{_COUNT_PROMPTS}; tmux paste-buffer -p -t repl; tmux send-keys -t repl Enter"
+        commands = [start]
+        for step in steps:
+            load = self.heredoc("tmux load-buffer -", step)
+            commands.append(f"{load}\n{paste}")
+        return [("shell", {"command": f"{command}\n{_AWAIT_NEW_PROMPT}"}) for command in commands]

@@ -1,3 +1,3 @@
-"""Own Chromium, task spaces and tabs, and execute code against them."""
+"""The runtime owns Chromium with its task spaces and tabs, and executes an agent's code against them."""
 
 VERSION = "0.1.0"

@@ -1,4 +1,7 @@
-"""A connection to the daemon, which is started if need be. On the heredoc path, so it imports little."""
+"""Connect to the daemon, and start it first if it is not running.
+
+Every heredoc call imports this module, so it imports as little as it can.
+"""
 
 import _socket  # `socket` imports `enum` and `selectors`, which take longer than the call itself.
 import os
@@ -11,6 +14,8 @@ GREETING_TIMEOUT_S = 15.0
 
 
 class Client:
+    """A blocking connection to the daemon. The constructor connects and reads the daemon's version."""
+
     def __init__(self, home: Home) -> None:
         check_private(home.sockets)
         self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
@@ -32,11 +37,15 @@ class Client:
         self._socket.sendall(wire.encode(message))
 
     def receive(self, timeout: float | None) -> Message:
-        """Raises EOFError or OSError if the daemon has gone, and TimeoutError if it is silent."""
-        self._socket.settimeout(timeout)
-        return wire.decode(self._read(wire.body_length(self._read(wire.HEADER_BYTES))))
+        """Return the daemon's next message.
 
-    def _read(self, count: int) -> bytes:
+        Raises EOFError or OSError if the daemon has gone, and TimeoutError if it sends nothing in time.
+        """
+        self._socket.settimeout(timeout)
+        length = wire.body_length(self._read_exactly(wire.HEADER_BYTES))
+        return wire.decode(self._read_exactly(length))
+
+    def _read_exactly(self, count: int) -> bytes:
         pieces = []
         while count:
             piece = self._socket.recv(count)
@@ -48,7 +57,7 @@ class Client:
 
 
 def connect(home: Home, env: dict[str, str] | None = None) -> Client:
-    """Reach the home's daemon. If there is none, or it hangs, start one with `env`."""
+    """Connect to the daemon of `home`. If none is running, or it hangs, start a new one with `env`."""
     try:
         client = Client(home)
     except (OSError, EOFError) as error:
@@ -67,9 +76,9 @@ def connect(home: Home, env: dict[str, str] | None = None) -> Client:
 
 
 def ask(home: Home, request: Message, env: dict[str, str] | None = None, timeout: float = 90) -> Message:
-    """Send one request that is not code, and return the reply."""
+    """Send the daemon one request that runs no code, such as `status`, and return the reply."""
     failure: Exception | None = None
-    for _attempt in range(2):  # A daemon that is on its way out still greets.
+    for _attempt in range(2):  # A daemon that is shutting down still accepts a connection, so retry once.
         client = connect(home, env)
         try:
             client.send(request)
@@ -86,7 +95,7 @@ def ask(home: Home, request: Message, env: dict[str, str] | None = None, timeout
 
 
 def caller() -> Message:
-    """What makes code run as if the caller had started it."""
+    """Return the fields of a request that make the code run as if this process had started it."""
     umask = os.umask(0o077)
     os.umask(umask)
     try:
@@ -94,4 +103,9 @@ def caller() -> Message:
     except FileNotFoundError:
         raise Unavailable("The current directory no longer exists. Change to one that does.") from None
     env = dict(os.environ)
-    return {"cwd": cwd, "env": env, "umask": umask, "space": env.get("BIMODE_SPACE") or "default"}
+    return {"cwd": cwd, "env": env, "umask": umask, "space": initial_space(env)}
+
+
+def initial_space(env: dict[str, str]) -> str:
+    """Return the name of the space that a call with this environment starts in."""
+    return env.get("BIMODE_SPACE") or "default"

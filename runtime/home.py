@@ -1,31 +1,37 @@
-"""Where a daemon keeps its socket and state. On the heredoc path, so it imports almost nothing."""
+"""Locate the folders in which a daemon keeps its socket and its state.
+
+Every heredoc call imports this module, so it imports almost nothing.
+"""
 
 import os
 
 # A socket's path may have about 100 bytes, and Chromium adds up to 50 to the folder that it is given.
-_LONGEST_SOCKET_FOLDER = 52
+_MAX_SOCKET_FOLDER_BYTES = 52
 
 
 class Unavailable(Exception):
-    """There is no runtime to be had. The message says why."""
+    """The daemon or the browser cannot be started or reached. The message says why."""
 
 
 class Home:
-    """The folder named by BIMODE_HOME. One daemon serves it."""
+    """The folder named by BIMODE_HOME, and the paths inside it. Each home has at most one daemon."""
 
     def __init__(self, path: str | None = None) -> None:
         chosen = path or os.environ.get("BIMODE_HOME") or "~/.cache/bimode"
         self.path = os.path.abspath(os.path.expanduser(chosen))
         self.state = os.path.join(self.path, "daemon")
         self.sockets = self.state
-        if len(os.fsencode(self.state)) > _LONGEST_SOCKET_FOLDER:
+        if len(os.fsencode(self.state)) > _MAX_SOCKET_FOLDER_BYTES:
             import hashlib
 
             digest = hashlib.sha256(os.fsencode(os.path.realpath(self.path))).hexdigest()[:16]
             self.sockets = f"/tmp/bimode-{os.getuid()}-{digest}"
         self.socket = os.path.join(self.sockets, "socket")
+        self.open_spaces_file = self.file("open.json")
+        """Lists the open spaces, so that a daemon that starts after a crash can say which were lost."""
 
     def file(self, name: str) -> str:
+        """Return the path of a file in the daemon's state folder."""
         return os.path.join(self.state, name)
 
     def create(self) -> None:
@@ -39,11 +45,16 @@ class Home:
 
 
 def check_private(folder: str) -> None:
-    """Whoever can reach the socket can run code as this user, and is sent this user's environment."""
+    """Raise Unavailable unless only the current user can access the folder.
+
+    Anyone who can reach the daemon's socket can run code as this user, and anyone who can replace the socket
+    is sent this user's environment.
+    """
     status = os.lstat(folder)
     if status.st_uid != os.getuid() or status.st_mode & 0o077:
         raise Unavailable(f"{folder} must belong to you and have mode 700. Mend it, or set BIMODE_HOME.")
 
 
 def is_set(variable: str) -> bool:
+    """Return whether an environment variable that acts as a flag is switched on."""
     return os.environ.get(variable, "").lower() not in ("", "0", "false", "no")

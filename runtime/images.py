@@ -1,7 +1,9 @@
-"""Images for the agent to look at. Each is kept as a file, and a line of output names it.
+"""Store images for the agent to look at.
 
-A tool that can pass on images reads those lines. Only a file in the daemon's own folder counts, so no
-page can write a line that has another file sent to a model.
+Each image is saved as a file, and a line of output gives its path.
+
+A tool that can send images to a model looks for those lines. It accepts only files in the daemon's image
+folder, so a web page cannot forge a line that sends some other file to the model.
 """
 
 import io
@@ -16,16 +18,16 @@ if TYPE_CHECKING:
     from PIL import Image
 
 MAX_INPUT_BYTES = 20_000_000
-LONGEST_SIDE = 1568
-"""Providers scale a larger image down themselves."""
-LEGIBLE_SCALE = 0.7
-"""A tall image that would have to be made smaller than this is cut into parts."""
-MOST_PARTS = 6
-LARGEST_PNG = 500_000
-MOST_KEPT = 200
+MAX_SIDE_PIXELS = 1568
+"""Model providers scale a larger image down anyway."""
+MIN_LEGIBLE_SCALE = 0.7
+"""A tall image is cut into parts if it would otherwise have to be scaled below this factor."""
+MAX_PARTS = 6
+MAX_PNG_BYTES = 500_000
+MAX_STORED_FILES = 200
 
 
-class Shown(NamedTuple):
+class StoredImage(NamedTuple):
     path: Path
     width: int
     height: int
@@ -40,7 +42,10 @@ def folder_of(home: Home) -> Path:
 
 
 def keep(data: bytes, folder: Path) -> list[str]:
-    """Bound an image's size and store it, in parts if it is tall. Returns the lines that name them."""
+    """Save an image in `folder`, scaled down if it is large and cut into parts if it is tall.
+
+    Returns the lines of output that tell the agent the size and the path of each part.
+    """
     from PIL import Image
 
     if len(data) > MAX_INPUT_BYTES:
@@ -49,52 +54,78 @@ def keep(data: bytes, folder: Path) -> list[str]:
         original = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP"))
         width, height = original.size
         scale = _scale_for(width, height)
-        step = round(LONGEST_SIDE / scale)
-        tops = range(0, min(height, MOST_PARTS * step), step)
-        parts = [original.crop((0, top, width, min(height, top + step))).convert("RGBA") for top in tops]
+        part_height = round(MAX_SIDE_PIXELS / scale)
+        tops = range(0, min(height, MAX_PARTS * part_height), part_height)
+        parts = [
+            original.crop((0, top, width, min(height, top + part_height))).convert("RGBA") for top in tops
+        ]
     except (OSError, ValueError, Image.DecompressionBombError) as error:
         raise Mistake("That is no PNG, JPEG, GIF or WebP image that can be read.") from error
     lines = []
     for top, part in zip(tops, parts, strict=True):
-        facts = [f"y {top} to {top + part.height} of {height}"] if len(parts) > 1 else []
+        remarks = []
+        if len(parts) > 1:
+            remarks.append(f"y {top} to {top + part.height} of {height}")
         if scale < 1:
-            facts.append(f"scaled from {width} by {part.height}: multiply a position by {1 / scale:.3f}")
-            part = part.resize([max(1, min(LONGEST_SIDE, round(side * scale))) for side in part.size])
-        line = f"Image, {part.width} by {part.height}: {_store(part, original.format == 'PNG', folder)}"
-        lines.append(f"{line} ({'; '.join(facts)})" if facts else line)
-    if height > MOST_PARTS * step:
-        lines.append(f"The image is not shown below y {MOST_PARTS * step}. Show a screenshot of that part.")
+            remarks.append(f"scaled from {width} by {part.height}: multiply a position by {1 / scale:.3f}")
+            part = part.resize([max(1, min(MAX_SIDE_PIXELS, round(side * scale))) for side in part.size])
+        path = _store(part, original.format == "PNG", folder)
+        line = f"Image, {part.width} by {part.height}: {path}"
+        if remarks:
+            line += f" ({'; '.join(remarks)})"
+        lines.append(line)
+    if height > MAX_PARTS * part_height:
+        lines.append(
+            f"The image is not shown below y {MAX_PARTS * part_height}. Show a screenshot of that part."
+        )
     return lines
 
 
 def _scale_for(width: int, height: int) -> float:
-    whole = min(1, LONGEST_SIDE / max(width, height))
-    widest = min(1, LONGEST_SIDE / width)
-    if whole >= LEGIBLE_SCALE * widest:
-        return whole
-    return max(LEGIBLE_SCALE * widest, min(widest, MOST_PARTS * LONGEST_SIDE / height))
+    """Return the factor by which to scale an image down, which is 1 for an image that is small enough."""
+    to_fit_whole = min(1, MAX_SIDE_PIXELS / max(width, height))
+    to_fit_width = min(1, MAX_SIDE_PIXELS / width)
+    smallest_legible = MIN_LEGIBLE_SCALE * to_fit_width
+    if to_fit_whole >= smallest_legible:
+        return to_fit_whole
+    to_fit_all_parts = MAX_PARTS * MAX_SIDE_PIXELS / height
+    return max(smallest_legible, min(to_fit_width, to_fit_all_parts))
 
 
 def _store(picture: "Image.Image", was_png: bool, folder: Path) -> Path:
-    from PIL import Image
-
-    flat = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
-    for kind in ("png", "jpeg") if was_png else ("jpeg",):
-        flat.save(encoded := io.BytesIO(), kind, quality=80)
-        if encoded.tell() <= LARGEST_PNG:
-            break
+    """Write a picture to the next numbered file in `folder`, and delete the oldest files beyond the limit."""
+    data, extension = _encode(picture, was_png)
     folder.mkdir(exist_ok=True)
-    earlier = sorted(folder.glob("[0-9]*.*"), key=lambda path: int(path.stem))
-    for old in earlier[: 1 - MOST_KEPT]:
-        old.unlink()
-    path = folder / f"{int(earlier[-1].stem) + 1 if earlier else 1}.{kind}"
-    path.write_bytes(encoded.getvalue())
+    existing = sorted(folder.glob("[0-9]*.*"), key=lambda path: int(path.stem))
+    number = int(existing[-1].stem) + 1 if existing else 1
+    while len(existing) >= MAX_STORED_FILES:
+        existing.pop(0).unlink()
+    path = folder / f"{number}.{extension}"
+    path.write_bytes(data)
     return path
 
 
-def named_in(output: str, folder: Path) -> list[Shown]:
+def _encode(picture: "Image.Image", was_png: bool) -> tuple[bytes, str]:
+    """Return a picture's bytes and file extension. A PNG stays one if it is small; all else becomes JPEG."""
+    from PIL import Image
+
+    opaque = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture).convert("RGB")
+    if was_png:
+        png = io.BytesIO()
+        opaque.save(png, "png")
+        if png.tell() <= MAX_PNG_BYTES:
+            return png.getvalue(), "png"
+    jpeg = io.BytesIO()
+    opaque.save(jpeg, "jpeg", quality=80)
+    return jpeg.getvalue(), "jpeg"
+
+
+def named_in(output: str, folder: Path) -> list[StoredImage]:
+    """Return the images in `folder` that a call's output mentions, each once and in order."""
     line = rf"^\[bimode\] Image, (\d{{1,4}}) by (\d{{1,4}}): ({re.escape(str(folder))}/\d+\.(?:png|jpeg))"
-    found = (
-        Shown(Path(path), int(width), int(height)) for width, height, path in re.findall(line, output, re.M)
-    )
-    return [each for each in dict.fromkeys(found) if each.path.is_file()]
+    images = []
+    for width, height, path in re.findall(line, output, re.MULTILINE):
+        image = StoredImage(Path(path), int(width), int(height))
+        if image not in images and image.path.is_file():
+            images.append(image)
+    return images

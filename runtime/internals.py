@@ -1,4 +1,4 @@
-"""Every use of Playwright's private names, so that an upgrade has one file to check."""
+"""This module holds every use of Playwright's private Python API, so an upgrade has one file to check."""
 
 import asyncio
 import json
@@ -13,7 +13,7 @@ from typing import Any
 from playwright._impl._driver import compute_driver_executable
 from playwright.async_api import Browser, BrowserContext, Error, Locator, Page, Playwright, async_playwright
 
-from .failures import stale
+from .playwright_errors import stale_ref_message
 
 _CALLS = {
     kind: frozenset(entry["methods"].split())
@@ -22,30 +22,36 @@ _CALLS = {
 
 
 def bundled_node() -> tuple[str, str]:
-    """The Node that Playwright ships, and the folder of its JavaScript package."""
+    """Return the path of the Node program that Playwright ships, and the folder of its JavaScript package."""
     node, script = compute_driver_executable()
     return node, os.path.dirname(script)
 
 
-async def start_driver(*, serves: bool) -> Playwright:
-    """Start a Playwright driver: the one that `serves` the browser to workers, or a worker's own."""
+async def start_driver(*, for_daemon: bool) -> Playwright:
+    """Start a Playwright driver process.
+
+    The daemon's driver serves the browser to every worker, so it also loads the patches in runtime/driver/.
+    """
     # V8 doubles its young generation as a process lives on, up to 50 MiB that it seldom gives back.
     options = ["--max-semi-space-size=2"]
-    if serves:
-        changes = Path(__file__).with_name("driver") / "index.js"
-        options += ["--require", json.dumps(str(changes), ensure_ascii=False)]
+    if for_daemon:
+        patches = Path(__file__).with_name("driver") / "index.js"
+        options += ["--require", json.dumps(str(patches), ensure_ascii=False)]
     transport: Any = sys.modules["playwright._impl.transport"]
-    environment = transport.get_driver_env
+    original_get_env = transport.get_driver_env
     inherited = os.environ.get("NODE_OPTIONS", "")
-    transport.get_driver_env = lambda: environment() | {"NODE_OPTIONS": " ".join([*options, inherited])}
+    transport.get_driver_env = lambda: original_get_env() | {"NODE_OPTIONS": " ".join([*options, inherited])}
     try:
         return await async_playwright().start()
     finally:
-        transport.get_driver_env = environment
+        transport.get_driver_env = original_get_env
 
 
 def disabled_features() -> list[str]:
-    """The Chromium features that Playwright turns off. Empty if its source no longer reads as expected."""
+    """Return the Chromium features that Playwright turns off, by reading its source.
+
+    The list is empty if that source no longer has the expected form.
+    """
     bundle = Path(bundled_node()[1]) / "lib" / "coreBundle.js"
     with suppress(OSError):
         if listed := re.search(rb"disabledFeatures = \[(.*?)\]\.filter", bundle.read_bytes(), re.DOTALL):
@@ -53,72 +59,97 @@ def disabled_features() -> list[str]:
     return []
 
 
-def guid(thing: Any) -> str:
-    """The identity of a page or a context, which is the same on every connection to the browser."""
-    return str(thing._impl_obj._guid)
+def guid(target: Any) -> str:
+    """Return Playwright's id for a page or a context, which is the same on every browser connection."""
+    return str(target._impl_obj._guid)
 
 
 def selector(locator: Locator) -> str:
     return str(locator._impl_obj._selector)
 
 
-def listener_count(thing: BrowserContext | Page, event: str) -> int:
-    return int(thing._impl_obj.listener_count(event))
+def listener_count(target: BrowserContext | Page, event: str) -> int:
+    return int(target._impl_obj.listener_count(event))
 
 
 def disconnect_with_driver(driver: Any, browser: Browser) -> None:
-    """A call that is waiting on a connected browser is not told when the driver that carries it dies."""
-    carrier, connection = driver._impl_obj._connection, browser._impl_obj._connection
+    """Close the browser connection when the driver process that carries it dies.
+
+    Playwright does not do this itself, so a pending call would wait forever.
+    """
+    driver_connection = driver._impl_obj._connection
+    connection = browser._impl_obj._connection
 
     def close() -> None:
         connection.close("Playwright's driver has died. The next call starts another.")
 
-    carrier.once("close", close)
-    connection.once("close", lambda: carrier.remove_listener("close", close))
+    driver_connection.once("close", close)
+    connection.once("close", lambda: driver_connection.remove_listener("close", close))
 
 
-class Guard:
-    """Sees each of the code's calls: vets refs, has failures explained, and notes the tab acted on."""
+def _tab_id_of(target: Any) -> str | None:
+    """Return the id of the tab that a Playwright page, frame or element handle belongs to."""
+    if target._type == "Page":
+        return str(target._guid)
+    frame = getattr(target, "_frame", target)
+    page = getattr(frame, "_page", None)
+    return page._guid if page else None
+
+
+class CallInterceptor:
+    """Intercepts every Playwright call that the agent's code makes on one browser connection.
+
+    It checks a ref before the ref is used, shortens error messages with `explain(message, tab)`, and records
+    in `acted_on` the id of the tab that the code last acted on.
+    """
 
     def __init__(self, browser: Browser, explain: Callable[[str, str | None], Awaitable[str]]) -> None:
         self.acted_on: str | None = None
         self._explain = explain
         connection: Any = browser._impl_obj._connection
         self._send = connection.send_message_to_server
-        connection.send_message_to_server = self._guarded
+        connection.send_message_to_server = self._intercept
 
-    def _guarded(self, target: Any, method: str, params: Any, options: Any) -> Any:
+    def _intercept(self, target: Any, method: str, params: Any, options: Any) -> Any:
         if target._type not in ("Page", "Frame", "ElementHandle") or method.startswith("__"):
             return self._send(target, method, params, options)
-        page = target if target._type == "Page" else getattr(getattr(target, "_frame", target), "_page", None)
-        tab = page and page._guid
-        if method in _CALLS["acting"] or method in _CALLS["stirring"]:
+        tab = _tab_id_of(target)
+        if method in _CALLS["acting"] or method in _CALLS["acting_on_page"]:
             self.acted_on = tab
-        wanted = params.get("selector", "") if isinstance(params, dict) else ""
-        is_wordy = wanted or options.get("timeout") or method.startswith("evaluateExpression")
-        if wanted.startswith("aria-ref=") and target._type == "Frame" and method not in _CALLS["asking"]:
+        query = params.get("selector", "") if isinstance(params, dict) else ""
+        needs_ref_check = (
+            query.startswith("aria-ref=") and target._type == "Frame" and method not in _CALLS["querying"]
+        )
+        if needs_ref_check:
             call = self._send_by_ref(target, method, params, options)
-        elif method == "expect" or not is_wordy:  # An assertion words its own failure.
-            return self._send(target, method, params, options)
         else:
             call = self._send(target, method, params, options)
-        return asyncio.ensure_future(self._explained(call, tab))
+            has_long_errors = query or options.get("timeout") or method.startswith("evaluateExpression")
+            if method == "expect" or not has_long_errors:  # An assertion writes its own error message.
+                return call
+        return asyncio.ensure_future(self._with_short_errors(call, tab))
 
     async def _send_by_ref(self, frame: Any, method: str, params: Any, options: Any) -> Any:
-        """Playwright waits out its timeout for a ref that is gone, though such a ref never comes back."""
+        """Send a call that targets a ref, but fail at once if the ref is stale.
+
+        Playwright would wait for its whole timeout, although a ref that is gone never comes back.
+        """
         ref = params["selector"].split(" >> ")[0].removeprefix("aria-ref=")
-        query = f"aria-ref={ref}" + f" >> bimode=vet-{ref}" * (method in _CALLS["acting"])
+        query = f"aria-ref={ref}"
+        if method in _CALLS["acting"]:  # Also check that the element still is what the snapshot showed.
+            query += f" >> bimode=vet-{ref}"
         try:
             found = (await self._send(frame, "queryCount", {"selector": query}, {"internal": True}))["value"]
         except Error as error:
-            if "aria-ref" not in error.message:  # It names the selector if the ref's frame has gone.
+            # An error that quotes the selector only means that the ref's frame has gone.
+            if "aria-ref" not in error.message:
                 raise
             found = 0
         if not found:
-            raise Error(stale(ref))
+            raise Error(stale_ref_message(ref))
         return await self._send(frame, method, params, options)
 
-    async def _explained(self, call: Awaitable[Any], tab: str | None) -> Any:
+    async def _with_short_errors(self, call: Awaitable[Any], tab: str | None) -> Any:
         try:
             return await call
         except Error as error:

@@ -1,6 +1,6 @@
-"""The journal: what the runtime executed, as JSON lines.
+"""Write and read the journal, which lists as JSON lines each round (piece of code) that the runtime ran.
 
-A round is written when it starts and again when it ends, so one that takes the daemon down still counts.
+A round is written when it starts and again when it ends, so a round that crashes the daemon is still counted.
 """
 
 import json
@@ -16,6 +16,8 @@ from pathlib import Path
 
 @dataclass
 class Entry:
+    """One round in the journal. Its status stays `crashed` unless the round ends and sets another."""
+
     space: str
     front_end: str
     language: str
@@ -28,12 +30,13 @@ class Entry:
 
 @contextmanager
 def recording(path: str | None, entry: Entry) -> Iterator[None]:
+    """Write `entry` to the journal at `path` before the `with` block, and again with its end time after."""
     _append(path, entry)
     try:
         yield
     finally:
         entry.end = time.time()
-        with suppress(OSError):  # The code has run, so its caller must hear how it went.
+        with suppress(OSError):  # The code has already run, so a failed write must not hide its result.
             _append(path, entry)
 
 
@@ -41,7 +44,7 @@ def _append(path: str | None, entry: Entry) -> None:
     if not path:
         return
     line = json.dumps(vars(entry)) + "\n"
-    if _is_socket(path):  # Whoever listens keeps the journal out of the code's reach.
+    if _is_socket(path):  # The listener stores the journal where the agent's code cannot change it.
         with socket.socket(socket.AF_UNIX) as connection:
             connection.connect(path)
             connection.sendall(line.encode())

@@ -1,4 +1,4 @@
-"""Start, find and end a home's daemon, from outside it."""
+"""Start, find and stop the daemon of a home folder, from another process."""
 
 import fcntl
 import os
@@ -16,36 +16,42 @@ from .home import Home, Unavailable
 
 START_TIMEOUT_S = 60.0
 STOP_TIMEOUT_S = 10.0
-Connection = TypeVar("Connection")
+ClientT = TypeVar("ClientT")
 
 
-def start(home: Home, env: dict[str, str] | None, reach: Callable[[Home], Connection]) -> Connection:
-    """Start a daemon, and return what `reach` does once it stops raising."""
+def start(home: Home, env: dict[str, str] | None, connect: Callable[[Home], ClientT]) -> ClientT:
+    """Start a daemon, call `connect` until it succeeds, and return the connection."""
     home.create()
     log = os.open(home.file("log"), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
     command = [sys.executable, "-P", "-m", "bimode.runtime.daemon", home.path]
-    env = {**(os.environ if env is None else env)}
+    env = dict(os.environ if env is None else env)
     for name in ("BIMODE_JOURNAL", "BIMODE_STORAGE_STATE", "BIMODE_PROFILE"):
-        if env.get(name):  # The daemon does not share our directory.
+        if env.get(name):  # The daemon runs in another directory, so it needs absolute paths.
             env[name] = os.path.abspath(os.path.expanduser(env[name]))
     daemon = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd="/", env=env, start_new_session=True
     )
     os.close(log)
-    threading.Thread(target=daemon.wait, daemon=True).start()  # A long-lived caller must reap it.
+    # Reap the daemon when it exits, so that it does not stay a zombie under a long-lived caller.
+    threading.Thread(target=daemon.wait, daemon=True).start()
     deadline = time.monotonic() + START_TIMEOUT_S
     while time.monotonic() < deadline:
         with suppress(OSError, EOFError):
-            return reach(home)
+            return connect(home)
         if daemon.returncode:  # Status 0 means that another daemon won the race to start.
             break
         time.sleep(0.005)
-    last_words = Path(home.file("log")).read_text(errors="replace").strip().splitlines()[-1:]
-    raise Unavailable(f"The daemon did not start: {''.join(last_words)}\nIts log is {home.file('log')}.")
+    log_lines = Path(home.file("log")).read_text(errors="replace").strip().splitlines()
+    last_line = log_lines[-1] if log_lines else ""
+    raise Unavailable(f"The daemon did not start: {last_line}\nIts log is {home.file('log')}.")
 
 
 def running_pid(home: Home) -> int | None:
-    """The daemon holds the lock for life, so a locked file's number is never a stale one."""
+    """Return the process id of the home's daemon, or None if none is running.
+
+    The id is read from the lock file. A daemon holds that lock until it exits, so the id in a locked file is
+    never stale.
+    """
     with suppress(FileNotFoundError, NotADirectoryError, ValueError), open(home.file("lock")) as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -55,6 +61,7 @@ def running_pid(home: Home) -> int | None:
 
 
 def _signal_and_wait(home: Home, number: signal.Signals) -> bool:
+    """Send the daemon a signal, and return whether the daemon is gone within STOP_TIMEOUT_S."""
     pid = running_pid(home)
     if pid is None:
         return True
@@ -67,15 +74,15 @@ def _signal_and_wait(home: Home, number: signal.Signals) -> bool:
 
 
 def kill(home: Home) -> None:
-    """End a daemon that does not answer. Its workers and browser follow it by themselves."""
+    """Kill a daemon that does not answer. Its workers and its browser then exit by themselves."""
     _signal_and_wait(home, signal.SIGKILL)
 
 
 def stop(home: Home) -> bool:
-    """End the daemon, of whatever version, and say whether there was one."""
+    """Stop the home's daemon, whatever its version, and return whether one was running."""
     was_running = running_pid(home) is not None
     if not _signal_and_wait(home, signal.SIGTERM):
         kill(home)
-    with suppress(OSError):  # Stopping on purpose loses nothing that needs a warning.
-        os.unlink(home.file("open.json"))
+    with suppress(OSError):  # After a deliberate stop, the next daemon should not warn about lost spaces.
+        os.unlink(home.open_spaces_file)
     return was_running

@@ -1,4 +1,4 @@
-"""The error for a request that cannot be met."""
+"""Define the error that the runtime raises when it cannot do what the agent's code asks."""
 
 
 class Mistake(Exception):

@@ -1,4 +1,4 @@
-"""End processes together with all that they started."""
+"""Kill processes together with all the processes that they started."""
 
 import os
 import signal
@@ -12,11 +12,11 @@ from .home import Home
 if TYPE_CHECKING:
     import psutil
 
-_LONGEST_WAIT_S = 3
+_EXIT_TIMEOUT_S = 3
 
 
 def signal_group(group: int, number: int = signal.SIGKILL) -> bool:
-    """Whether the process group had a member."""
+    """Send a signal to a process group, and return whether the group had any member to receive it."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(group, number)
         return True
@@ -27,23 +27,27 @@ def kill_trees(roots: Iterable["psutil.Process"]) -> None:
     """Kill each process and its descendants, in whatever group, and wait until they are dead."""
     import psutil
 
-    doomed: set[psutil.Process] = set()
+    targets: set[psutil.Process] = set()
     for root in roots:
         with suppress(psutil.Error):
-            doomed |= {root, *root.children(recursive=True)}
-    for process in doomed:
+            targets |= {root, *root.children(recursive=True)}
+    for process in targets:
         with suppress(psutil.Error):
             process.kill()
-    # Not psutil's wait_procs, which would reap our own children and wait in vain for others' zombies.
-    deadline = time.monotonic() + _LONGEST_WAIT_S
-    for process in doomed:
+    # psutil's wait_procs is no use here: it would reap this process's own children, and would wait in vain
+    # for zombies that belong to other parents.
+    deadline = time.monotonic() + _EXIT_TIMEOUT_S
+    for process in targets:
         with suppress(psutil.Error):
             while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
                 time.sleep(0.005)
 
 
 def kill_users_of(home: Home) -> None:
-    """Kill every other process that was started with this home. A daemon keeps its environment."""
+    """Kill every other process that has this home in BIMODE_HOME.
+
+    That includes the home's daemon, which inherits the environment of the process that started it.
+    """
     import psutil
 
     users = []

@@ -1,4 +1,8 @@
-"""What a daemon permits and records. A harness sets these for an episode; they outlive a restart."""
+"""Define the settings that say what a daemon permits and records.
+
+The harness sets these rules for each episode. They are stored in a file, so they still apply after the daemon
+restarts.
+"""
 
 import json
 import os
@@ -11,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 from .home import Home, Unavailable, is_set
 
 IMPOSED = Path("/run/bimode/rules.json")
-"""In a sandbox, where it cannot be changed, and holds whichever home a daemon is started with."""
+"""The rules file inside a sandbox. The agent cannot change it, and it applies to a daemon with any home."""
 _COMMANDS = {
     ("heredoc", "python"): "`bimode-browser python`",
     ("heredoc", "javascript"): "`bimode-browser nodejs`",
@@ -26,20 +30,21 @@ _COMMANDS = {
 @dataclass(frozen=True)
 class Rules:
     journal: str | None = None
-    """The file, or the socket, to which each round is written."""
+    """The path of the file or socket to which each round of code is written."""
     front_end: str | None = None
-    """If set, the only one accepted: `heredoc`, `repl` (with a tty), `tool` or `command`."""
+    """If set, the only front end that may run code: `heredoc`, `repl` (with a tty), `tool` or `command`."""
     language: str = "python"
-    """The language of `front_end`, and of the worker that is kept warm."""
+    """The language that `front_end` must use. A worker for this language is started in advance."""
     keep_variables: bool = False
-    """Heredocs share one namespace."""
+    """If true, all heredocs share one namespace, so variables last from one to the next."""
     context: dict[str, Any] = field(default_factory=dict)
-    """Arguments to Playwright's `new_context` for every space."""
+    """The arguments that every space passes to Playwright's `new_context`."""
     element_timeout_ms: float = 8_000
-    """How long a locator waits for its element, in a space that has not been told otherwise."""
+    """How long a locator waits for its element, unless the space sets its own timeout."""
 
     @classmethod
     def load(cls, home: Home) -> Self:
+        """Read the rules from the sandbox's file, or else the home's file, or else the environment."""
         for path in (IMPOSED, Path(home.file(IMPOSED.name))):
             with suppress(OSError, ValueError, TypeError):
                 return cls(**json.loads(path.read_text()))
@@ -49,9 +54,11 @@ class Rules:
         path.write_text(json.dumps(asdict(self)))
 
     def refusal(self, front_end: str, language: str, tty: bool) -> str | None:
+        """Return the message that refuses code from this front end, or None if the code may run."""
         if self.front_end is None:
             return None
-        if (front_end, language) == (self.front_end, self.language) and (tty or front_end != "repl"):
+        lacks_tty = front_end == "repl" and not tty
+        if front_end == self.front_end and language == self.language and not lacks_tty:
             return None
         allowed = _COMMANDS.get((self.front_end, self.language), "its own command")
         return f"Refused: here the browser is driven only through {allowed}."
@@ -69,10 +76,14 @@ def _context_from_environment() -> dict[str, Any]:
 
 
 def _credentials(address: str) -> dict[str, str]:
-    """They come with their site, so that no other is sent them."""
+    """Parse `https://user:password@host` into Playwright's `http_credentials`.
+
+    The result includes the origin, so that the password is sent to no other site.
+    """
     url = urlsplit(address)
     if not (url.scheme in ("http", "https") and url.hostname and url.username and url.password):
         raise Unavailable("BIMODE_HTTP_CREDENTIALS must have the form https://user:password@host.")
-    host = url.netloc.rpartition("@")[2].removesuffix(":443" if url.scheme == "https" else ":80")
+    default_port = ":443" if url.scheme == "https" else ":80"
+    host = url.netloc.rpartition("@")[2].removesuffix(default_port)
     origin = f"{url.scheme}://{host}"
     return {"username": unquote(url.username), "password": unquote(url.password), "origin": origin}

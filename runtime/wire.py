@@ -1,7 +1,7 @@
-"""Messages between a client and the daemon, and the limits that both sides hold to.
+"""Encode the messages between a client and the daemon, and define the limits that both sides use.
 
-A message is a dict, sent as its length and its `marshal` form: importing `json` would add a third to the
-time of a heredoc. Both ends are this package, run by one user.
+A message is a dict, sent as its length followed by its `marshal` form. Importing `json` would add a third to
+the time of a heredoc call. `marshal` is safe here because both ends are this package, run by one user.
 """
 
 import marshal
@@ -17,7 +17,15 @@ MAX_CODE_BYTES = 4_000_000
 MAX_MESSAGE_BYTES = 64_000_000
 DEFAULT_TIMEOUT_S = 120.0
 DEFAULT_MAX_OUTPUT = 30_000
-LARGEST_MAX_OUTPUT = 10_000_000
+MAX_OUTPUT_CEILING = 10_000_000
+MIN_ELEMENT_TIMEOUT_MS = 100
+MAX_ELEMENT_TIMEOUT_MS = 600_000
+
+# These are the values of `stream` in a message that carries output.
+CODE_STARTED = 0
+"""Carries no text. It tells the client that the code has started, so the code must not be sent again."""
+STDOUT = 1
+STDERR = 2
 
 EXIT_STATUS = {
     "ok": 0,

@@ -1,4 +1,4 @@
-"""Worker processes as the daemon sees them, and the pool that keeps them warm."""
+"""Start and control the worker processes that run an agent's code, and keep a pool of them ready."""
 
 import asyncio
 import codecs
@@ -11,9 +11,9 @@ from contextlib import suppress
 
 from .executor import EXECUTORS
 from .home import Unavailable
-from .output import STDERR, STDOUT, Sink
+from .output import Sink
 from .processes import signal_group
-from .wire import MAX_MESSAGE_BYTES, Message
+from .wire import MAX_MESSAGE_BYTES, STDERR, STDOUT, Message
 
 START_TIMEOUT_S = 60.0
 RESET_TIMEOUT_S = 5.0
@@ -23,47 +23,57 @@ MAX_IDLE = 2
 _LIFELINE = 'exec 3<&0; ( (read _ <&3; kill -9 0) >/dev/null 2>&1 & ); exec "$@" </dev/null 3<&-'
 
 
-def _discard(stream: int, text: str) -> None:
+def _discard_output(stream: int, text: str) -> None:
     pass
 
 
-class Worker:
+class WorkerHandle:
+    """The daemon's handle on one worker process. executor.py describes the messages that they exchange."""
+
     def __init__(self, language: str) -> None:
         self.language = language
-        self.on_output: Sink = _discard
+        self.on_output: Sink = _discard_output
         self.on_ask: Callable[[Message], None] = lambda message: None
         self.dead = False
         self._replies: asyncio.Queue[Message] = asyncio.Queue()
         self._pipes: dict[int, tuple[int, codecs.IncrementalDecoder]] = {}
 
     async def start(self) -> None:
-        ours, theirs = socket.socketpair()
-        (out, out_end), (err, err_end) = os.pipe(), os.pipe()
+        daemon_socket, worker_socket = socket.socketpair()
+        stdout_read, stdout_write = os.pipe()
+        stderr_read, stderr_write = os.pipe()
         lifeline_end, self._lifeline = os.pipe()
-        command = [*EXECUTORS[self.language].command(), str(theirs.fileno())]
+        command = [*EXECUTORS[self.language].command(), str(worker_socket.fileno())]
         self._process = await asyncio.create_subprocess_exec(
             *("/bin/sh", "-c", _LIFELINE, "sh", *command),
             stdin=lifeline_end,
-            stdout=out_end,
-            stderr=err_end,
-            pass_fds=[theirs.fileno()],
+            stdout=stdout_write,
+            stderr=stderr_write,
+            pass_fds=[worker_socket.fileno()],
             start_new_session=True,
         )
-        for descriptor in (out_end, err_end, lifeline_end, theirs.detach()):
+        for descriptor in (stdout_write, stderr_write, lifeline_end, worker_socket.detach()):
             os.close(descriptor)
-        for stream, pipe in ((STDOUT, out), (STDERR, err)):
+        for stream, pipe in ((STDOUT, stdout_read), (STDERR, stderr_read)):
             os.set_blocking(pipe, False)
             self._pipes[stream] = pipe, codecs.getincrementaldecoder("utf-8")("replace")
             asyncio.get_running_loop().add_reader(pipe, self.drain)
-        reader, self._writer = await asyncio.open_unix_connection(sock=ours, limit=MAX_MESSAGE_BYTES)
-        self._tasks = [asyncio.create_task(self._listen(reader)), asyncio.create_task(self._mourn())]
+        reader, self._writer = await asyncio.open_unix_connection(sock=daemon_socket, limit=MAX_MESSAGE_BYTES)
+        self._tasks = [
+            asyncio.create_task(self._read_messages(reader)),
+            asyncio.create_task(self._clean_up_after_exit()),
+        ]
 
     @property
     def pid(self) -> int:
         return self._process.pid
 
     def drain(self) -> None:
-        """Pass on what the pipes hold. One read takes a whole pipe, so a flood cannot keep us here."""
+        """Pass whatever is waiting in the worker's stdout and stderr to `on_output`.
+
+        Each pipe is read only once, which is enough to empty it, so endless output cannot block the daemon
+        here.
+        """
         for stream, (pipe, decoder) in list(self._pipes.items()):
             with suppress(BlockingIOError):
                 data = os.read(pipe, 1 << 20)
@@ -77,7 +87,7 @@ class Worker:
         asyncio.get_running_loop().remove_reader(pipe)
         os.close(pipe)
 
-    async def _listen(self, reader: asyncio.StreamReader) -> None:
+    async def _read_messages(self, reader: asyncio.StreamReader) -> None:
         with suppress(OSError, ValueError):
             async for line in reader:
                 message = json.loads(line)
@@ -86,7 +96,7 @@ class Worker:
                 else:
                     self._replies.put_nowait(message)
 
-    async def _mourn(self) -> None:
+    async def _clean_up_after_exit(self) -> None:
         status = await self._process.wait()
         self.kill()
         self.drain()
@@ -101,17 +111,21 @@ class Worker:
             self._writer.write(json.dumps(message).encode() + b"\n")
 
     async def expect(self, op: str) -> Message:
-        """The next message of that kind, or `exit` if the worker has died."""
-        while (message := await self._replies.get())["op"] not in (op, "exit"):
-            pass
-        if message["op"] == "exit":
-            self._replies.put_nowait(message)
-        return message
+        """Return the worker's next message of the kind `op`, or an `exit` message if the worker has died."""
+        while True:
+            message = await self._replies.get()
+            if message["op"] == "exit":
+                self._replies.put_nowait(message)  # Every later call must see the exit too.
+                return message
+            if message["op"] == op:
+                return message
 
-    async def becomes_ready(self, message: Message, timeout: float) -> bool:
+    async def send_and_await_ready(self, message: Message, timeout: float) -> bool:
+        """Send a message, and return whether the worker reports `ready` in time. If not, kill the worker."""
         self.send(message)
         with suppress(TimeoutError):
-            if (await asyncio.wait_for(self.expect("ready"), timeout))["op"] == "ready":
+            reply = await asyncio.wait_for(self.expect("ready"), timeout)
+            if reply["op"] == "ready":
                 self.drain()
                 return True
         self.kill()
@@ -127,64 +141,72 @@ class Worker:
             signal_group(self.pid)
 
 
-def _retire(spare: "asyncio.Task[Worker]") -> None:
+def _kill_spare(spare: "asyncio.Task[WorkerHandle]") -> None:
     if not spare.cancelled() and not spare.exception():
         spare.result().kill()
 
 
-class Pool:
-    """Each entry is a worker that is ready or on its way. A used one is taken before a new one is started,
-    so the next call also waits until the last call's routes and listeners are gone."""
+class WorkerPool:
+    """Keeps idle workers for each language, so that a call does not have to wait for a process to start.
+
+    Each idle entry is a task whose result is a ready worker. A worker that is still being reset is preferred
+    to starting a new one, so the next call also waits until the last call's routes and listeners are gone.
+    """
 
     def __init__(self, endpoint: "asyncio.Future[str]") -> None:
         self._endpoint = endpoint
-        self._idle: dict[str, list[asyncio.Task[Worker]]] = {language: [] for language in EXECUTORS}
-        self._workers: list[Worker] = []
+        self._idle: dict[str, list[asyncio.Task[WorkerHandle]]] = {language: [] for language in EXECUTORS}
+        self._workers: list[WorkerHandle] = []
 
     def pids(self) -> list[int]:
-        self._workers = [worker for worker in self._workers if not worker.dead]
+        self._forget_dead_workers()
         return [worker.pid for worker in self._workers]
 
-    def warm(self, language: str) -> "asyncio.Task[Worker]":
+    def _forget_dead_workers(self) -> None:
+        self._workers = [worker for worker in self._workers if not worker.dead]
+
+    def warm(self, language: str) -> "asyncio.Task[WorkerHandle]":
+        """Start a worker for the language unless one is idle, and return the task that makes it ready."""
         if not self._idle[language]:
             self._idle[language].append(asyncio.create_task(self._start(language)))
         return self._idle[language][-1]
 
-    async def take(self, language: str) -> Worker:
+    async def take(self, language: str) -> WorkerHandle:
         while True:
             self.warm(language)
             worker = await self._idle[language].pop()
             if not worker.dead:
                 return worker
 
-    def give_back(self, worker: Worker) -> None:
-        worker.on_output, worker.on_ask = _discard, lambda message: None
+    def give_back(self, worker: WorkerHandle) -> None:
+        """Reset a used worker in the background, so that another namespace can take it."""
+        worker.on_output = _discard_output
+        worker.on_ask = lambda message: None
         idle = self._idle[worker.language]
         if worker.dead and idle:
             return
         idle.append(asyncio.create_task(self._reset(worker)))
         if len(idle) > MAX_IDLE:
-            idle.pop(0).add_done_callback(_retire)
+            idle.pop(0).add_done_callback(_kill_spare)
 
-    async def _reset(self, worker: Worker) -> Worker:
-        if await worker.becomes_ready({"op": "reset"}, RESET_TIMEOUT_S):
+    async def _reset(self, worker: WorkerHandle) -> WorkerHandle:
+        if await worker.send_and_await_ready({"op": "reset"}, RESET_TIMEOUT_S):
             return worker
         return await self._start(worker.language)
 
-    async def _start(self, language: str) -> Worker:
-        said: list[str] = []
+    async def _start(self, language: str) -> WorkerHandle:
+        output: list[str] = []
         for _attempt in range(2):
-            worker = Worker(language)
-            worker.on_output = lambda stream, text: said.append(text)
+            worker = WorkerHandle(language)
+            worker.on_output = lambda stream, text: output.append(text)
             await worker.start()
-            self.pids()
+            self._forget_dead_workers()
             self._workers.append(worker)
-            if await worker.becomes_ready(
-                {"op": "connect", "endpoint": await self._endpoint}, START_TIMEOUT_S
-            ):
-                worker.on_output = _discard
+            connect = {"op": "connect", "endpoint": await self._endpoint}
+            if await worker.send_and_await_ready(connect, START_TIMEOUT_S):
+                worker.on_output = _discard_output
                 return worker
-        raise Unavailable(f"The {language} worker did not start.\n{''.join(said)[-1500:]}")
+        raise Unavailable(f"The {language} worker did not start.\n{''.join(output)[-1500:]}")
 
     def kill_all(self) -> None:
         for worker in self._workers:

@@ -1,4 +1,4 @@
-"""What each command does. This runs in the worker, on the same API that an agent's code would use."""
+"""Carry out each single command. This runs in the worker, and uses the same API as an agent's code."""
 
 import re
 from pathlib import Path
@@ -6,29 +6,34 @@ from typing import Any
 
 from playwright.async_api import Error, FrameLocator, Locator, Page, Request
 
-from bimode.runtime.masking import as_text, shortened, shown_url, without_logins
+from bimode.runtime.redaction import display_url, escape_control_chars, redact_logins, truncate
+from bimode.runtime.wire import MAX_ELEMENT_TIMEOUT_MS, MIN_ELEMENT_TIMEOUT_MS
 
-FOUND_CHARS = 120
-MOST_FOUND = 100
-LOGGED_CHARS = 500
-_READ = Path(__file__).with_name("read.js").read_text(encoding="utf-8")
+MAX_FOUND_CHARS = 120
+MAX_FOUND_LISTED = 100
+MAX_LOG_LINE_CHARS = 500
+_READ_SCRIPT = Path(__file__).with_name("read.js").read_text(encoding="utf-8")
 
 
 class Failed(SystemExit):
-    """Ends the round as an error, with a message and no traceback: the caller wrote no code."""
+    """Ends the round as an error. As a SystemExit it prints no traceback, since the caller wrote no code."""
 
 
 async def perform(
-    names: dict[str, Any], command: str, target: dict[str, str], values: list[str], flags: dict[str, str]
+    variables: dict[str, Any], command: str, target: dict[str, str], values: list[str], flags: dict[str, str]
 ) -> None:
+    """Run one parsed command and print its result. `variables` holds `page`, `browser` and `task_spaces`."""
     try:
-        print(as_text(await _Actions(names, target, flags).do(command, values)))
+        print(escape_control_chars(await _Actions(variables, target, flags).run(command, values)))
     except (Error, OSError) as error:
-        ambiguous = "\nAdd --nth or --exact to choose one." * ("strict mode violation" in str(error))
-        raise Failed(as_text(str(error).rstrip()) + ambiguous) from None
+        message = escape_control_chars(str(error).rstrip())
+        if "strict mode violation" in str(error):
+            message += "\nAdd --nth or --exact to choose one."
+        raise Failed(message) from None
 
 
 def _locate(page: Page, target: dict[str, Any]) -> Locator:
+    """Return the locator for the element that a command names, or for the body if it names none."""
     root: Page | FrameLocator = page.frame_locator(target["frame"]) if "frame" in target else page
     exact = "exact" in target
     if "ref" in target:
@@ -50,8 +55,8 @@ def _one_line(text: str) -> str:
     return " | ".join(" ".join(line.split()) for line in text.splitlines() if line.strip())
 
 
-def _logged(text: str) -> str:
-    return shortened(without_logins(_one_line(text)), LOGGED_CHARS)
+def _log_line(text: str) -> str:
+    return truncate(redact_logins(_one_line(text)), MAX_LOG_LINE_CHARS)
 
 
 def _outcome(request: Request) -> str:
@@ -60,15 +65,29 @@ def _outcome(request: Request) -> str:
     return request.failure or "(no answer yet)"
 
 
+def _element_timeout_ms(seconds_text: str) -> float:
+    """Convert the argument of the `element-timeout` command from seconds to milliseconds."""
+    min_s = MIN_ELEMENT_TIMEOUT_MS / 1000
+    max_s = MAX_ELEMENT_TIMEOUT_MS / 1000
+    if not re.fullmatch(r"\d+(\.\d+)?", seconds_text) or not min_s <= float(seconds_text) <= max_s:
+        raise Failed(f"The wait for an element is from {min_s:g} to {max_s:g} seconds, not {seconds_text!r}.")
+    return 1000 * float(seconds_text)
+
+
 class _Actions:
-    def __init__(self, names: dict[str, Any], target: dict[str, str], flags: dict[str, str]) -> None:
-        self._names, self._target, self._flags = names, target, flags
-        self._page, self._browser = names["page"], names["browser"]
+    def __init__(self, variables: dict[str, Any], target: dict[str, str], flags: dict[str, str]) -> None:
+        self._variables = variables
+        self._target = target
+        self._flags = flags
+        self._page = variables["page"]
+        self._browser = variables["browser"]
         self._element = _locate(self._page, target)
 
-    async def do(self, command: str, values: list[str]) -> str:
-        element, flags = self._element, self._flags
-        # A little less than the round's own limit, which would end it with nothing to show.
+    async def run(self, command: str, values: list[str]) -> str:
+        """Run the command, and return the text to print."""
+        element = self._element
+        flags = self._flags
+        # This is 90% of the round's timeout, in milliseconds. The round's own timeout would leave no output.
         timeout = 900 * float(flags["timeout"]) if "timeout" in flags else None
         match command:
             case "hover" | "check" | "uncheck" | "fill":
@@ -78,11 +97,13 @@ class _Actions:
             case "upload":
                 await element.set_input_files(values)
             case "press":
-                await (element if self._target else self._page.keyboard).press(values[0])
+                receiver = element if self._target else self._page.keyboard
+                await receiver.press(values[0])
             case "wait":
                 await element.first.wait_for(state="hidden" if "gone" in flags else "visible")
             case "screenshot":
-                await (element if self._target else self._page).screenshot(path=values[0])
+                subject = element if self._target else self._page
+                await subject.screenshot(path=values[0])
             case "show":
                 await self._browser.show(values[0])
             case "snapshot":
@@ -92,19 +113,18 @@ class _Actions:
             case "close":
                 await self._browser.close_tab(*values)
             case "dialogs":
-                await self._set_for_space(dialogs=values[0], prompt_text=values[1] if values[1:] else None)
+                prompt_text = values[1] if len(values) > 1 else None
+                await self._set_for_space(dialogs=values[0], prompt_text=prompt_text)
             case "element-timeout":
-                if not re.fullmatch(r"\d+(\.\d+)?", values[0]) or not 0.1 <= float(values[0]) <= 600:
-                    raise Failed(f"The wait for an element is from 0.1 to 600 seconds, not {values[0]!r}.")
-                await self._set_for_space(element_timeout=1000 * float(values[0]))
+                await self._set_for_space(element_timeout=_element_timeout_ms(values[0]))
             case "open" | "switch" | "back" | "reload" | "url":
-                return await self._go(command, values)
-            case _:
+                return await self._navigate(command, values)
+            case _:  # Each remaining command has a method of its own name below.
                 return str(await getattr(self, f"_{command}")())
         return "Done."
 
     async def _set_for_space(self, **settings: object) -> None:
-        spaces = self._names["task_spaces"]
+        spaces = self._variables["task_spaces"]
         current = next(space["name"] for space in await spaces.list() if space["current"])
         await spaces.use_or_create(current, **settings)
 
@@ -125,31 +145,38 @@ class _Actions:
 
     async def _console(self) -> str:
         messages = await self._page.console_messages()
-        return "\n".join(_logged(f"{each.type}: {each.text}") for each in messages) or "No messages."
+        return "\n".join(_log_line(f"{each.type}: {each.text}") for each in messages) or "No messages."
 
     async def _errors(self) -> str:
         errors = await self._page.page_errors()
-        return "\n".join(_logged(each.stack or each.message) for each in errors) or "No errors."
+        return "\n".join(_log_line(each.stack or each.message) for each in errors) or "No errors."
 
     async def _requests(self) -> str:
         lines = [
-            f"{each.method} {shown_url(each.url)} {_outcome(each)}" for each in await self._page.requests()
+            f"{each.method} {display_url(each.url)} {_outcome(each)}" for each in await self._page.requests()
         ]
         return "\n".join(lines) or "No requests."
 
-    async def _go(self, command: str, values: list[str]) -> str:
-        if move := {
-            "open": self._browser.open_or_reuse_tab,
-            "switch": self._browser.switch_tab,
-            "back": self._page.go_back,
-            "reload": self._page.reload,
-        }.get(command):
-            await move(*values)
-        return "{url} {title}".format(**await self._names["page"].info()).rstrip()
+    async def _navigate(self, command: str, values: list[str]) -> str:
+        """Navigate or switch tabs as the command says, and return the URL and title of the current tab."""
+        match command:
+            case "open":
+                await self._browser.open_or_reuse_tab(*values)
+            case "switch":
+                await self._browser.switch_tab(*values)
+            case "back":
+                await self._page.go_back()
+            case "reload":
+                await self._page.reload()
+        info = await self._variables["page"].info()  # `page` may be another tab by now.
+        return f"{info.url} {info.title}".rstrip()
 
     async def _tabs(self) -> str:
-        tabs = await self._browser.list_tabs()
-        return "\n".join(f"{t['id']} {t['url']} {t['title']}{' (current)' * t['current']}" for t in tabs)
+        lines = []
+        for tab in await self._browser.list_tabs():
+            marker = " (current)" if tab["current"] else ""
+            lines.append(f"{tab['id']} {tab['url']} {tab['title']}{marker}")
+        return "\n".join(lines)
 
     async def _click(self) -> str:
         click = self._element.dblclick if "double" in self._flags else self._element.click
@@ -168,16 +195,21 @@ class _Actions:
 
     async def _find(self) -> str:
         texts = await self._element.all_inner_texts()
-        lines = [f"{index}: {_one_line(text)[:FOUND_CHARS]}" for index, text in enumerate(texts[:MOST_FOUND])]
-        more = f", of which the first {MOST_FOUND}:" * (len(texts) > MOST_FOUND)
-        return "\n".join([f"{len(texts)} found{more}", *lines])
+        lines = [
+            f"{index}: {_one_line(text)[:MAX_FOUND_CHARS]}"
+            for index, text in enumerate(texts[:MAX_FOUND_LISTED])
+        ]
+        heading = f"{len(texts)} found"
+        if len(texts) > MAX_FOUND_LISTED:
+            heading += f", of which the first {MAX_FOUND_LISTED}:"
+        return "\n".join([heading, *lines])
 
     async def _read(self) -> str:
         attribute = self._flags.get("attribute")
         if "all" in self._flags:
-            texts = await self._element.evaluate_all(_READ, attribute)
+            texts = await self._element.evaluate_all(_READ_SCRIPT, attribute)
             return "\n".join(_one_line(text or "") for text in texts)
-        text = await self._element.evaluate(_READ, attribute)
+        text = await self._element.evaluate(_READ_SCRIPT, attribute)
         if text is None:
             raise Failed(f"The element has no attribute {attribute!r}.")
         return str(text)

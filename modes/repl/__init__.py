@@ -1,1 +1,1 @@
-"""The persistent front end."""
+"""This package is the REPL front end, which keeps its variables from one piece of code to the next."""

@@ -1,4 +1,7 @@
-"""The line editor for a person: history, completion, colour and multi-line editing, on prompt_toolkit."""
+"""Provide the REPL's full line editor, with history, completion, colour and multi-line editing.
+
+It is built on prompt_toolkit. plain_editor.py is used where the terminal cannot support it.
+"""
 
 import asyncio
 import os
@@ -8,6 +11,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.application import run_in_terminal
+from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, has_focus
@@ -18,20 +22,23 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPress, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.lexers import DynamicLexer, Lexer, PygmentsLexer
 
+from .connection import ReplConnection
 from .keyboard import ENTER, INTERRUPT, Keyboard
-from .screen import MORE_PROMPT, PROMPT, Screen
-from .session import Session
+from .screen import MORE_PROMPT, PROMPT, ReplScreen
 
-LONGEST_DRAWN = 5_000
-"""Longer code is neither coloured nor, if it runs at once, laid out: both take seconds on a 100 KB line."""
+MAX_DRAWN_CHARS = 5_000
+"""Longer code is not coloured, nor drawn if it runs at once. Either takes seconds on a 100 KB line."""
 
 
 class _KeyboardInput(Input):
-    """Feeds prompt_toolkit from our keyboard, which owns the tty between prompts too."""
+    """Supplies prompt_toolkit with keys from the REPL's `Keyboard`.
+
+    The `Keyboard` has to own the tty, because it also reads it between prompts.
+    """
 
     def __init__(self, keyboard: Keyboard) -> None:
         self.paste = ""
-        """What was pasted just before the latest key."""
+        """The text that was pasted just before the latest key, or "" if that key followed typing."""
         self._keyboard = keyboard
         self._pasting = False
 
@@ -40,9 +47,11 @@ class _KeyboardInput(Input):
         parser = Vt100Parser(keys.append)
         while self._keyboard.strokes:
             text, pasted = self._keyboard.strokes.popleft()
-            self.paste = (self.paste if self._pasting else "") + (text if pasted else "")
+            if not self._pasting:
+                self.paste = ""
             self._pasting = pasted
             if pasted:
+                self.paste += text
                 keys.append(KeyPress(Keys.BracketedPaste, text))
             else:
                 parser.feed_and_flush(text)
@@ -52,14 +61,15 @@ class _KeyboardInput(Input):
         return keys
 
     def attach(self, input_ready_callback: Callable[[], None]) -> AbstractContextManager[None]:
-        return self._listening(input_ready_callback)
+        return self._with_callback(input_ready_callback)
 
     def detach(self) -> AbstractContextManager[None]:
-        return self._listening(lambda: None)
+        return self._with_callback(lambda: None)
 
     @contextmanager
-    def _listening(self, callback: Callable[[], None]) -> Iterator[None]:
-        before, self._keyboard.on_strokes = self._keyboard.on_strokes, callback
+    def _with_callback(self, callback: Callable[[], None]) -> Iterator[None]:
+        before = self._keyboard.on_strokes
+        self._keyboard.on_strokes = callback
         asyncio.get_running_loop().call_soon(lambda: self._keyboard.on_strokes())
         try:
             yield
@@ -82,33 +92,39 @@ class _KeyboardInput(Input):
         return "bimode"
 
 
-class _Names(Completer):
-    def __init__(self, session: Session) -> None:
-        self._session = session
+class _NameCompleter(Completer):
+    def __init__(self, connection: ReplConnection) -> None:
+        self._connection = connection
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
         if word := re.search(r"[A-Za-z_$][\w.$]*$", document.current_line_before_cursor[-200:]):
-            for name in self._session.complete(word[0]):
+            for name in self._connection.complete(word[0]):
                 yield Completion(name, -len(word[0]), display=name.rpartition(".")[2])
 
 
 class Editor:
-    def __init__(self, keyboard: Keyboard, screen: Screen, session: Session, history: str) -> None:
-        self._keyboard, self._screen, self._session = keyboard, screen, session
+    def __init__(
+        self, keyboard: Keyboard, screen: ReplScreen, connection: ReplConnection, history: str
+    ) -> None:
+        self._keyboard = keyboard
+        self._screen = screen
+        self._connection = connection
         self._input = _KeyboardInput(keyboard)
-        self._colours: Lexer | None = None
-        self._offered_margin: Document | None = None
-        """The text as it stood when we last indented a new line."""
-        self._indents_itself = False
-        """Whether this piece of code comes with its own indentation, as from a program under tmux."""
-        os.environ["PROMPT_TOOLKIT_NO_CPR"] = "1"  # A program at the other end would never answer.
+        self._pygments_lexer: Lexer | None = None
+        self._after_auto_indent: Document | None = None
+        """The buffer as it was just after the editor last indented a new line automatically."""
+        self._has_own_indentation = False
+        """True if the code being entered brings its own indentation, as code sent through tmux does."""
+        # Do not ask the terminal for its cursor position, because a program that drives the REPL never
+        # answers.
+        os.environ["PROMPT_TOOLKIT_NO_CPR"] = "1"
         self._prompt: PromptSession[str] = PromptSession(
             PROMPT,
             prompt_continuation=MORE_PROMPT,
             multiline=True,
             input=self._input,
             history=FileHistory(history),
-            completer=_Names(session),
+            completer=_NameCompleter(connection),
             complete_while_typing=False,
             reserve_space_for_menu=4,
             lexer=DynamicLexer(self._lexer),
@@ -117,17 +133,20 @@ class Editor:
         self._prompt.app.after_render += lambda _: self._report_waiting()
 
     def _lexer(self) -> Lexer | None:
-        if not 0 < len(self._prompt.default_buffer.text) < LONGEST_DRAWN:
+        if not 0 < len(self._prompt.default_buffer.text) < MAX_DRAWN_CHARS:
             return None
-        if self._colours is None:  # Pygments is slow to load, so the first prompt does not wait for it.
+        if (
+            self._pygments_lexer is None
+        ):  # Pygments is slow to load, so the first prompt does not wait for it.
             from pygments.lexers import get_lexer_by_name
 
-            self._colours = PygmentsLexer(type(get_lexer_by_name(self._session.language)))
-        return self._colours
+            self._pygments_lexer = PygmentsLexer(type(get_lexer_by_name(self._connection.language)))
+        return self._pygments_lexer
 
     def _report_waiting(self) -> None:
+        """Tell a program that drives the REPL that all of its input has been handled."""
         if self._keyboard.idle and not self._prompt.app.is_done:
-            self._screen.waiting(self._keyboard.bytes_read, more=bool(self._prompt.default_buffer.text))
+            self._screen.mark_waiting(self._keyboard.bytes_read, more=bool(self._prompt.default_buffer.text))
 
     def _bindings(self) -> KeyBindings:
         bindings = KeyBindings()
@@ -135,53 +154,66 @@ class Editor:
 
         @bindings.add("enter", filter=editing)
         def enter(event: KeyPressEvent) -> None:
-            buffer = event.current_buffer
-            code, paste = buffer.text, self._input.paste
-            recalled = code in buffer.history.get_strings()
-            if buffer.complete_state and buffer.complete_state.current_completion:
-                buffer.complete_state = None
-            elif buffer.document.on_last_line and self._session.is_ready_to_run(
-                code, code if recalled else paste
-            ):
-                if len(code) < LONGEST_DRAWN:
-                    buffer.validate_and_handle()
-                else:
-                    buffer.text = f"[{len(code):,} characters]"
-                    event.app.exit(result=code)
-            else:
-                self._indents_itself |= bool(paste)
-                opens_block = buffer.document.current_line_before_cursor.rstrip().endswith((":", "{"))
-                buffer.newline(copy_margin=not self._indents_itself)
-                if opens_block and not self._indents_itself:
-                    buffer.insert_text("    ")
-                self._offered_margin = buffer.document
+            self._on_enter(event)
 
-        @bindings.add(" ", filter=editing & Condition(lambda: self._at_margin()))
+        @bindings.add(" ", filter=editing & Condition(lambda: self._is_in_indentation()))
         def space(event: KeyPressEvent) -> None:
-            self._withdraw_margin()
+            self._remove_auto_indent()
             event.current_buffer.insert_text(" ")
 
-        @bindings.add("tab", filter=editing & Condition(lambda: self._at_margin()))
+        @bindings.add("tab", filter=editing & Condition(lambda: self._is_in_indentation()))
         def indent(event: KeyPressEvent) -> None:
-            self._withdraw_margin()
+            self._remove_auto_indent()
             event.current_buffer.insert_text("    ")
 
         @bindings.add(Keys.BracketedPaste, filter=editing)
         def paste(event: KeyPressEvent) -> None:
             if event.data[:1] in (" ", "\t"):
-                self._withdraw_margin()
+                self._remove_auto_indent()
             event.current_buffer.insert_text(event.data)
 
         return bindings
 
-    def _withdraw_margin(self) -> None:
-        """Indentation that is typed on a new line replaces ours, there and on the lines after it."""
-        buffer = self._prompt.default_buffer
-        if buffer.document == self._offered_margin:
-            buffer.delete_before_cursor(len(buffer.document.current_line_before_cursor))
-            self._offered_margin, self._indents_itself = None, True
+    def _on_enter(self, event: KeyPressEvent) -> None:
+        """Accept the selected completion, or run the code if it is complete, or else start a new line."""
+        buffer = event.current_buffer
+        if buffer.complete_state and buffer.complete_state.current_completion:
+            buffer.complete_state = None
+            return
+        code = buffer.text
+        is_from_history = code in buffer.history.get_strings()
+        paste = (
+            code if is_from_history else self._input.paste
+        )  # Recalled code arrives whole, as a paste does.
+        if not (buffer.document.on_last_line and self._connection.is_ready_to_run(code, paste)):
+            self._start_new_line(buffer)
+        elif len(code) < MAX_DRAWN_CHARS:
+            buffer.validate_and_handle()
+        else:
+            buffer.text = f"[{len(code):,} characters]"
+            event.app.exit(result=code)
 
-    def _at_margin(self) -> bool:
+    def _start_new_line(self, buffer: Buffer) -> None:
+        if self._input.paste:
+            self._has_own_indentation = True
+        opens_block = buffer.document.current_line_before_cursor.rstrip().endswith((":", "{"))
+        buffer.newline(copy_margin=not self._has_own_indentation)
+        if opens_block and not self._has_own_indentation:
+            buffer.insert_text("    ")
+        self._after_auto_indent = buffer.document
+
+    def _remove_auto_indent(self) -> None:
+        """Remove the automatic indentation of a new line, because the user is typing their own.
+
+        The rest of this piece of code is then not indented automatically either.
+        """
+        buffer = self._prompt.default_buffer
+        if buffer.document == self._after_auto_indent:
+            buffer.delete_before_cursor(len(buffer.document.current_line_before_cursor))
+            self._after_auto_indent = None
+            self._has_own_indentation = True
+
+    def _is_in_indentation(self) -> bool:
         return not self._prompt.default_buffer.document.current_line_before_cursor.strip()
 
     def print_above(self, text: str) -> None:
@@ -196,5 +228,6 @@ class Editor:
             show()
 
     async def read(self) -> str:
-        self._offered_margin, self._indents_itself = None, False
+        self._after_auto_indent = None
+        self._has_own_indentation = False
         return await self._prompt.prompt_async(handle_sigint=False)

@@ -1,39 +1,56 @@
-"""Read the terminal as keys and pastes. Text that arrives in a burst is a paste, bracketed or not."""
+"""Read the terminal's input and split it into key presses and pastes.
+
+Text counts as a paste if the terminal marks it as one (a bracketed paste), or if it arrives in a burst.
+"""
 
 import asyncio
 import codecs
 import os
 import re
 import termios
+import tty
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-PASTE_START, PASTE_END = "\x1b[200~", "\x1b[201~"
-ENTER, INTERRUPT, END_OF_INPUT = "\r", "\x03", "\x04"
+PASTE_START = "\x1b[200~"
+PASTE_END = "\x1b[201~"
+ENTER = "\r"
+INTERRUPT = "\x03"
+END_OF_INPUT = "\x04"
 
 QUIET_S = 0.02
-# A tty hands over long input in pieces of 1,024 to 4,096 bytes, so after a full piece more is likely.
-FULL_PIECE_BYTES, QUIET_AFTER_FULL_PIECE_S = 1000, 0.25
-_NOT_TEXT = re.compile(r"\x1b\[[0-9;]*[~A-Za-z]|\x1bO[A-Z]|\x1b.?|[\x00-\x08\x0e-\x1f\x7f]", re.DOTALL)
+"""A burst of input is over when nothing more has arrived for this long."""
+# A tty delivers long input in pieces of 1,024 to 4,096 bytes, so after a full piece more is likely to come.
+FULL_PIECE_BYTES = 1000
+QUIET_AFTER_FULL_PIECE_S = 0.25
+_CONTROL_KEY = re.compile(r"\x1b\[[0-9;]*[~A-Za-z]|\x1bO[A-Z]|\x1b.?|[\x00-\x08\x0e-\x1f\x7f]", re.DOTALL)
 
 
 class Stroke(NamedTuple):
+    """One unit of input: a single key, or the whole text of a paste."""
+
     text: str
     pasted: bool = False
 
 
 @contextmanager
 def raw_terminal() -> Iterator[None]:
-    """Raw for the REPL's whole life: in canonical mode, a line sent while code runs is cut at 4,095 bytes."""
+    """Put the terminal in raw mode for the duration of a `with` block.
+
+    The REPL stays in raw mode even while code runs, because canonical mode would cut off a line that is sent
+    in the meantime at 4,095 bytes.
+    """
     if not os.isatty(0):
         yield
         return
-    saved, raw = termios.tcgetattr(0), termios.tcgetattr(0)
-    raw[0] &= ~(termios.ICRNL | termios.INLCR | termios.IGNCR | termios.IXON | termios.IXOFF)
-    raw[3] &= ~(termios.ICANON | termios.ECHO | termios.ISIG | termios.IEXTEN)
-    raw[6][termios.VMIN], raw[6][termios.VTIME] = 1, 0
+    saved = termios.tcgetattr(0)
+    raw = termios.tcgetattr(0)
+    raw[tty.IFLAG] &= ~(termios.ICRNL | termios.INLCR | termios.IGNCR | termios.IXON | termios.IXOFF)
+    raw[tty.LFLAG] &= ~(termios.ICANON | termios.ECHO | termios.ISIG | termios.IEXTEN)
+    raw[tty.CC][termios.VMIN] = 1
+    raw[tty.CC][termios.VTIME] = 0
     termios.tcsetattr(0, termios.TCSANOW, raw)
     try:
         yield
@@ -43,30 +60,35 @@ def raw_terminal() -> Iterator[None]:
 
 
 class Keyboard:
+    """Reads stdin in the event loop, queues what it reads in `strokes`, and then calls `on_strokes`."""
+
     def __init__(self) -> None:
         self.strokes: deque[Stroke] = deque()
         self.bytes_read = 0
         self.ended = False
         self.on_strokes: Callable[[], None] = lambda: None
         self.on_interrupt: Callable[[], None] | None = None
-        """While set, Ctrl-C calls it and drops what was typed ahead, as a terminal does."""
+        """If this is set, Ctrl-C calls it and discards any input that is queued, as a terminal does."""
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._unread = ""
+        self._unparsed = ""
         self._paste: list[str] | None = None
+        """The pieces of a bracketed paste that has not ended yet, or None outside one."""
         self._burst: list[str] = []
+        """The pieces of a burst of text that has not ended yet."""
         self._timer: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
         try:
             self._loop.add_reader(0, self._read)
         except OSError:
-            # A file cannot be waited for, and need not be. epoll and kqueue refuse it differently.
+            # Stdin is a regular file, which cannot be polled but can be read to its end at once. epoll and
+            # kqueue refuse it with different errors.
             while not self.ended:
                 self._read()
 
     @property
     def idle(self) -> bool:
-        """Whether all that has been read has also been taken."""
-        return not (self.strokes or self._unread or self._burst or self._paste is not None)
+        """True if the editor has consumed all the input that has been read."""
+        return not (self.strokes or self._unparsed or self._burst or self._paste is not None)
 
     def _read(self) -> None:
         try:
@@ -74,48 +96,54 @@ class Keyboard:
         except OSError:
             data = b""
         self.bytes_read += len(data)
-        self._unread += self._decoder.decode(data)
+        self._unparsed += self._decoder.decode(data)
         if self._timer:
             self._timer.cancel()
         if not data:
             self._loop.remove_reader(0)
             self.ended = True
-            self._settle()
+            self._flush()
             return
         self._parse()
-        if self._burst or self._unread:
+        if self._burst or self._unparsed:
             quiet = QUIET_AFTER_FULL_PIECE_S if len(data) >= FULL_PIECE_BYTES else QUIET_S
-            self._timer = self._loop.call_later(quiet, self._settle)
+            self._timer = self._loop.call_later(quiet, self._flush)
         self.on_strokes()
 
     def _parse(self) -> None:
-        while self._unread:
+        """Turn the input into strokes. An ending that may be half a paste marker stays in `_unparsed`."""
+        while self._unparsed:
             if self._paste is not None:
-                text, ended, rest = self._unread.partition(PASTE_END)
-                if not ended:  # The end mark may be split between two reads.
-                    text, rest = text[: -len(PASTE_END)], text[-len(PASTE_END) :]
-                self._paste.append(text)
-                self._unread = rest
-                if not ended:
+                text, end_marker, rest = self._unparsed.partition(PASTE_END)
+                if not end_marker:  # The marker may be split between two reads, so hold back its length.
+                    self._paste.append(text[: -len(PASTE_END)])
+                    self._unparsed = text[-len(PASTE_END) :]
                     return
-                self.strokes.append(Stroke(_plain_newlines("".join(self._paste)), pasted=True))
+                self.strokes.append(Stroke(_normalise_newlines("".join([*self._paste, text])), pasted=True))
                 self._paste = None
-            elif not (key := _NOT_TEXT.search(self._unread)):
-                self._take_text(self._unread)
-                self._unread = ""
-            elif len(rest := self._unread[key.start() :]) < len(PASTE_START) and PASTE_START.startswith(rest):
+                self._unparsed = rest
+                continue
+
+            key = _CONTROL_KEY.search(self._unparsed)
+            if not key:
+                self._take_text(self._unparsed)
+                self._unparsed = ""
                 return
+            from_key = self._unparsed[key.start() :]
+            if len(from_key) < len(PASTE_START) and PASTE_START.startswith(from_key):
+                return
+            self._take_text(self._unparsed[: key.start()])
+            self._end_burst()
+            self._unparsed = self._unparsed[key.end() :]
+            if key[0] == PASTE_START:
+                self._paste = []
             else:
-                self._take_text(self._unread[: key.start()])
-                self._end_burst()
-                self._unread = self._unread[key.end() :]
-                if key[0] == PASTE_START:
-                    self._paste = []
-                else:
-                    self.press(key[0])
+                self.press(key[0])
 
     def _take_text(self, text: str) -> None:
-        if self._burst or len(text) > 100 or (len(text) > 1 and ("\n" in text or "\r" in text)):
+        """Queue text as single keys, or add it to the burst if it arrived faster than a person types."""
+        has_line_break = len(text) > 1 and ("\n" in text or "\r" in text)
+        if self._burst or len(text) > 100 or has_line_break:
             self._burst.append(text)
         else:
             self.strokes.extend(Stroke(ENTER if key == "\n" else key) for key in text)
@@ -128,17 +156,19 @@ class Keyboard:
             self.strokes.append(Stroke(key))
 
     def _end_burst(self) -> None:
-        text = _plain_newlines("".join(self._burst))
+        """Queue the burst as one paste. A newline at its end counts as a press of Enter."""
+        text = _normalise_newlines("".join(self._burst))
         self._burst = []
         if body := text.removesuffix("\n"):
             self.strokes.append(Stroke(body, pasted=True))
         if text != body:
             self.strokes.append(Stroke(ENTER))
 
-    def _settle(self) -> None:
+    def _flush(self) -> None:
+        """Queue the input that was held back in case more followed, now that nothing has."""
         if self._paste is None:
-            text, escape, rest = self._unread.partition("\x1b")
-            self._unread = ""
+            text, escape, rest = self._unparsed.partition("\x1b")
+            self._unparsed = ""
             self._take_text(text)
             self._end_burst()
             if escape:
@@ -146,5 +176,5 @@ class Keyboard:
         self.on_strokes()
 
 
-def _plain_newlines(text: str) -> str:
+def _normalise_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")

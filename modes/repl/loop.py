@@ -1,4 +1,4 @@
-"""Read, run, and print, until the person or program leaves."""
+"""Run the REPL's main loop: read code, run it and print its output, until the user exits."""
 
 import asyncio
 import os
@@ -8,45 +8,48 @@ from typing import Protocol
 from bimode.runtime.home import Home
 
 from ..options import Options
+from .connection import ReplConnection
 from .keyboard import INTERRUPT, Keyboard, raw_terminal
-from .plain import PlainEditor
-from .screen import Screen
-from .session import Session
+from .plain_editor import PlainEditor
+from .screen import ReplScreen
 
 LEAVING = ("exit", "exit()", "quit", "quit()", ".exit")
 
 
 class LineEditor(Protocol):
     async def read(self) -> str:
-        """The next piece of code. Raises KeyboardInterrupt if it is dropped, and EOFError at the end."""
+        """Return the next piece of code. Raises KeyboardInterrupt on Ctrl-C, and EOFError when input ends."""
 
     def print_above(self, text: str) -> None:
-        """Show what background code prints while the prompt is up."""
+        """Print output from background code while the prompt is showing."""
 
 
 def run(language: str, options: Options) -> int:
-    screen = Screen()  # First, since it takes the driver's secret out of the environment that code gets.
-    session = Session(options.request("repl", language) | {"tty": os.isatty(0)})
+    # Create the screen first, because it removes the terminal tool's secret from the code's environment.
+    screen = ReplScreen()
+    connection = ReplConnection(options.request("repl", language) | {"tty": os.isatty(0)})
     with raw_terminal():
-        session.open()
+        connection.open()
         try:
-            return asyncio.run(_converse(screen, session))
+            return asyncio.run(_read_and_run(screen, connection))
         except asyncio.CancelledError:
             return 128 + signal.SIGTERM
 
 
-def _editor(keyboard: Keyboard, screen: Screen, session: Session) -> LineEditor:
-    if os.isatty(0) and os.isatty(1) and os.environ.get("TERM", "").lower() not in ("", "dumb", "unknown"):
+def _choose_editor(keyboard: Keyboard, screen: ReplScreen, connection: ReplConnection) -> LineEditor:
+    is_dumb_terminal = os.environ.get("TERM", "").lower() in ("", "dumb", "unknown")
+    if os.isatty(0) and os.isatty(1) and not is_dumb_terminal:
         from .editor import Editor
 
-        return Editor(keyboard, screen, session, Home().file(f"history.{session.language}"))
-    return PlainEditor(keyboard, screen, session)
+        return Editor(keyboard, screen, connection, Home().file(f"history.{connection.language}"))
+    return PlainEditor(keyboard, screen, connection)
 
 
-async def _converse(screen: Screen, session: Session) -> int:
+async def _read_and_run(screen: ReplScreen, connection: ReplConnection) -> int:
     keyboard = Keyboard()
-    editor = _editor(keyboard, screen, session)
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    editor = _choose_editor(keyboard, screen, connection)
+    loop = asyncio.get_running_loop()
+    task = asyncio.current_task()
     assert task
 
     def press_interrupt() -> None:
@@ -54,11 +57,12 @@ async def _converse(screen: Screen, session: Session) -> int:
         keyboard.on_strokes()
 
     loop.add_signal_handler(signal.SIGINT, press_interrupt)
-    loop.add_signal_handler(signal.SIGTERM, task.cancel)  # So that the terminal's settings are restored.
+    loop.add_signal_handler(signal.SIGTERM, task.cancel)  # Exit in an orderly way, to restore the terminal.
     if os.isatty(0):
         screen.output("bimode-browser REPL. help() lists what is in scope; exit() leaves.\n")
     while True:
-        session.on_output, keyboard.on_interrupt = editor.print_above, None
+        connection.on_output = editor.print_above
+        keyboard.on_interrupt = None
         try:
             code = await editor.read()
         except KeyboardInterrupt:
@@ -69,6 +73,7 @@ async def _converse(screen: Screen, session: Session) -> int:
         if code.strip() in LEAVING:
             return 0
         if code.strip():
-            session.on_output, keyboard.on_interrupt = screen.output, session.interrupt
-            await session.run(code)
+            connection.on_output = screen.output
+            keyboard.on_interrupt = connection.interrupt
+            await connection.run(code)
             screen.end_line()

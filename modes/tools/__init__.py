@@ -1,1 +1,1 @@
-"""The tools through which an agent reaches a front end."""
+"""This package holds the tools that an agent calls to reach a front end."""

@@ -1,4 +1,7 @@
-"""The code tool: run code and return its output. Variables persist, with no terminal and nothing to start."""
+"""Provide the code tool, which runs code and returns its output.
+
+Variables persist between calls as in a REPL, but there is no terminal and nothing to start.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -6,10 +9,10 @@ from typing import Any
 
 from pydantic import Field
 
-from bimode.runtime import wire
+from bimode.runtime import client, wire
 from bimode.runtime.home import Home, Unavailable
 
-from ..heredoc import TOO_LONG, Connection
+from ..heredoc import CODE_TOO_LONG, BlockingConnection
 from ..options import Options
 from .tool import LONGEST_WAIT_S, Arguments, Capture, Result
 
@@ -26,15 +29,17 @@ class CodeTool:
     has_timer = False
 
     def __init__(self, language: str, cwd: Path, env: Mapping[str, str]) -> None:
-        caller = {"cwd": str(cwd), "env": dict(env), "space": env.get("BIMODE_SPACE") or "default"}
-        self._request, self._cwd = Options([]).request("tool", language) | caller, cwd
-        self._connection = Connection(Home(env.get("BIMODE_HOME")), dict(env))
+        caller = {"cwd": str(cwd), "env": dict(env), "space": client.initial_space(dict(env))}
+        self._request = Options([]).request("tool", language) | caller
+        self._cwd = cwd
+        self._connection = BlockingConnection(Home(env.get("BIMODE_HOME")), dict(env))
 
     def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
-        given, capture = CodeArguments.model_validate(arguments), Capture()
+        given = CodeArguments.model_validate(arguments)
+        capture = Capture()
         if len(given.code.encode(errors="replace")) > wire.MAX_CODE_BYTES:
-            return Result(TOO_LONG)
-        self._cwd.mkdir(parents=True, exist_ok=True)  # Earlier code may have removed it.
+            return Result(CODE_TOO_LONG)
+        self._cwd.mkdir(parents=True, exist_ok=True)  # Earlier code may have removed the folder.
         request = self._request | {"code": given.code, "timeout": min(given.timeout, longest_s)}
         try:
             reason = self._connection.run(request, lambda stream, text: capture.write(text)).get("reason")
@@ -43,7 +48,10 @@ class CodeTool:
         return Result(capture.text(f"bimode-browser: {reason}" if reason else ""))
 
     def interrupt(self) -> None:
-        """From another thread. The call then returns, and the variables are kept."""
+        """Interrupt the running call from another thread.
+
+        The call then returns, and the variables are kept.
+        """
         self._connection.interrupt()
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""The tools of any MCP server on stdio. Importing this needs the mcp extra."""
+"""Start an MCP server on stdio, and wrap its tools as bimode tools. This module needs the mcp extra."""
 
 import base64
 import json
@@ -21,42 +21,43 @@ from bimode.runtime.mistake import Mistake
 
 from .tool import DEFAULT_WAIT_S, LONGEST_WAIT_S, Capture, Missing, Result, Tool, unchecked_arguments
 
-START_S = 60
+START_TIMEOUT_S = 60
 MAX_NAME_CHARS = 64
 
 
-class Offered(NamedTuple):
+class McpServerTools(NamedTuple):
     tools: list[Tool]
     instructions: str
-    """What the server wants a model to be told."""
+    """The instructions that the server asks to have shown to the model."""
 
 
-class _ServersTool:
+class _McpTool:
     has_timer = False
 
     def __init__(
-        self, name: str, listed: types.Tool, client: Client, portal: BlockingPortal, folder: Path
+        self, name: str, listed: types.Tool, client: Client, portal: BlockingPortal, image_folder: Path
     ) -> None:
-        self.name, self._servers_name, self.description = name, listed.name, listed.description or ""
+        self.name = name
+        self.description = listed.description or ""
         self.arguments = unchecked_arguments(listed.input_schema)
-        self._client, self._portal, self._folder = client, portal, folder
+        self._name_on_server = listed.name
+        self._client = client
+        self._portal = portal
+        self._image_folder = image_folder
         self._running: Future[types.CallToolResult] = Future()
 
     def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
-        capture, wait_s = Capture(), min(DEFAULT_WAIT_S, longest_s)
+        capture = Capture()
+        wait_s = min(DEFAULT_WAIT_S, longest_s)
         self._running = self._portal.start_task_soon(
-            self._client.call_tool, self._servers_name, dict(arguments), 2 * wait_s
+            self._client.call_tool, self._name_on_server, dict(arguments), 2 * wait_s
         )
         try:
             result = self._running.result(wait_s)
         except (TimeoutError, CancelledError):
             self.close()
             return Result(f"[the call was stopped after {wait_s:g} s]")
-        except (
-            MCPError,
-            RuntimeError,
-            ValueError,
-        ) as error:  # It has gone, or its reply breaks the protocol.
+        except (MCPError, RuntimeError, ValueError) as error:  # The server has gone or broken the protocol.
             return Result(f"[the server failed: {error}]")
         parts = list(map(self._as_text, result.content))
         has_text = any(isinstance(part, types.TextContent) for part in result.content)
@@ -66,11 +67,14 @@ class _ServersTool:
         return Result(capture.text(), is_error=result.is_error)
 
     def _as_text(self, part: types.ContentBlock) -> str:
-        inner = part.resource if isinstance(part, types.EmbeddedResource) else part
+        """Return one part of a tool's result as text. An image is stored, and the text gives its path."""
         if not isinstance(part, types.ImageContent):
-            return str(getattr(inner, "text", None) or f"[{part.type} {getattr(inner, 'uri', 'left out')}]")
+            content = part.resource if isinstance(part, types.EmbeddedResource) else part
+            if text := getattr(content, "text", None):
+                return str(text)
+            return f"[{part.type} {getattr(content, 'uri', 'left out')}]"
         try:
-            lines = images.keep(base64.b64decode(part.data), self._folder)
+            lines = images.keep(base64.b64decode(part.data), self._image_folder)
             return "\n".join(f"[bimode] {line}" for line in lines)
         except (Mistake, ValueError) as error:
             return f"[bimode] An image was left out. {error}"
@@ -80,12 +84,15 @@ class _ServersTool:
 
 
 @contextmanager
-def servers_tools(command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Iterator[Offered]:
-    """Start the server. Raises Missing, with its last words, if it does not list its tools."""
+def open_server_tools(command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Iterator[McpServerTools]:
+    """Run an MCP server for the duration of a `with` block, and yield its tools.
+
+    Raises Missing, with the end of the server's log, if the server does not start and list its tools.
+    """
     program = StdioServerParameters(command=command[0], args=list(command[1:]), env=dict(env), cwd=cwd)
     with tempfile.TemporaryFile("w+") as log, start_blocking_portal() as portal, ExitStack() as stack:
         try:
-            client = Client(stdio_client(program, log), read_timeout_seconds=START_S)
+            client = Client(stdio_client(program, log), read_timeout_seconds=START_TIMEOUT_S)
             stack.enter_context(portal.wrap_async_context_manager(client))
             page = portal.call(client.list_tools)
             listed = page.tools
@@ -94,22 +101,32 @@ def servers_tools(command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> 
                 listed += page.tools
         except Exception as error:
             log.seek(0)
-            said = log.read()[-1000:].strip() or repr(error)
-            raise Missing(f"The MCP server {command[0]} did not start: {said}") from error
-        folder = images.folder_of(Home(env.get("BIMODE_HOME")))
-        names = _providers_names([each.name for each in listed])
-        tools: list[Tool] = [_ServersTool(names[each.name], each, client, portal, folder) for each in listed]
-        yield Offered(tools, (client.instructions or "").strip())
+            reason = log.read()[-1000:].strip() or repr(error)
+            raise Missing(f"The MCP server {command[0]} did not start: {reason}") from error
+        image_folder = images.folder_of(Home(env.get("BIMODE_HOME")))
+        names = _provider_safe_names([each.name for each in listed])
+        tools: list[Tool] = [
+            _McpTool(names[each.name], each, client, portal, image_folder) for each in listed
+        ]
+        yield McpServerTools(tools, (client.instructions or "").strip())
 
 
-def _providers_names(names: Sequence[str]) -> dict[str, str]:
-    """MCP allows dots and 128 characters in a tool's name, and providers do not."""
-    given = {name: name for name in names if re.fullmatch(rf"[\w-]{{1,{MAX_NAME_CHARS}}}", name, re.A)}
+def _provider_safe_names(names: Sequence[str]) -> dict[str, str]:
+    """Map each MCP tool name to a unique name that model providers accept.
+
+    MCP allows dots and up to 128 characters in a name, and providers do not. A valid name is kept as it is.
+    """
+    valid_name = re.compile(rf"[\w-]{{1,{MAX_NAME_CHARS}}}", re.ASCII)
+    safe_names = {name: name for name in names if valid_name.fullmatch(name)}
     for name in names:
-        plain, number = re.sub(r"[^\w-]", "_", name, flags=re.A), 1
-        while name not in given:
-            suffix = f"_{number}" if number > 1 else ""
-            if (candidate := plain[: MAX_NAME_CHARS - len(suffix)] + suffix) not in given.values():
-                given[name] = candidate
+        if name in safe_names:
+            continue
+        base = re.sub(r"[^\w-]", "_", name, flags=re.ASCII)
+        candidate = base[:MAX_NAME_CHARS]
+        number = 1
+        while candidate in safe_names.values():
             number += 1
-    return given
+            suffix = f"_{number}"
+            candidate = base[: MAX_NAME_CHARS - len(suffix)] + suffix
+        safe_names[name] = candidate
+    return safe_names

@@ -1,4 +1,4 @@
-"""What a tool is, and what the tools share so that neither favours its mode."""
+"""Define the interface of a tool, and the limits that all tools share so that none favours its mode."""
 
 import copy
 import re
@@ -8,19 +8,19 @@ from typing import Any, NamedTuple, Protocol
 from pydantic import BaseModel, ConfigDict
 
 from bimode.runtime import wire
-from bimode.runtime.output import STDOUT, Cap
+from bimode.runtime.output import OutputCap
 
 from ..repl.screen import PROMPT
 
 DEFAULT_WAIT_S = wire.DEFAULT_TIMEOUT_S + 30
-"""Longer than the executor's timeout, so that the executor's message is what an agent sees."""
+"""A tool waits longer than the executor's timeout, so that the agent sees the executor's own message."""
 LONGEST_WAIT_S = 900
 MAX_OUTPUT = wire.DEFAULT_MAX_OUTPUT + 10_000
-"""Above the executor's cap, so that its output is not cut twice."""
+"""A tool's output limit is above the executor's, so that no output is cut twice."""
 NO_OUTPUT = "[no output]\n"
-"""Some providers refuse an empty result, and a model cannot tell one from a lost one."""
+"""Stands in for an empty result, which some providers refuse and a model could take for a lost one."""
 
-_OURS = ("[bimode] ", "[dialog] ", NO_OUTPUT.strip())
+_RUNTIME_PREFIXES = ("[bimode] ", "[dialog] ", NO_OUTPUT.strip())
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-Z\\-_])?")
 
 
@@ -28,12 +28,16 @@ class Missing(Exception):
     """A program that a mode needs is not installed, or does not start. The message says what to do."""
 
 
+# Pydantic copies a model's docstring into the schema that an agent sees, so these models have none.
 class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
 def unchecked_arguments(parameters: dict[str, Any]) -> type[Arguments]:
-    """For a tool that publishes this JSON Schema, and checks its arguments itself."""
+    """Return an arguments model that accepts anything, and publishes `parameters` as its JSON Schema.
+
+    This is for a tool that validates its arguments itself.
+    """
 
     class Unchecked(Arguments):
         model_config = ConfigDict(extra="allow")
@@ -48,33 +52,34 @@ def unchecked_arguments(parameters: dict[str, Any]) -> type[Arguments]:
 class Result(NamedTuple):
     text: str
     control: bool = False
-    """The call only started, polled, interrupted or ended a REPL."""
+    """True if the call ran no code: it only started, polled, interrupted or ended a REPL."""
     is_error: bool = False
-    """An MCP server has marked it so."""
+    """True if an MCP server marked the result as an error."""
 
 
 class Tool(Protocol):
     name: str
     description: str
     has_timer: bool
-    """A call lasts until a timer runs out, even if the code has finished."""
+    """True if a call lasts until a timer runs out, even when the code has finished sooner."""
 
     @property
     def arguments(self) -> type[Arguments]: ...
 
     def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
-        """Raises pydantic's ValidationError if the arguments are malformed."""
+        """Run the tool for at most `longest_s`. Raises pydantic's ValidationError for malformed arguments."""
 
     def close(self) -> None:
-        """End every process that the tool started. May be called from another thread during a call."""
+        """Kill every process that the tool started. Another thread may call this during a call."""
 
 
 def schema(tool: Tool) -> dict[str, Any]:
-    """The JSON Schema of a tool's arguments, without the titles that would only cost tokens."""
+    """Return the JSON Schema of a tool's arguments, without the titles, which would only cost tokens."""
     full = tool.arguments.model_json_schema()
     full.pop("title", None)
     for name, field in full.get("properties", {}).items():
-        if field is True:  # Any value will do, which providers take only as an empty schema.
+        # `true` allows any value, but providers accept that only when it is written as an empty schema.
+        if field is True:
             full["properties"][name] = {}
         elif field:
             field.pop("title", None)
@@ -82,24 +87,28 @@ def schema(tool: Tool) -> dict[str, Any]:
 
 
 def last_printed(output: str) -> str:
-    """The last line that the code itself printed, which is a scripted solution's answer."""
+    """Return the last line that the code itself printed. A scripted solution gives its answer that way."""
     lines = output.rstrip().removesuffix(PROMPT.rstrip()).splitlines()
-    return next(
-        (line for line in reversed(lines) if line.strip() and not line.startswith(_OURS)), ""
-    ).rstrip()
+    for line in reversed(lines):
+        if line.strip() and not line.startswith(_RUNTIME_PREFIXES):
+            return line.rstrip()
+    return ""
 
 
 class Capture:
-    """Output as an agent should read it: capped, and free of escape codes."""
+    """Collects a tool's output for an agent to read: limited in length, and with escape codes removed."""
 
     def __init__(self) -> None:
         self._pieces: list[str] = []
-        self._cap = Cap(MAX_OUTPUT, lambda stream, text: self._pieces.append(text))
+        self._cap = OutputCap(MAX_OUTPUT, lambda stream, text: self._pieces.append(text))
 
     def write(self, text: str) -> None:
-        self._cap.write(STDOUT, text)
+        self._cap.write(wire.STDOUT, text)
 
     def text(self, last_line: str = "") -> str:
+        """Return the collected output, followed by `last_line` on a line of its own."""
         self._cap.finish()
         text = ESCAPES.sub("", "".join(self._pieces))
-        return text + ("\n" if last_line and text and not text.endswith("\n") else "") + last_line
+        if last_line and text and not text.endswith("\n"):
+            text += "\n"
+        return text + last_line

@@ -1,32 +1,38 @@
-// Know whether a document is in the middle of something. This runs in the page's own world, before its scripts.
+// Track whether a document is busy, so that a snapshot can wait for it to settle (see runtime/settling.py). This is the
+// main part of the watcher, which runs in the page's own JavaScript world before the page's scripts.
 //
-// A debounce and a clock are both timers. What tells them apart is that a clock starts again with no input.
+// The hard part is timers. A debounce is worth waiting for and a ticking clock is not. The difference is that a clock's
+// timer starts again with no input.
 
 const QUIET_MS = 40;
-const LONGEST_TIMER_MS = 1000; // Later ones take away a message as often as they bring one.
-const LONGEST_DEBOUNCE_MS = 1500;
-const LONGEST_STEP_MS = 500;
+const MAX_TIMER_MS = 1000; // A longer timer is as likely to remove a message as to show one.
+// A timer that is set just after typing is waited for up to this long.
+const MAX_DEBOUNCE_MS = 1500;
+// A repeating timer that is slower than this is a clock, not a job in progress.
+const MAX_STEP_MS = 500;
 const REACTION_MS = 100;
-const LONGEST_MOTION_MS = 1000;
-const LONGEST_SERIES_MS = 3000;
-const MOST_RUNS = 1000;
-const MOST_BEATS = 20;
-const WIDEST_CURSOR = 3;
-const INPUTS = "pointerover pointerdown click keydown input change submit drop wheel".split(" ");
-const MOVING = /^(opacity|visibility|transform|translate|scale|clip|left|top|right|bottom|margin|grid)|height|width/i;
+const MAX_ANIMATION_MS = 1000;
+// Anything that keeps going for longer than this is taken to be endless.
+const MAX_SERIES_MS = 3000;
+const MAX_TRACKED_SERIES = 1000;
+const MAX_HEARTBEATS = 20;
+const MAX_CURSOR_WIDTH = 3;
+const INPUT_EVENTS = "pointerover pointerdown click keydown input change submit drop wheel".split(" ");
+const MOTION_PROPERTIES =
+  /^(opacity|visibility|transform|translate|scale|clip|left|top|right|bottom|margin|grid)|height|width/i;
 
-// A page may replace these later.
+// Keep the browser's own versions of these, because the page may replace them later.
 const { Map, MutationObserver, Proxy, Reflect, requestAnimationFrame, setTimeout } = window;
 const now = performance.now.bind(performance);
 const sourceOf = Function.prototype.toString;
-const born = now();
-const inputs = [];
+const documentStart = now();
+const inputs = []; // The times of the latest inputs.
 let lastTyping = -Infinity;
-let lastStir = -Infinity;
+let lastActivity = -Infinity;
 const lastInput = () => inputs.at(-1) ?? -Infinity;
-const reacting = () => now() - lastInput() < REACTION_MS;
+const isJustAfterInput = () => now() - lastInput() < REACTION_MS;
 
-/** A proxy, so that the function still reads as the browser's own. */
+/** Wrap the function `owner[name]` with `apply`. The wrapper is a proxy, so the function still looks native. */
 function intercept(owner, name, apply) {
   owner[name] = new Proxy(owner[name], { apply });
 }
@@ -34,38 +40,45 @@ function intercept(owner, name, apply) {
 // Input
 
 function noteInput({ type }) {
-  if (now() - lastInput() < 2) inputs.pop();
-  if (inputs.push((lastStir = now())) > 100) inputs.shift();
-  if (type === "input" || type === "keydown") lastTyping = lastStir;
+  if (now() - lastInput() < 2) inputs.pop(); // One action fires several events, which count as one input.
+  lastActivity = now();
+  inputs.push(lastActivity);
+  if (inputs.length > 100) inputs.shift();
+  if (type === "input" || type === "keydown") lastTyping = lastActivity;
 }
 
 let lastScroll = -Infinity;
 function noteScroll(event) {
-  if (now() - lastScroll > 2 * REACTION_MS) noteInput(event); // A ticker scrolls by itself, and never stops.
+  // Only the start of a scroll counts as an input, because a ticker scrolls by itself and never stops.
+  if (now() - lastScroll > 2 * REACTION_MS) noteInput(event);
   lastScroll = now();
 }
 
 // Changes to the DOM
 
 const changes = { first: -Infinity, last: -Infinity, lastGrowth: -Infinity };
-let lastRun; // Of the timer that fired last, to which a change just after is put down.
+// The series of the timer that fired last. A change to the DOM just afterwards is attributed to it.
+let lastFiredSeries;
 const observer = new MutationObserver(noteChanges);
 
 function noteChanges(records) {
-  if (records.every(isBlink)) return;
+  if (records.every(isCursorBlink)) return;
   if (now() - changes.last > 2 * REACTION_MS) changes.first = now();
   changes.last = now();
   const grew = records.some(addsElement);
   if (grew) changes.lastGrowth = changes.last;
-  if (now() - lastRun?.tickedAt < QUIET_MS) Object.assign(lastRun, { changed: true, grew: lastRun.grew || grew });
+  if (lastFiredSeries && now() - lastFiredSeries.firedAt < QUIET_MS) {
+    lastFiredSeries.changed = true;
+    lastFiredSeries.grew ||= grew;
+  }
 }
 
-/** An editor's cursor blinks for as long as it has the focus. */
-function isBlink({ attributeName, target }) {
+/** Return whether a mutation is only the blinking of an editor's cursor, which never stops while it has the focus. */
+function isCursorBlink({ attributeName, target }) {
   return (
     attributeName === "style" &&
     Boolean(target.style?.visibility || target.style?.opacity) &&
-    target.offsetWidth <= WIDEST_CURSOR
+    target.offsetWidth <= MAX_CURSOR_WIDTH
   );
 }
 
@@ -78,133 +91,164 @@ function observe(root) {
   observer.observe(root, { subtree: true, childList: true, characterData: true, attributes: true });
 }
 
-/** Content that keeps arriving is worth more patience than what changes in place. */
+/** Return whether the DOM is still changing. New content is waited for longer than content that changes in place. */
 function isChanging() {
-  const patience = now() - changes.lastGrowth < REACTION_MS ? LONGEST_SERIES_MS : LONGEST_STEP_MS;
-  return now() - changes.last < QUIET_MS && (now() - changes.first < patience || reacting());
+  const maxDuration = now() - changes.lastGrowth < REACTION_MS ? MAX_SERIES_MS : MAX_STEP_MS;
+  return now() - changes.last < QUIET_MS && (now() - changes.first < maxDuration || isJustAfterInput());
 }
 
 // Timers
 
-const pending = new Map(); // By a timer's id: its `run`, its `delay`, when it is `due`, and whether it `isFirst`.
-const runs = new Map(); // By what a timer calls: since when it has been called with no input, and to what effect.
-const beats = [];
-let inRepeat = false;
+// A series is a run of timers that call the same function with no input between them. It has these properties:
+//   since          when its first timer was set
+//   input          the time of the last input before that
+//   followsInput   whether that first timer was set in reaction to the input
+//   repeats        whether the timer has been set again since
+//   firedAt        when it last fired
+//   changed, grew  whether that firing changed the DOM, and whether it added an element
 
-/** A timer that repeats is worth waiting for while it looks like a job that will end, such as a progress bar. */
-function isAwaited({ run, delay, isFirst }) {
-  const isYoung = now() - run.since < LONGEST_SERIES_MS;
-  return isFirst || (isYoung && delay <= LONGEST_STEP_MS && (run.grew || (run.prompted && run.changed)));
+/** Maps each pending timer's id to its `series`, its `delay`, when it is `due`, and whether it `isFirst`. */
+const pending = new Map();
+const seriesByCallback = new Map();
+const heartbeats = []; // The times at which a slow interval timer fired.
+let isInRepeatingTimer = false;
+
+/**
+ * Return whether a pending timer is worth waiting for. The first of a series is. A repeat is only while the series
+ * looks like a job that will end, such as a progress bar.
+ */
+function isAwaited({ series, delay, isFirst }) {
+  if (isFirst) return true;
+  const isYoung = now() - series.since < MAX_SERIES_MS;
+  const makesProgress = series.grew || (series.followsInput && series.changed);
+  return isYoung && delay <= MAX_STEP_MS && makesProgress;
 }
 
+/** Call `start`, which is the real setTimeout or setInterval, and track the timer that it creates. */
 function startTimer(start, self, [callback, wait, ...rest], isInterval) {
-  const delay = typeof wait === "number" || typeof wait === "string" ? Number(wait) || 0 : 0;
+  const isNumberOrString = typeof wait === "number" || typeof wait === "string";
+  const delay = isNumberOrString ? Number(wait) || 0 : 0;
   if (typeof callback !== "function") return Reflect.apply(start, self, [callback, wait, ...rest]);
-  if (delay > LONGEST_DEBOUNCE_MS)
-    return Reflect.apply(start, self, [isInterval ? beating(callback) : callback, wait, ...rest]);
+  if (delay > MAX_DEBOUNCE_MS) {
+    return Reflect.apply(start, self, [isInterval ? recordingHeartbeats(callback) : callback, wait, ...rest]);
+  }
+  // A callback is identified by its source. A bound function has none, so its delay has to do.
   const source = sourceOf.call(callback).slice(0, 200);
   const key = source.includes("[native code]") ? delay : source;
-  const [input, prompted] = [lastInput(), reacting() && !inRepeat];
-  let run = isInterval || prompted ? undefined : runs.get(key);
-  if (run?.input === input) run.repeats = true;
-  if (!run?.repeats) run = { since: now(), prompted, input };
+  const input = lastInput();
+  const followsInput = isJustAfterInput() && !isInRepeatingTimer;
+  let series = isInterval || followsInput ? undefined : seriesByCallback.get(key);
+  if (series?.input === input) series.repeats = true;
+  if (!series?.repeats) series = { since: now(), followsInput, input };
 
   const id = Reflect.apply(start, self, [tick, wait, ...rest]);
-  const longest = now() - lastTyping < REACTION_MS ? LONGEST_DEBOUNCE_MS : LONGEST_TIMER_MS;
-  const isFirst = !run.repeats && delay <= (isInterval ? LONGEST_STEP_MS : longest);
-  pending.set(id, { run, delay, due: now() + delay, isFirst });
+  const maxDelay = now() - lastTyping < REACTION_MS ? MAX_DEBOUNCE_MS : MAX_TIMER_MS;
+  const isFirst = !series.repeats && delay <= (isInterval ? MAX_STEP_MS : maxDelay);
+  pending.set(id, { series, delay, due: now() + delay, isFirst });
   return id;
 
   function tick(...values) {
     const wasAwaited = pending.has(id) && isAwaited(pending.get(id));
-    if (isInterval) pending.set(id, { run, delay, due: now() + delay, isFirst: false });
+    if (isInterval) pending.set(id, { series, delay, due: now() + delay, isFirst: false });
     else pending.delete(id);
-    const earlier = runs.get(key);
-    if (runs.size > MOST_RUNS) runs.clear();
+    const earlier = seriesByCallback.get(key);
+    if (seriesByCallback.size > MAX_TRACKED_SERIES) seriesByCallback.clear();
     // An endless loop that happens to sleep just after an input is still the same loop.
-    const isAlive = earlier?.repeats && now() - earlier.tickedAt < delay + 2 * REACTION_MS;
-    if (isAlive) earlier.tickedAt = now();
-    else if (!isInterval) runs.set(key, run);
-    lastRun = Object.assign(run, { tickedAt: now(), changed: false, grew: false });
-    inRepeat = Boolean(isInterval || run.repeats);
+    const isAlive = earlier?.repeats && now() - earlier.firedAt < delay + 2 * REACTION_MS;
+    if (isAlive) earlier.firedAt = now();
+    else if (!isInterval) seriesByCallback.set(key, series);
+    series.firedAt = now();
+    series.changed = false;
+    series.grew = false;
+    lastFiredSeries = series;
+    isInRepeatingTimer = Boolean(isInterval || series.repeats);
     try {
       return Reflect.apply(callback, this, values);
     } finally {
-      inRepeat = false;
-      if (wasAwaited) lastStir = now();
+      isInRepeatingTimer = false;
+      if (wasAwaited) lastActivity = now();
     }
   }
 }
 
-/** A slow interval is a page's heartbeat, and the daemon does not wait for the requests that it repeats. */
-function beating(callback) {
+/**
+ * Wrap the callback of a slow interval timer so that each firing is recorded as a heartbeat. The daemon does not wait
+ * for the requests that a heartbeat repeats.
+ */
+function recordingHeartbeats(callback) {
   return function (...values) {
-    if (beats.push(now()) > MOST_BEATS) beats.shift();
+    heartbeats.push(now());
+    if (heartbeats.length > MAX_HEARTBEATS) heartbeats.shift();
     return Reflect.apply(callback, this, values);
   };
 }
 
-/** A timer that is long overdue was cleared in a way that we did not see. */
+/**
+ * Return whether any pending timer is worth waiting for. One that is long overdue was cleared unseen, and is dropped.
+ */
 function awaitsTimer() {
   for (const [id, timer] of pending) {
-    if (now() - timer.due > LONGEST_SERIES_MS) pending.delete(id);
+    if (now() - timer.due > MAX_SERIES_MS) pending.delete(id);
     else if (isAwaited(timer)) return true;
   }
   return false;
 }
 
-// What else an input starts
+// Other effects of an input
 
 let replyDue = -Infinity;
-function noteSent(socket) {
-  if (!reacting()) return;
-  replyDue = now() + LONGEST_TIMER_MS;
+/** Expect a reply to a WebSocket message that was sent in reaction to an input. */
+function noteSocketSend(socket) {
+  if (!isJustAfterInput()) return;
+  replyDue = now() + MAX_TIMER_MS;
   socket.addEventListener("message", () => (replyDue = now() + QUIET_MS), { once: true });
 }
 
-/** A menu that slides or fades in. What has been moving since before the input is decoration. */
-function isMoving() {
-  if (now() - lastInput() > LONGEST_MOTION_MS) return false;
-  return document
-    .getAnimations()
-    .some(
-      ({ playState, startTime, effect }) =>
-        playState === "running" &&
-        (startTime ?? now()) > lastInput() - REACTION_MS &&
-        effect.getComputedTiming().endTime <= LONGEST_MOTION_MS &&
-        effect.getKeyframes().some((frame) => Object.keys(frame).some((name) => MOVING.test(name))),
-    );
+/**
+ * Return whether a short animation that the last input started is still running, as when a menu slides or fades in.
+ * An animation that began before the input is only decoration.
+ */
+function isAnimating() {
+  if (now() - lastInput() > MAX_ANIMATION_MS) return false;
+  const movesSomething = (keyframe) => Object.keys(keyframe).some((property) => MOTION_PROPERTIES.test(property));
+  return document.getAnimations().some(({ playState, startTime, effect }) => {
+    const isNew = (startTime ?? now()) > lastInput() - REACTION_MS;
+    if (playState !== "running" || !isNew) return false;
+    return effect.getComputedTiming().endTime <= MAX_ANIMATION_MS && effect.getKeyframes().some(movesSomething);
+  });
 }
 
-let departure = null;
-function noteDeparture(kind) {
-  departure = { kind, at: now() };
+/** The last effect that the daemon should wait for or report: a new "tab", a "navigation" or an "idle wheel". */
+let lastEffect = null;
+
+/** Record an effect. If it comes with an `event`, it counts only if the page does not prevent that event's default. */
+function noteEffect(kind, event) {
+  lastEffect = { kind, at: now(), event };
 }
 
 function noteNewTab(event) {
-  const source = event.composedPath().find((node) => node.matches?.(event.type === "click" ? "a[href]" : "form"));
-  const modified = event.ctrlKey || event.metaKey || event.shiftKey;
-  if (!source || !(modified || source.getAttribute("target") === "_blank")) return;
-  noteDeparture("tab");
-  departure.event = event;
+  const selector = event.type === "click" ? "a[href]" : "form";
+  const source = event.composedPath().find((node) => node.matches?.(selector));
+  const hasModifier = event.ctrlKey || event.metaKey || event.shiftKey;
+  if (source && (hasModifier || source.getAttribute("target") === "_blank")) noteEffect("tab", event);
 }
 
-/** The wheel turns over whatever the pointer was left on, which is often something that does not scroll. */
+/** Record a turn of the mouse wheel over something that cannot scroll, which is often where the pointer was left. */
 function noteWheel(event) {
   const overflows = (box) => box.scrollHeight > box.clientHeight + 1 || box.scrollWidth > box.clientWidth + 1;
   const mayScroll = (box) => box === document.scrollingElement || /auto|scroll/.test(getComputedStyle(box).overflow);
   if (event.composedPath().some((node) => node instanceof Element && overflows(node) && mayScroll(node))) return;
-  noteDeparture("idle wheel");
-  departure.event = event; // A page that works the wheel itself prevents its default.
+  noteEffect("idle wheel", event); // A page that handles the wheel itself prevents the event's default.
 }
 
-// Setting it all up
+// Installing the watcher
 
 function listen() {
-  for (const type of INPUTS) addEventListener(type, noteInput, { capture: true, passive: true });
+  for (const type of INPUT_EVENTS) addEventListener(type, noteInput, { capture: true, passive: true });
   addEventListener("scroll", noteScroll, { capture: true, passive: true });
   for (const type of ["click", "submit"]) addEventListener(type, noteNewTab, true);
-  addEventListener("wheel", noteWheel, { capture: true, passive: false }); // A passive one would hear of it too late.
+  // A passive wheel listener would be called too late.
+  addEventListener("wheel", noteWheel, { capture: true, passive: false });
   // Observing the parser would slow a long page's load, which counts as busy anyway.
   if (document.readyState === "loading") addEventListener("DOMContentLoaded", () => observe(document), true);
   else observe(document);
@@ -226,40 +270,42 @@ for (const name of ["clearTimeout", "clearInterval"]) {
   });
 }
 intercept(WebSocket.prototype, "send", (send, self, values) => {
-  noteSent(self);
+  noteSocketSend(self);
   return Reflect.apply(send, self, values);
 });
 intercept(window, "open", (open, self, values) => {
-  noteDeparture("tab");
+  noteEffect("tab");
   return Reflect.apply(open, self, values);
 });
 window.navigation?.addEventListener("navigate", (event) => {
-  if (!event.destination.sameDocument || event.downloadRequest !== null) noteDeparture("navigation");
+  if (!event.destination.sameDocument || event.downloadRequest !== null) noteEffect("navigation");
 });
 
 const ago = (times) => times.map((at) => now() - at);
 
+/** Return the reason why the document is busy, or null if it has settled. */
 function whyBusy() {
-  // A frame that a script writes is often never closed.
+  // A frame that a script writes into often stays "loading" for good, so a frame is waited for only while it is new.
   if (document.readyState === "loading" && window === top) return "it is loading";
-  if (document.readyState !== "complete" && now() - born < LONGEST_SERIES_MS) return "it is loading";
-  if (isChanging() || isMoving()) return "it is changing";
-  if (awaitsTimer() || now() < replyDue || now() - lastStir < QUIET_MS) return "its scripts are at work";
+  if (document.readyState !== "complete" && now() - documentStart < MAX_SERIES_MS) return "it is loading";
+  if (isChanging() || isAnimating()) return "it is changing";
+  if (awaitsTimer() || now() < replyDue || now() - lastActivity < QUIET_MS) return "its scripts are at work";
   return null;
 }
 
 Object.defineProperty(window, Symbol.for("bimode"), {
   value: Object.freeze({
-    /** Scroll events and observers are served only when a frame is drawn. */
+    /** Wait for an animation frame, because the browser delivers scroll events and observers only when it draws. */
     nextFrame: () => new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn))),
-    /** Times are in milliseconds ago, since the browser's clock may not be the daemon's. */
-    report: () => ({ busy: whyBusy(), born: now() - born, inputs: ago(inputs), beats: ago(beats) }),
-    /** What the page has just set off that the daemon may not have heard of yet. */
+    /** Report the document's state. Times are in milliseconds ago, since the daemon may have another clock. */
+    report: () => ({ busy: whyBusy(), born: now() - documentStart, inputs: ago(inputs), beats: ago(heartbeats) }),
+    /** Return and forget the last effect, such as a new tab, which the daemon may not have heard of yet. */
     departure() {
-      const last = departure;
-      departure = null;
+      const effect = lastEffect;
+      lastEffect = null;
       if (window.closed) return { kind: "closing", ago: 0 };
-      return last && !last.event?.defaultPrevented ? { kind: last.kind, ago: now() - last.at } : null;
+      if (!effect || effect.event?.defaultPrevented) return null;
+      return { kind: effect.kind, ago: now() - effect.at };
     },
   }),
 });

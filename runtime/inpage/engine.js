@@ -1,61 +1,86 @@
-// The selector engine `bimode`, through which the daemon calls into Playwright's isolated world.
+// Define the selector engine `bimode`, through which the daemon calls into Playwright's isolated world.
 //
-// A selector is the only public way in. Its body is the request, and the element that it "finds" holds the reply.
+// A selector is the only public way into that world. The body of the selector is the request, and the element that it
+// "finds" holds the reply as its text.
 
 const NAVIGATED = "The page navigated during the snapshot.";
-const MOST_HELD = 16;
-const WALKING_SHARE = 0.4; // The rest of the time is for sending the tree and writing it out.
+const MAX_HELD = 16;
+const WALK_SHARE_OF_TIME = 0.4; // The rest of the time is for sending the tree and writing it out.
 
-const held = new Map(); // By a snapshot's token: its scopes, and then what it gathered.
-let acting = null;
-let carrier;
+/** Maps a snapshot's token to the elements in its scope, and later to what was gathered from them. */
+const held = new Map();
+/** The `ref` and the `element` of the action in progress, if it was given a ref. */
+let currentAction = null;
+let eventBus;
 
 const requests = {
-  /** Called for each element that a snapshot's scope matches. */
+  /** Add an element to a snapshot's scope. Playwright calls this for each element that the scope's selector matches. */
   hold({ token }, root) {
-    keep(token, (held.get(token) ?? new Set()).add(root));
+    holdUnder(token, (held.get(token) ?? new Set()).add(root));
   },
 
-  gather({ token, isScoped, milliseconds, mostElements, unfolds, onScreen, bounds, skipped }) {
+  /** Walk the scope and return its tree. `GatherOptions` in runtime/snapshot/gather.py explains the options. */
+  gather({ token, isScoped, milliseconds, mostElements: maxElements, unfolds, onScreen, bounds, skipped }) {
     const scopes = scopesOf(token, isScoped);
     const deadline = performance.now() + milliseconds;
     survey(scopes);
-    scopes[0].getBoundingClientRect(); // Laying out a long page that has just loaded can take most of the time.
+    // Force a layout before budgeting the walk's time. On a long new page, layout can take most of the time.
+    scopes[0].getBoundingClientRect();
     const gather = () => {
-      const until = performance.now() + WALKING_SHARE * (deadline - performance.now());
-      const screen = onScreen ? new Screen(bounds) : null;
-      const limits = { mostElements: mostElements ?? Infinity, deadline: until };
-      const walk = new Walk(scopes, { ...limits, unfolds, screen, skipped: skipped.map(resolve) });
+      const walkDeadline = performance.now() + WALK_SHARE_OF_TIME * (deadline - performance.now());
+      const screen = onScreen ? new ViewportFilter(bounds) : null;
+      const walk = new TreeWalk(scopes, {
+        maxElements: maxElements ?? Infinity,
+        deadline: walkDeadline,
+        listsAllOptions: unfolds,
+        screen,
+        skipped: skipped.map(resolveRef),
+      });
       const nodes = walk.run();
       const reachable = walk.controls.filter(({ node }) => node.mark !== "offscreen");
       for (const { node } of coveredAmong(reachable)) node.mark = "covered";
       const elements = [];
       pack(nodes, elements);
       const shown = describeShown(walk.controls.filter(({ role }) => role !== "iframe"));
-      keep(token, { elements, shown });
-      const unnamed = elements.filter((element) => !refOf.has(element)).length;
-      const outside = isScoped ? size(document) - scopes.reduce((sum, scope) => sum + size(scope), 0) : 0;
-      return { nodes, unnamed, outside, cut: walk.isCut, beyond: screen?.beyond ?? {}, ...about() };
+      holdUnder(token, { elements, shown });
+      return {
+        nodes,
+        unnamed: elements.filter((element) => !refOf.has(element)).length, // This many new refs are needed.
+        outside: isScoped ? countElements(document) - scopes.reduce((sum, scope) => sum + countElements(scope), 0) : 0,
+        cut: walk.isCut,
+        beyond: screen?.beyond ?? {},
+        title: document.title,
+        type: document.contentType,
+        document: performance.timeOrigin,
+      };
     };
-    return withIndexedLabels(() => measuringOnce(gather));
+    return withIndexedLabels(() => withBoxCache(gather));
   },
 
-  /** Give refs to a gathered tree, whose new elements are numbered from `first`. With `isShown`, all of it is. */
+  /**
+   * Return the refs of a gathered tree's elements, numbering the new ones from `first`. `isShown` says that the agent
+   * will see the whole tree. Otherwise a `show` request follows.
+   */
   number({ token, first, isShown }) {
-    const { elements, shown } = held.get(token) ?? refuse(NAVIGATED);
+    const { elements, shown } = held.get(token) ?? fail(NAVIGATED);
     if (isShown) held.delete(token);
-    remember([...shown].filter(([element]) => isShown || !lastShown.has(element)));
+    rememberShown([...shown].filter(([element]) => isShown || !lastShown.has(element)));
     return elements.map((element) => refFor(element, () => first++));
   },
 
-  /** Only these refs of a numbered tree were shown. The others still stand for what they were when last shown. */
+  /**
+   * Record that the agent saw only these refs of a tree. The others keep the description from when they were last
+   * shown.
+   */
   show({ token, refs }) {
-    const [shown, wanted] = [held.get(token)?.shown ?? [], new Set(refs)];
+    const shown = held.get(token)?.shown ?? [];
+    const wanted = new Set(refs);
     held.delete(token);
-    remember([...shown].filter(([element]) => wanted.has(refOf.get(element))));
+    rememberShown([...shown].filter(([element]) => wanted.has(refOf.get(element))));
     return null;
   },
 
+  /** Scroll the scope. Return whether anything moved, or null if nothing in the scope can scroll. */
   scroll({ token, isScoped, pixels }) {
     const [scope] = scopesOf(token, isScoped);
     held.delete(token);
@@ -65,85 +90,100 @@ const requests = {
   },
 };
 
+/** Return the elements to walk for a token: those that its selector matched, except any that is inside another. */
 function scopesOf(token, isScoped) {
   const matches = isScoped ? held.get(token) : new Set([document.body ?? document.documentElement]);
-  if (!matches || matches.has(null)) refuse(NAVIGATED);
-  return [...matches].filter((each) => !lineage(parentOf(each)).some((outer) => matches.has(outer)));
+  if (!matches || matches.has(null)) fail(NAVIGATED);
+  return [...matches].filter((each) => !selfAndAncestors(parentOf(each)).some((outer) => matches.has(outer)));
 }
 
-const size = (root) => root.getElementsByTagName("*").length;
+const countElements = (root) => root.getElementsByTagName("*").length;
 
-function keep(token, value) {
+function holdUnder(token, value) {
   held.set(token, value);
-  if (held.size > MOST_HELD) held.delete(held.keys().next().value); // Its caller gave up.
+  if (held.size > MAX_HELD) {
+    const [oldestToken] = held.keys(); // Its caller must have given up.
+    held.delete(oldestToken);
+  }
 }
 
-const about = () => ({ title: document.title, type: document.contentType, document: performance.timeOrigin });
-
-/** Replace each node's element with its index in `elements`, and drop what is empty. */
+/** Prepare a tree for JSON: replace each node's DOM element with its index in `elements`, and drop empty fields. */
 function pack(nodes, elements) {
   for (const node of nodes.filter((each) => typeof each !== "string")) {
     const { element } = node;
     delete node.element;
-    node.cell &&= true;
-    for (const [key, value] of Object.entries(node)) if (!value || value.length === 0) delete node[key];
-    if (element) node.ref = elements.push(element) - 1;
+    if (node.cell) node.cell = true;
+    for (const [key, value] of Object.entries(node)) {
+      if (!value || value.length === 0) delete node[key];
+    }
+    if (element) {
+      node.ref = elements.length;
+      elements.push(element);
+    }
     pack(node.children ?? [], elements);
   }
 }
 
-function vet(ref) {
-  const reason = objection(ref);
-  if (reason) refuse(reason);
+/** Throw if the element of a ref has changed since a snapshot last showed it. */
+function checkRef(ref) {
+  const reason = whyRefChanged(ref);
+  if (reason) fail(reason);
 }
 
 function serveIsolatedWorld() {
-  hearSurveys();
-  resolveRefsWith(resolve);
-  // The page can change while an action waits for its element, so each try is vetted again.
-  watchActions(
-    (isByRef) => isByRef || (acting = null),
-    (element) => element === acting?.element && vet(acting.ref),
-  );
-  explainMisses((element) => !isWiderThan(overlap(targetBox(element), placeOf(element).own.reach), 1));
-  const isSeen = (element) => isStroke(element) || isUnseenField(element);
-  teachWidgets({ field: fieldOf, isSeen, isEditor, actions: widgetActions });
-  // A leading zero keeps these apart from the daemon's numbers.
-  let borrowed = 0;
+  receiveSurveyResults();
+  resolveRefsWith(resolveRef);
+  // The page can change while an action waits for its element, so the ref is checked again at each attempt.
+  watchActions({
+    onQuery(isByRef) {
+      if (!isByRef) currentAction = null;
+    },
+    onAttempt(element) {
+      if (element === currentAction?.element) checkRef(currentAction.ref);
+    },
+  });
+  reportClipping((element) => !isLargerThan(overlap(targetBox(element), layoutOf(element).own.reach), 1));
+  const isSeen = (element) => isStroke(element) || isHiddenField(element);
+  supportWidgets({ field: fieldOf, isSeen, isEditor, actions: widgetActions });
+  // Refs for Playwright's own snapshots have a leading zero, so that they cannot clash with the daemon's numbers.
+  let playwrightRefCount = 0;
   shareRefs((elements) => {
     const described = elements.map((element) => ({ element, handle: element, role: roleOf(element) }));
-    remember(withIndexedLabels(() => describeShown(described.filter(({ role }) => CONTROLS.has(role)))));
-    return elements.map((element) => refFor(element, () => `0${++borrowed}`));
+    rememberShown(withIndexedLabels(() => describeShown(described.filter(({ role }) => CONTROL_ROLES.has(role)))));
+    return elements.map((element) => refFor(element, () => `0${++playwrightRefCount}`));
   });
-  carrier.addEventListener("bimode:resolve", ({ detail }) => {
-    carrier.dispatchEvent(new FocusEvent("bimode:resolved", { relatedTarget: resolve(detail) }));
+  eventBus.addEventListener("bimode:resolve", ({ detail }) => {
+    eventBus.dispatchEvent(new FocusEvent("bimode:resolved", { relatedTarget: resolveRef(detail) }));
   });
 }
 
-/** Playwright runs `evaluate_all` and its kin in the page's own world, which has to ask ours. */
-function servePagesWorld() {
+/**
+ * Resolve refs in the page's own world by asking the isolated world, which stores them. Playwright runs `evaluate_all`
+ * and similar calls in the page's world.
+ */
+function servePageWorld() {
   let found = null;
-  carrier.addEventListener("bimode:resolved", (event) => (found = event.relatedTarget));
+  eventBus.addEventListener("bimode:resolved", (event) => (found = event.relatedTarget));
   resolveRefsWith((ref) => {
     found = null;
-    carrier.dispatchEvent(new CustomEvent("bimode:resolve", { detail: ref }));
+    eventBus.dispatchEvent(new CustomEvent("bimode:resolve", { detail: ref }));
     return found;
   });
 }
 
 whenConstructed((isIsolated, performance) => {
-  carrier = performance;
+  eventBus = performance;
   maskPreviews();
   if (isIsolated) serveIsolatedWorld();
-  else servePagesWorld();
+  else servePageWorld();
 });
 
 return {
   queryAll(root, body) {
     if (body.startsWith("vet-")) {
-      // A worker asks this of a ref's element before it acts.
-      acting = { ref: body.slice("vet-".length), element: root };
-      vet(acting.ref);
+      // A worker sends this query for a ref's element just before it acts on the element.
+      currentAction = { ref: body.slice("vet-".length), element: root };
+      checkRef(currentAction.ref);
       return [root];
     }
     const request = JSON.parse(decodeURIComponent(body));

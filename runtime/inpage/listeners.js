@@ -1,47 +1,57 @@
-// Tell a snapshot what only the page's own world knows: which elements listen, and the closed shadow roots.
+// Tell the engine two things that only the page's own JavaScript world knows: which elements have pointer listeners,
+// and which have closed shadow roots. This is part of the watcher.
 //
-// Worlds share the DOM but no variables, so they talk in events. `performance` carries them because
-// `document.open()` leaves its listeners alone.
+// The two worlds share the DOM but no variables, so they communicate through events. The events are dispatched on
+// `performance`, because `document.open()` does not remove its listeners.
 
-const POINTING = new Set(
+const POINTER_EVENTS = new Set(
   "click dblclick contextmenu mousedown mouseup mouseenter mouseover pointerdown pointerup pointerenter".split(" "),
 );
-const HANDLERS = [...POINTING].map((type) => `on${type}`);
-const LEAST_AT_A_ROOT = 8;
+const POINTER_HANDLERS = [...POINTER_EVENTS].map((type) => `on${type}`);
+const MIN_EVENT_TYPES_AT_FRAMEWORK_ROOT = 8;
 
 const { FocusEvent, WeakMap } = window;
-const carrier = performance;
+const eventBus = performance;
 const listeners = new WeakMap();
 const closedRoots = new WeakMap();
 
-function tell(what, node) {
-  carrier.dispatchEvent(new FocusEvent(`bimode:${what}`, { relatedTarget: node }));
+function tellEngine(what, node) {
+  eventBus.dispatchEvent(new FocusEvent(`bimode:${what}`, { relatedTarget: node }));
 }
 
-/** A framework listens at its root for every kind of event, on behalf of what is inside. */
-function takesPointer(element) {
+/**
+ * Return whether an element listens for the pointer. The root element of a framework such as React does not count: it
+ * listens for every type of event on behalf of its descendants.
+ */
+function hasPointerListener(element) {
   const own = listeners.get(element) ?? [];
-  if (own.length >= LEAST_AT_A_ROOT && new Set(own.map(({ type }) => type)).size >= LEAST_AT_A_ROOT) return false;
-  return own.length > 0 || HANDLERS.some((name) => element[name]);
+  if (
+    own.length >= MIN_EVENT_TYPES_AT_FRAMEWORK_ROOT &&
+    new Set(own.map(({ type }) => type)).size >= MIN_EVENT_TYPES_AT_FRAMEWORK_ROOT
+  )
+    return false;
+  return own.length > 0 || POINTER_HANDLERS.some((name) => element[name]);
 }
 
+/** Report to the engine each element under `root` that has a pointer listener or a closed shadow root. */
 function survey(root) {
   const visit = (element) => {
-    if (takesPointer(element)) tell("listens", element);
+    if (hasPointerListener(element)) tellEngine("listens", element);
     const closed = closedRoots.get(element);
-    if (closed) tell("closed", closed);
-    if (closed ?? element.shadowRoot) survey(closed ?? element.shadowRoot);
+    if (closed) tellEngine("closed", closed);
+    const shadowRoot = closed ?? element.shadowRoot;
+    if (shadowRoot) survey(shadowRoot);
   };
   if (root.nodeType === Node.ELEMENT_NODE) visit(root);
   root.querySelectorAll("*").forEach(visit);
 }
 
-carrier.addEventListener("bimode:survey", (event) => survey(event.relatedTarget));
+eventBus.addEventListener("bimode:survey", (event) => survey(event.relatedTarget));
 
 for (const name of ["addEventListener", "removeEventListener"]) {
   intercept(EventTarget.prototype, name, (change, self, values) => {
     const [type, listener] = values;
-    if (POINTING.has(type) && self instanceof Element) {
+    if (POINTER_EVENTS.has(type) && self instanceof Element) {
       const others = (listeners.get(self) ?? []).filter((each) => each.type !== type || each.listener !== listener);
       listeners.set(self, name === "addEventListener" ? [...others, { type, listener }] : others);
     }

@@ -1,26 +1,28 @@
-// Keep each cell of a table under its own heading, and say how much of a long one is drawn.
+// Line each cell of a table up under its column heading, and say how much of a virtualised table is drawn.
 
 const TABLE = "table, [role=table], [role=grid], [role=treegrid]";
 const ROW = "tr, [role=row]";
 const HEADING_CELL = "th, [role=columnheader]";
 const CELL = `td, [role=cell], [role=gridcell], [role=rowheader], ${HEADING_CELL}`;
-const PLACED = "[rowspan], [colspan], [aria-rowspan], [aria-colspan], [aria-colindex], [aria-rowindex]";
-const CELL_ROLES = words("cell gridcell columnheader rowheader");
-const LONGEST_MERGED_TEXT = 40;
+const EXPLICITLY_PLACED = "[rowspan], [colspan], [aria-rowspan], [aria-colspan], [aria-colindex], [aria-rowindex]";
+const CELL_ROLES = wordSet("cell gridcell columnheader rowheader");
+const MAX_MERGED_TEXT_CHARS = 40;
 
-/** What `selector` matches in a table or a row, and not in another one inside it. */
+/** Return the drawn elements that match `selector` in a table or a row, leaving out those of a nested one. */
 function drawnIn(owner, ownerSelector, selector) {
   const isDrawn = (each) => each.checkVisibility() || getComputedStyle(each).display === "contents";
   const isOwn = (each) => each.parentElement.closest(ownerSelector) === owner;
   return [...owner.querySelectorAll(selector)].filter((each) => isOwn(each) && isDrawn(each));
 }
 
-/** A grid with pinned columns may draw one row as several elements, which have one index. */
+/** Return what identifies a row. A grid with pinned columns may draw one row as several elements with one index. */
 const rowKey = (row) => Number(row.ariaRowIndex) || row;
 
-/** Where the cells of one table lie, for a table whose markup does not simply list them. */
+const columnSpanOf = (cell) => Number(cell.ariaColSpan) || cell.colSpan || 1;
+
+/** Works out which columns each cell covers, in a table that has merged cells or ARIA row and column indexes. */
 class TableLayout {
-  /** By a row's key, each `{ cell, start, end, isFromAbove }` that takes up columns in it. */
+  /** Maps a row's key to the cells that cover its columns, each as `{ cell, start, end, isFromAbove }`. */
   #spans = new Map();
   #columns;
   #nodes = new Map();
@@ -32,28 +34,37 @@ class TableLayout {
     let above = [];
     for (const [key, parts] of rows) {
       // In HTML, a cell cannot reach past its `<tbody>`.
-      const reaches = ({ left, group }) => left > 0 && (!group || group === parts[0].parentElement);
+      const reaches = ({ rowsLeft, group }) => rowsLeft > 0 && (!group || group === parts[0].parentElement);
       const spans = above.filter(reaches).map((span) => ({ ...span, isFromAbove: true }));
       const taken = spans.toSorted((a, b) => a.start - b.start);
       let next = 1;
       for (const cell of parts.flatMap((part) => drawnIn(part, ROW, CELL))) {
         for (const span of taken) if (span.start <= next && next < span.end) next = span.end;
         const start = Number(cell.ariaColIndex) || next;
-        next = start + (Number(cell.ariaColSpan) || cell.colSpan || 1);
-        const down = Number(cell.ariaRowSpan ?? cell.rowSpan ?? 1) || Infinity; // 0 means all the rest.
-        spans.push({ cell, start, end: next, left: down, group: cell.rowSpan !== undefined && parts[0].parentElement });
+        next = start + columnSpanOf(cell);
+        // A span of 0 means all the remaining rows.
+        const rowSpanCount = Number(cell.ariaRowSpan ?? cell.rowSpan ?? 1) || Infinity;
+        const isHtmlCell = cell.rowSpan !== undefined;
+        spans.push({
+          cell,
+          start,
+          end: next,
+          rowsLeft: rowSpanCount,
+          group: isHtmlCell ? parts[0].parentElement : null,
+        });
         columns.add(start);
       }
-      this.#spans.set(
-        key,
-        spans.sort((a, b) => a.start - b.start),
-      );
-      above = spans.map((span) => ({ ...span, left: span.left - 1 }));
+      spans.sort((a, b) => a.start - b.start);
+      this.#spans.set(key, spans);
+      above = spans.map((span) => ({ ...span, rowsLeft: span.rowsLeft - 1 }));
     }
     this.#columns = [...columns].sort((a, b) => a - b);
   }
 
-  /** Give the row's node a cell for each column. False if its cells have joined the node of an earlier part. */
+  /**
+   * Give a row's node exactly one cell for each column. If the element is a later part of a row that is drawn in
+   * several parts, its cells are added to the first part's node and the result is false.
+   */
   arrange(row, node) {
     const first = this.#nodes.get(rowKey(row)) ?? node;
     this.#nodes.set(rowKey(row), first);
@@ -65,7 +76,8 @@ class TableLayout {
     for (const column of this.#columns) {
       while (spans[at]?.end <= column) at++;
       const span = spans[at];
-      if (!span || (spans.length === 1 && column > span.start)) break; // One cell across a table is said once.
+      // A single cell that spans the whole table is not repeated for each column.
+      if (!span || (spans.length === 1 && column > span.start)) break;
       if (span.start > column) cells.push(emptyCell());
       else if (span.isFromAbove || span.start < column) cells.push(mergedCell(span.cell));
       else cells.push(byCell.get(span.cell) ?? emptyCell());
@@ -78,45 +90,61 @@ class TableLayout {
 
 const emptyCell = () => ({ role: "cell", cell: true });
 
+/** Return the node that stands for a merged cell in each further row or column that the cell covers. */
 function mergedCell(cell) {
-  const text = cell.checkVisibility({ visibilityProperty: true }) ? tidy(cell.innerText ?? "") : "";
-  const start = text.length > LONGEST_MERGED_TEXT ? `${text.slice(0, LONGEST_MERGED_TEXT)}…` : text;
-  return { ...emptyCell(), merged: true, children: start ? [start] : [] };
+  const text = cell.checkVisibility({ visibilityProperty: true }) ? cleanText(cell.innerText ?? "") : "";
+  return { ...emptyCell(), merged: true, children: text ? [truncate(text, MAX_MERGED_TEXT_CHARS)] : [] };
 }
 
-const layoutOf = (table) => (table.querySelector(PLACED) ? new TableLayout(table) : null);
+const tableLayoutOf = (table) => (table.querySelector(EXPLICITLY_PLACED) ? new TableLayout(table) : null);
 
-/** A virtual grid or list draws only what is near the screen, and tells screen readers how much it has. */
+/**
+ * Return a note such as "the page has drawn 20 of 500 rows", or "" if everything is drawn. A virtualised grid or
+ * list draws only what is near the screen, and gives its full size in ARIA attributes.
+ */
 function undrawnParts(element, role) {
-  const counts = [];
-  const count = (drawn, all, things, which = "") => {
-    if (all > drawn || all < 0) counts.push(`${drawn} of ${all < 0 ? "an unknown number of" : all} ${things}${which}`);
-  };
+  let counts;
   if (element.ariaRowCount || element.ariaColCount) {
-    const rows = [...Map.groupBy(drawnIn(element, TABLE, ROW), rowKey).values()];
-    const cells = rows.map((parts) => parts.flatMap((part) => drawnIn(part, ROW, CELL)));
-    const body = rows.filter(
-      (_, index) => !cells[index].length || !cells[index].every((cell) => cell.matches(HEADING_CELL)),
-    );
-    const headings = rows.length - body.length;
-    const numbers = body.map(([row]) => row.ariaRowIndex - headings);
-    const all = Number(element.ariaRowCount ?? rows.length);
-    const which = numbers.length && numbers.every((number) => number > 0) ? ` (${asRanges(numbers)})` : "";
-    count(body.length, all < 0 ? all : all - headings, "rows", which);
-    const width = (row) => row.reduce((sum, cell) => sum + (Number(cell.ariaColSpan) || cell.colSpan || 1), 0);
-    count(
-      cells.reduce((most, row) => Math.max(most, width(row)), 0),
-      Number(element.ariaColCount),
-      "columns",
-    );
+    counts = describeDrawnGrid(element);
   } else if (role === "listbox" || role === "feed") {
     const items = element.querySelectorAll("[aria-setsize]");
-    count(items.length, Number(items[0]?.ariaSetSize), "items");
+    counts = describeDrawn(items.length, Number(items[0]?.ariaSetSize), "items");
   }
-  return counts.length ? `the page has drawn ${counts.join(" and ")}` : "";
+  return counts ? `the page has drawn ${counts}` : "";
 }
 
-/** Such as "2, 61 to 90": a grid keeps the row that has the focus, however far it is scrolled. */
+/** Return a phrase such as "20 of 500 rows", or "" if all are drawn. In ARIA, a negative total means unknown. */
+function describeDrawn(drawn, total, things) {
+  if (total < 0) return `${drawn} of an unknown number of ${things}`;
+  return total > drawn ? `${drawn} of ${total} ${things}` : "";
+}
+
+function describeDrawnGrid(grid) {
+  const rows = [...Map.groupBy(drawnIn(grid, TABLE, ROW), rowKey).values()].map((parts) => ({
+    index: parts[0].ariaRowIndex,
+    cells: parts.flatMap((part) => drawnIn(part, ROW, CELL)),
+  }));
+  const isHeading = ({ cells }) => cells.length > 0 && cells.every((cell) => cell.matches(HEADING_CELL));
+  const bodyRows = rows.filter((row) => !isHeading(row));
+  const headingCount = rows.length - bodyRows.length;
+
+  const totalRows = Number(grid.ariaRowCount ?? rows.length);
+  const totalBodyRows = totalRows < 0 ? totalRows : totalRows - headingCount;
+  const numbers = bodyRows.map(({ index }) => index - headingCount);
+  const areNumbered = numbers.length > 0 && numbers.every((number) => number > 0);
+  const rowsPhrase = describeDrawn(
+    bodyRows.length,
+    totalBodyRows,
+    areNumbered ? `rows (${asRanges(numbers)})` : "rows",
+  );
+
+  const widthOf = ({ cells }) => cells.reduce((sum, cell) => sum + columnSpanOf(cell), 0);
+  const drawnColumns = rows.reduce((max, row) => Math.max(max, widthOf(row)), 0);
+  const columnsPhrase = describeDrawn(drawnColumns, Number(grid.ariaColCount), "columns");
+  return [rowsPhrase, columnsPhrase].filter(Boolean).join(" and ");
+}
+
+/** Write row numbers as ranges, such as "2, 61 to 90". There can be gaps, since a grid keeps its focused row drawn. */
 function asRanges(numbers) {
   const ranges = [];
   for (const number of numbers.toSorted((a, b) => a - b)) {
@@ -126,13 +154,21 @@ function asRanges(numbers) {
   return ranges.map(({ first, last }) => (first === last ? first : `${first} to ${last}`)).join(", ");
 }
 
-/** For a table that takes clicks with one listener: "row" or "cell", whichever a click is likely to be for. */
+/**
+ * Guess what a click is meant for in a table that handles all clicks with one listener: a "row" or a "cell".
+ * Returns null if the element is neither such a table nor a wrapper around one.
+ */
 function delegatedPart(element) {
-  const table = element.matches("table, tbody")
-    ? element
-    : element.childElementCount === 1 && element.firstElementChild;
-  const cell = table && table.matches("table, tbody") && table.querySelector("td");
-  if (!cell || cell.parentElement.parentElement.querySelector("a[href], button, input, select, [role]")) return null;
-  const isMarked = (each) => each.id || Object.keys(each.dataset).length;
-  return isMarked(cell.parentElement) && !isMarked(cell) ? "row" : "cell";
+  let table = element;
+  if (!table.matches("table, tbody")) {
+    if (element.childElementCount !== 1) return null;
+    table = element.firstElementChild;
+    if (!table.matches("table, tbody")) return null;
+  }
+  const cell = table.querySelector("td");
+  if (!cell) return null;
+  const row = cell.parentElement;
+  if (row.parentElement.querySelector("a[href], button, input, select, [role]")) return null;
+  const hasIdOrData = (each) => each.id || Object.keys(each.dataset).length;
+  return hasIdOrData(row) && !hasIdOrData(cell) ? "row" : "cell";
 }

@@ -1,41 +1,49 @@
-// Make the worker look like a fresh process of the caller's, and undo what the code did to it.
+// Make the worker look like a new process started by the caller, and undo the code's changes afterwards.
 "use strict";
 
 const { writeSync } = require("node:fs");
 const { Readable } = require("node:stream");
 
-const { say } = require("./errors");
-const { LEAVING } = require("./rounds");
+const { writeStderr } = require("./errors");
+const { EXITING } = require("./rounds");
 
 const exit = process.exit.bind(process);
-const SWITCH_PAUSE_MS = 2;
+const STDERR_HEAD_START_MS = 2;
 
-/** Write straight to the pipes. A stream that is interrupted in mid-write would hold back all later output. */
-function unbuffer() {
-  const clock = new Int32Array(new SharedArrayBuffer(4));
-  let lastError = -Infinity;
+/**
+ * Make stdout and stderr write straight to their pipes. A buffered stream that is interrupted in the middle of a write
+ * would hold back all later output.
+ */
+function unbufferOutput() {
+  const sleepCell = new Int32Array(new SharedArrayBuffer(4));
+  let lastStderrWrite = -Infinity;
   for (const stream of [process.stdout, process.stderr]) {
     stream._handle?.setBlocking(true); // All output must be in the pipe before the round is reported done.
     stream.write = (chunk, ...rest) => {
       const data = Buffer.from(chunk, typeof rest[0] === "string" ? rest[0] : undefined);
-      // The daemon reads stdout first. Node cannot ask whether stderr has been read, so it allows a moment.
-      const left = lastError + SWITCH_PAUSE_MS - performance.now();
-      if (stream === process.stdout && left > 0) Atomics.wait(clock, 0, 0, left);
-      for (let sent = 0; sent < data.length; ) sent += writeSync(stream.fd, data, sent);
-      if (stream === process.stderr) lastError = performance.now();
+      // The daemon reads stdout first, which could reorder the output. Node cannot ask whether stderr has been read, so
+      // pause briefly before a write to stdout that follows one to stderr.
+      const pauseMs = lastStderrWrite + STDERR_HEAD_START_MS - performance.now();
+      if (stream === process.stdout && pauseMs > 0) Atomics.wait(sleepCell, 0, 0, pauseMs);
+      let sent = 0;
+      while (sent < data.length) sent += writeSync(stream.fd, data, sent);
+      if (stream === process.stderr) lastStderrWrite = performance.now();
       if (typeof rest.at(-1) === "function") process.nextTick(rest.at(-1));
       return true;
     };
   }
 }
 
-/** Returns a function that puts the object's properties and listeners back as they are now. */
-function preserve(object, mayChange) {
+/**
+ * Return a function that restores an object: it removes the properties and listeners that have been added since this
+ * call, and resets the properties in `keysToRestore`.
+ */
+function preserve(object, keysToRestore) {
   const before = Object.getOwnPropertyDescriptors(object);
   const listeners = new Map(object.eventNames?.().map((event) => [event, object.rawListeners(event)]));
   return () => {
     for (const key of Reflect.ownKeys(object)) if (!Object.hasOwn(before, key)) Reflect.deleteProperty(object, key);
-    for (const key of mayChange) {
+    for (const key of keysToRestore) {
       if (Object.hasOwn(before, key)) Object.defineProperty(object, key, before[key]);
     }
     for (const event of object.eventNames?.() ?? []) {
@@ -45,21 +53,22 @@ function preserve(object, mayChange) {
   };
 }
 
+/** Records the process-wide state that an agent's code can change, so that it can be restored. */
 class ProcessState {
-  #entered = false;
+  #hasAdoptedCaller = false;
   #modules = new Set(Object.keys(require.cache));
   #restorers;
 
-  /** `endRound(status)` is how the code's own wish to exit is met, since the namespace may outlive it. */
+  /** `process.exit` is replaced with a call to `endRound(status)`, because the variables may outlive the round. */
   constructor(endRound) {
-    unbuffer();
+    unbufferOutput();
     process.exit = (code = process.exitCode) => {
-      if (code) say(`process.exit(${code})\n`);
+      if (code) writeStderr(`process.exit(${code})\n`);
       endRound(code ? "error" : "ok");
-      throw LEAVING;
+      throw EXITING;
     };
     const read = () => {
-      say("Error: stdin cannot be read: nobody is there to type. Put the value in the code.\n");
+      writeStderr("Error: stdin cannot be read: nobody is there to type. Put the value in the code.\n");
       endRound("error");
     };
     Object.defineProperty(process, "stdin", { get: () => new Readable({ read }), configurable: true });
@@ -71,18 +80,21 @@ class ProcessState {
     ];
   }
 
-  /** Only a namespace's first round does this; a later one finds things as the code left them. */
-  become(cwd, env, umask) {
-    if (this.#entered) return;
+  /**
+   * Take on the caller's directory, environment and umask. This happens only in a namespace's first round. A later
+   * round finds them as the earlier code left them.
+   */
+  adoptCaller(cwd, env, umask) {
+    if (this.#hasAdoptedCaller) return;
     process.chdir(cwd);
     process.umask(umask);
     for (const name of Object.keys(process.env)) if (!Object.hasOwn(env, name)) delete process.env[name];
     for (const [name, value] of Object.entries(env)) if (process.env[name] !== value) process.env[name] = value;
-    this.#entered = true;
+    this.#hasAdoptedCaller = true;
   }
 
   restore() {
-    this.#entered = false;
+    this.#hasAdoptedCaller = false;
     for (const restore of this.#restorers) restore();
     process.exitCode = undefined;
     process.chdir("/");

@@ -1,4 +1,5 @@
-// The worker's loop: take messages from the daemon, and give each namespace a connection of its own.
+// Run the JavaScript worker's main loop, which handles the daemon's messages (see runtime/executor.py). Each namespace
+// gets its own connection to the browser, and closing that connection removes its listeners and routes.
 "use strict";
 
 const net = require("node:net");
@@ -8,29 +9,30 @@ const [playwrightFolder, descriptor] = process.argv.splice(2);
 const { chromium } = require(playwrightFolder);
 
 const { Api } = require("./api");
-const { say, show } = require("./errors");
-const { guardCalls } = require("./internals");
+const { writeStderr, printError } = require("./errors");
+const { interceptCalls } = require("./internals");
 const { Interpreter, isWhole } = require("./interpreter");
 const { ProcessState, exit } = require("./process");
 const rounds = require("./rounds");
 
 const channel = new net.Socket({ fd: Number(descriptor) });
-const asked = new Map();
-let questions = 0;
-let endpoint, connection, guard, interpreter, api, round;
+const pendingAnswers = new Map();
+let lastRequestId = 0;
+let endpoint, connection, intercepted, interpreter, api, round;
 
 function send(message) {
   channel.write(JSON.stringify(message) + "\n");
 }
 
+/** Send an API call to the daemon, and return its result. */
 async function ask(method, args = {}) {
-  const failure = new Error(); // Made now, while the code's own line is on the stack.
+  const failure = new Error(); // Create it now, while the agent's own line is still on the stack.
   const answer = await rounds.unlessStopped(
     () =>
       new Promise((resolve) => {
-        const id = ++questions;
+        const id = ++lastRequestId;
         send({ op: "ask", id, method, args });
-        asked.set(id, resolve);
+        pendingAnswers.set(id, resolve);
       }),
   );
   if ("error" in answer) throw Object.assign(failure, { message: answer.error });
@@ -39,43 +41,43 @@ async function ask(method, args = {}) {
 
 async function openNamespace() {
   connection = await chromium.connect(endpoint);
-  guard = guardCalls(connection, (message, tab) => ask("explain", { message, tab }));
+  intercepted = interceptCalls(connection, (message, tab) => ask("explain", { message, tab }));
   interpreter = new Interpreter();
   api = new Api(connection, ask, interpreter.variables, () => round !== undefined);
   send({ op: "ready" });
 }
 
-/** End all that the code started. False if something lives on, and so the process must go. */
+/** Stop everything that the code started. Return false if something survives, so the worker must exit. */
 async function closeNamespace() {
   rounds.stopAll();
   await connection.close(); // This fires the code's own `close` listeners.
   interpreter.forget();
   state.restore();
-  return rounds.sweep();
+  return rounds.cleanUp();
 }
 
 async function run({ code, cwd, env, umask, place }) {
   round = new rounds.Round();
-  const status = await round.play(async () => {
+  const status = await round.run(async () => {
     try {
-      state.become(cwd, env, umask);
+      state.adoptCaller(cwd, env, umask);
       await api.beginRound(place);
       await interpreter.run(code);
       return "ok";
     } catch (error) {
       if (error === rounds.INTERRUPTED) interrupt();
-      else show(error);
+      else printError(error);
       return "error";
     }
   });
   round = undefined;
-  send({ op: "done", status, acted_on: guard.actedOn });
-  guard.actedOn = null;
+  send({ op: "done", status, acted_on: intercepted.actedOn });
+  intercepted.actedOn = null;
 }
 
 function interrupt() {
   if (!round) return;
-  say("Interrupted.\n");
+  writeStderr("Interrupted.\n");
   round.stop("interrupted");
 }
 
@@ -85,7 +87,8 @@ async function handle(message) {
       endpoint = message.endpoint;
       return openNamespace();
     case "reset":
-      return (await closeNamespace()) ? openNamespace() : exit(0);
+      if (await closeNamespace()) return openNamespace();
+      return exit(0);
     case "run":
       return run(message);
     case "complete":
@@ -93,14 +96,14 @@ async function handle(message) {
     case "is_whole":
       return send({ op: "reply", text: message.text, value: await isWhole(message.text) });
     case "answer":
-      asked.get(message.id)?.(message);
-      asked.delete(message.id);
+      pendingAnswers.get(message.id)?.(message);
+      pendingAnswers.delete(message.id);
   }
 }
 
 process.on("SIGINT", interrupt);
 for (const event of ["uncaughtException", "unhandledRejection"]) {
-  process.on(event, (error) => show(error, "Error in a background task:\n"));
+  process.on(event, (error) => printError(error, "Error in a background task:\n"));
 }
 const state = new ProcessState((status) => round?.stop(status));
 

@@ -1,1 +1,1 @@
-"""The Python executor: the worker process that runs an agent's code."""
+"""This package is the Python executor: the worker process that runs an agent's Python code."""

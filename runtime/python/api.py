@@ -1,4 +1,8 @@
-"""The names that an agent's code finds in scope: `task_spaces`, `browser`, `page` and `help`."""
+"""Define the names that an agent's code finds in scope: `task_spaces`, `browser`, `page` and `help`.
+
+Agents can read the docstrings and signatures of those objects through `help(thing)`, so a change to them is a
+change to the product's output.
+"""
 
 import asyncio
 import base64
@@ -14,11 +18,11 @@ from playwright.async_api import Browser, BrowserContext, Error, Locator, Page
 
 from ..images import MAX_INPUT_BYTES
 from ..internals import guid, selector
-from ..masking import without_logins
+from ..redaction import redact_logins
 from ..wire import Message
-from .dialogs import Dialogs
+from .dialogs import DialogHandler
 
-Ask = Callable[..., Awaitable[Any]]
+AskDaemon = Callable[..., Awaitable[Any]]
 REFERENCE = Path(__file__).with_name("reference.md")
 
 
@@ -32,13 +36,17 @@ class Record(dict[str, Any]):
 
 
 class Api:
-    """Keeps `page` pointing at the current tab, on this namespace's own connection."""
+    """Puts the API's names into a namespace's variables, and keeps `page` pointing at the current tab.
 
-    def __init__(self, connection: Browser, ask: Ask, variables: dict[str, Any]) -> None:
+    `ask` forwards an API call to the daemon. A `place` is the daemon's description of the selected space and
+    its current tab (see `Space.place`).
+    """
+
+    def __init__(self, connection: Browser, ask: AskDaemon, variables: dict[str, Any]) -> None:
         self.ask = ask
         self._connection = connection
         self._variables = variables
-        self._dialogs: dict[BrowserContext, Dialogs] = {}
+        self._dialogs: dict[BrowserContext, DialogHandler] = {}
         self._timeouts: dict[BrowserContext, list[float]] = {}
         self._tab: str | None = None
         self._running = False
@@ -63,13 +71,14 @@ class Api:
                 "settle": settle,
                 "timeout": timeout,
             }
-            return str(
-                await ask("snapshot", tab=guid(page), scope=_selector(scope), find=_wanted(find), **view)
+            text = await ask(
+                "snapshot", tab=guid(page), scope=_scope_selector(scope), find=_encode_find(find), **view
             )
+            return str(text)
 
         async def scroll(page: Page, scope: str | Locator | None = None, *, by: float | None = None) -> bool:
             """Scroll the page's main area or a part of it, and say whether anything moved. See help()."""
-            return bool(await ask("scroll", tab=guid(page), scope=_selector(scope), by=by))
+            return bool(await ask("scroll", tab=guid(page), scope=_scope_selector(scope), by=by))
 
         async def settle(page: Page, *, timeout: float | None = None) -> bool:
             """Wait until the page has finished what it was doing, and say whether it has. See help()."""
@@ -77,48 +86,57 @@ class Api:
 
         async def info(page: Page) -> Record:
             """The page's `url` and `title`."""
-            return Record(url=without_logins(page.url), title=without_logins(await page.title()))
+            return Record(url=redact_logins(page.url), title=redact_logins(await page.title()))
 
         for method in (snapshot, scroll, settle, info):
             setattr(Page, method.__name__, method)
 
     async def begin_round(self, place: Message) -> None:
         self._running = True
-        await self.arrive(place)
+        await self.sync_with(place)
 
-    async def arrive(self, place: Message) -> None:
+    async def sync_with(self, place: Message) -> None:
+        """Point `page` at the current tab and apply the space's settings, which other callers can change."""
         if place["tab"] != self._tab:  # Otherwise `page` stays whatever the code last made it.
-            await self._follow(place)
+            await self._bind_page(place)
         for context in self._dialogs:
             if guid(context) == place["context"]:
                 self._apply_settings(context, place)
 
     def _apply_settings(self, context: BrowserContext, place: Message) -> None:
         dialogs = self._dialogs[context]
-        dialogs.policy, dialogs.prompt_text = place["dialogs"], place["prompt_text"]
-        if self._timeouts.get(context) != place["timeouts"]:  # Otherwise the code's own defaults stay.
-            element_ms, navigation_ms = self._timeouts[context] = place["timeouts"]
+        dialogs.policy = place["dialogs"]
+        dialogs.prompt_text = place["prompt_text"]
+        # Set the timeouts only when they change, so that defaults set by the agent's code are not
+        # overwritten.
+        if self._timeouts.get(context) != place["timeouts"]:
+            self._timeouts[context] = place["timeouts"]
+            element_ms, navigation_ms = place["timeouts"]
             context.set_default_timeout(element_ms)
             context.set_default_navigation_timeout(navigation_ms)
 
     def end_round(self) -> None:
         self._running = False
 
-    async def move(self, method: str, **args: Any) -> Page:
-        return await self._follow(await self.ask(method, **args))
+    async def ask_and_follow(self, method: str, **args: Any) -> Page:
+        """Make an API call that may change the current tab, point `page` at that tab, and return the page."""
+        return await self._bind_page(await self.ask(method, **args))
 
-    async def _follow(self, place: Message) -> Page:
-        page = await self._find(place["tab"])
+    async def _bind_page(self, place: Message) -> Page:
+        page = await self._wait_for_page(place["tab"])
         context = page.context
         if context not in self._dialogs:
-            self._dialogs[context] = Dialogs(context, lambda: self._running)
+            self._dialogs[context] = DialogHandler(context, lambda: self._running)
         self._apply_settings(context, place)
         self._tab = place["tab"]
         self._variables["page"] = page
         return page
 
-    async def _find(self, tab: str) -> Page:
-        """The daemon's word about a new tab can arrive before Playwright's own."""
+    async def _wait_for_page(self, tab: str) -> Page:
+        """Return the page with this Playwright id, waiting for it if need be.
+
+        The daemon can announce a new tab before this worker's own connection has learnt of it.
+        """
         for _ in range(5000):
             for context in self._connection.contexts:
                 for page in context.pages:
@@ -147,7 +165,7 @@ class TaskSpaces:
         ignore_https_errors: bool = False,
         http_credentials: dict[str, str] | None = None,
     ) -> Record:
-        await self._api.move(
+        await self._api.ask_and_follow(
             "use_or_create",
             name=name,
             storage_state=os.path.abspath(storage_state) if storage_state else None,
@@ -165,14 +183,18 @@ class TaskSpaces:
     async def close(self, name: str | EllipsisType = ...) -> None:
         if not name:
             raise TypeError(f"The space's name is {name!r}. Give a name, or nothing for the current space.")
-        await self._api.move("close_space", name=None if name is ... else name)
+        await self._api.ask_and_follow("close_space", name=None if name is ... else name)
 
 
-Tab = int | str | Page | dict[str, Any]
+TabReference = int | str | Page | dict[str, Any]
 
 
-def _identify(tab: Tab) -> object:
-    """A look-up that found nothing must not be taken to mean the current tab."""
+def _tab_id(tab: TabReference) -> object:
+    """Return the number or id by which the daemon knows a tab.
+
+    None is an error: it usually comes from a look-up that found nothing, and the daemon would take it to mean
+    the current tab.
+    """
     if isinstance(tab, Page):
         return guid(tab)
     identity = tab.get("id") if isinstance(tab, dict) else tab
@@ -181,14 +203,16 @@ def _identify(tab: Tab) -> object:
     return identity
 
 
-def _selector(scope: str | Locator | None) -> str | None:
+def _scope_selector(scope: str | Locator | None) -> str | None:
     return selector(scope) if isinstance(scope, Locator) else scope
 
 
-def _wanted(find: str | re.Pattern[str] | None) -> object:
+def _encode_find(find: str | re.Pattern[str] | None) -> object:
+    """Convert a snapshot's `find` argument to JSON. A pattern is sent as its source and flags."""
     if isinstance(find, re.Pattern):
         letters = {"i": re.IGNORECASE, "m": re.MULTILINE, "s": re.DOTALL, "x": re.VERBOSE}
-        return {"source": find.pattern, "flags": "".join(key for key in letters if find.flags & letters[key])}
+        flags = "".join(letter for letter, flag in letters.items() if find.flags & flag)
+        return {"source": find.pattern, "flags": flags}
     if not isinstance(find, str | None):
         raise TypeError("`find` is a text, or a pattern from `re.compile`.")
     return find
@@ -201,16 +225,16 @@ class Tabs:
         self._api = api
 
     async def open_or_reuse_tab(self, url: str, wait: bool = True, timeout: float | None = None) -> Page:
-        return await self._api.move("open_or_reuse_tab", url=url, wait=wait, timeout=timeout)
+        return await self._api.ask_and_follow("open_or_reuse_tab", url=url, wait=wait, timeout=timeout)
 
     async def list_tabs(self) -> Any:
         return await self._api.ask("list_tabs")
 
-    async def switch_tab(self, tab: Tab) -> Page:
-        return await self._api.move("switch_tab", tab=_identify(tab))
+    async def switch_tab(self, tab: TabReference) -> Page:
+        return await self._api.ask_and_follow("switch_tab", tab=_tab_id(tab))
 
-    async def close_tab(self, tab: Tab | EllipsisType = ...) -> None:
-        await self._api.move("close_tab", tab=None if tab is ... else _identify(tab))
+    async def close_tab(self, tab: TabReference | EllipsisType = ...) -> None:
+        await self._api.ask_and_follow("close_tab", tab=None if tab is ... else _tab_id(tab))
 
     async def show(self, image: bytes | str | Path) -> None:
         if isinstance(image, bytes):

@@ -1,4 +1,8 @@
-"""The worker's loop: take messages from the daemon, and give each namespace a connection of its own."""
+"""Run the Python worker's main loop, which handles the daemon's messages (see executor.py).
+
+Each namespace gets its own connection to the browser, and closing that connection removes its listeners and
+routes.
+"""
 
 import asyncio
 import gc
@@ -15,7 +19,7 @@ from typing import Any
 
 from playwright.async_api import Error
 
-from ..internals import Guard, disconnect_with_driver, start_driver
+from ..internals import CallInterceptor, disconnect_with_driver, start_driver
 from ..wire import MAX_MESSAGE_BYTES, Message
 from . import tracebacks
 from .api import Api
@@ -23,11 +27,11 @@ from .interpreter import Interpreter
 from .process import ProcessState
 
 
-class Worker:
+class PythonWorker:
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
-        self._numbers = itertools.count()
-        self._asked: dict[int, asyncio.Future[Any]] = {}
+        self._request_ids = itertools.count()
+        self._pending_answers: dict[int, asyncio.Future[Any]] = {}
         self._round: asyncio.Task[None] | None = None
         self._reconnected = False
 
@@ -35,17 +39,18 @@ class Worker:
         self._writer.write(json.dumps(message).encode() + b"\n")
 
     async def _ask(self, method: str, **args: Any) -> Any:
-        number = next(self._numbers)
+        """Send an API call to the daemon, and return its result."""
+        number = next(self._request_ids)
         self._send({"op": "ask", "id": number, "method": method, "args": args})
-        self._asked[number] = asyncio.get_running_loop().create_future()
+        self._pending_answers[number] = asyncio.get_running_loop().create_future()
         try:
-            return await self._asked[number]
+            return await self._pending_answers[number]
         finally:
-            del self._asked[number]
+            del self._pending_answers[number]
 
     async def serve(self) -> None:
         reader, self._writer = await asyncio.open_unix_connection(sock=self._channel, limit=MAX_MESSAGE_BYTES)
-        self._playwright = await start_driver(serves=False)
+        self._playwright = await start_driver(for_daemon=False)
         self._process = ProcessState()
         self._own_tasks = asyncio.all_tasks()
         gc.freeze()  # What is loaded by now stays for good, so collections after each call can skip it.
@@ -63,14 +68,20 @@ class Worker:
                 case "run":
                     self._round = asyncio.create_task(self._run(message))
                 case "complete":
-                    await self._api.arrive(message["place"])
+                    await self._api.sync_with(message["place"])
                     value = self._interpreter.complete(message["text"])
                     self._send({"op": "reply", "text": message["text"], "value": value})
-                case "answer" if (asked := self._asked.get(message["id"])) and not asked.done():
-                    if "error" in message:
-                        asked.set_exception(Error(message["error"]))
-                    else:
-                        asked.set_result(message["result"])
+                case "answer":
+                    self._deliver_answer(message)
+
+    def _deliver_answer(self, message: Message) -> None:
+        pending = self._pending_answers.get(message["id"])
+        if pending is None or pending.done():  # The call was cancelled.
+            return
+        if "error" in message:
+            pending.set_exception(Error(message["error"]))
+        else:
+            pending.set_result(message["result"])
 
     async def _open_namespace(self) -> None:
         self._interpreter = Interpreter()
@@ -80,51 +91,68 @@ class Worker:
     async def _connect(self) -> None:
         self._browser = await self._playwright.chromium.connect(self._endpoint)
         disconnect_with_driver(self._playwright, self._browser)
-        self._guard = Guard(self._browser, lambda text, tab: self._ask("explain", message=text, tab=tab))
+        self._interceptor = CallInterceptor(
+            self._browser, lambda text, tab: self._ask("explain", message=text, tab=tab)
+        )
         self._api = Api(self._browser, self._ask, self._interpreter.variables)
 
     async def _reconnect(self) -> None:
-        """The code closed its connection, or Playwright's driver died. The variables are worth keeping."""
+        """Connect to the browser again, keeping the variables.
+
+        This is needed after the agent's code has closed its connection, or Playwright's driver has died.
+        """
         self._reconnected = True
-        self._playwright = await start_driver(serves=False)
+        self._playwright = await start_driver(for_daemon=False)
         await self._connect()
-        tracebacks.say(
+        tracebacks.write_stderr(
             "[bimode] Reconnected to the browser. Earlier listeners and locators no longer work.\n"
         )
 
     async def _close_namespace(self) -> bool:
-        """End all that the code started. False if something lives on, and so the process must go."""
+        """Stop everything that the code started.
+
+        Return False if something survives, so the worker must exit.
+        """
         if self._reconnected:
             return False
-        await self._cancel_strays()
+        await self._cancel_leftover_tasks()
         await self._browser.close()
         await asyncio.sleep(0)  # Closing fires the code's own `close` listeners.
-        stubborn = await self._cancel_strays()
+        tasks_survived = await self._cancel_leftover_tasks()
         self._interpreter.forget()
         clean = await self._process.restore()
-        return clean and not stubborn
+        return clean and not tasks_survived
 
-    async def _cancel_strays(self) -> bool:
-        strays = asyncio.all_tasks() - self._own_tasks
-        for task in strays:
+    async def _cancel_leftover_tasks(self) -> bool:
+        """Cancel the tasks that the agent's code left running, and return whether any refused to end."""
+        leftovers = asyncio.all_tasks() - self._own_tasks
+        if not leftovers:
+            return False
+        for task in leftovers:
             task.cancel()
-        return bool(strays and (await asyncio.wait(strays, timeout=0.5))[1])
+        _done, still_running = await asyncio.wait(leftovers, timeout=0.5)
+        return bool(still_running)
 
     async def _run(self, message: Message) -> None:
-        async def enter() -> None:
+        async def prepare() -> None:
             if not self._browser.is_connected():
                 await self._reconnect()
-            self._process.become(message["cwd"], message["env"], message["umask"])
+            self._process.adopt_caller(message["cwd"], message["env"], message["umask"])
             await self._api.begin_round(message["place"])
 
-        status = await self._interpreter.run(message["code"], enter())
+        status = await self._interpreter.run(message["code"], prepare())
         self._api.end_round()
         self._process.flush()
         self._round = None
-        self._send({"op": "done", "status": status, "acted_on": self._guard.acted_on})
-        self._guard.acted_on = None
+        self._send({"op": "done", "status": status, "acted_on": self._interceptor.acted_on})
+        self._interceptor.acted_on = None
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
+        """Handle SIGINT by cancelling the running round.
+
+        Cancelling takes effect only at an `await`, so code that is executing right now also gets a
+        KeyboardInterrupt.
+        """
         if self._round is None:
             return
         self._round.get_loop().call_soon_threadsafe(self._cancel, self._round)
@@ -143,7 +171,8 @@ def _run_forever(main: Coroutine[Any, Any, None]) -> None:
     task = loop.create_task(main)
     task.add_done_callback(lambda _: loop.stop())
     while not task.done():
-        with suppress(KeyboardInterrupt, SystemExit):  # From one of the code's background tasks.
+        # A background task of the agent's code may raise either.
+        with suppress(KeyboardInterrupt, SystemExit):
             loop.run_forever()
     task.result()
 
@@ -151,5 +180,5 @@ def _run_forever(main: Coroutine[Any, Any, None]) -> None:
 if __name__ == "__main__":
     _channel = socket.socket(fileno=int(sys.argv.pop()))
     _channel.set_inheritable(False)
-    _run_forever(Worker(_channel).serve())
+    _run_forever(PythonWorker(_channel).serve())
     os._exit(0)

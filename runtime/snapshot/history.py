@@ -1,4 +1,4 @@
-"""What a tab's earlier snapshots showed, for `changes=True` to compare with."""
+"""Remember what a tab's earlier snapshots showed, so that `changes=True` has something to compare with."""
 
 from collections.abc import Mapping, Sequence
 
@@ -9,7 +9,12 @@ REMEMBERED_VIEWS = 8
 
 
 class History:
-    """A region such as `main` has a ref, by which its snapshots and the page's keep each other up to date."""
+    """Stores the last snapshot of the whole page, and the last few scoped or filtered snapshots.
+
+    A region is a part of the page, such as `main` or a form, that has a ref but is not a control. A snapshot
+    of a region is merged into the stored page by that ref, so snapshots of the region and of the page keep
+    each other up to date.
+    """
 
     def __init__(self) -> None:
         self._page: Tree | None = None
@@ -19,13 +24,16 @@ class History:
         return self._page is not None and self._page.document == document
 
     def replace_page(self, tree: Tree) -> list[Node] | None:
-        """Remember the whole page, and return it as it was. None if this is a new document."""
+        """Store a snapshot of the whole page. Return the previous one's nodes, or None for a new document."""
         before = self._page.nodes if self._page and self.knows_page(tree.document) else None
         self._page = tree
         return before
 
     def replace_regions(self, tree: Tree) -> list[Node] | None:
-        """Put these regions into the remembered page, and return them as they were. None if it lacks one."""
+        """Merge a snapshot of regions into the stored page, and return the regions that it replaces.
+
+        Nothing is merged, and the result is None, unless the stored page has every one of the regions.
+        """
         regions = regions_of(tree.nodes)
         if not (regions and self._page):
             return None
@@ -36,7 +44,10 @@ class History:
         return [known[ref] for ref in regions]
 
     def replace_view(self, key: str, tree: Tree) -> list[Node] | None:
-        """The same for any other view, which is compared only with the last one like it."""
+        """Store a scoped or filtered snapshot under `key`, and return the previous nodes with that key.
+
+        The result is None if there is no such snapshot of the same document.
+        """
         before = self._views.pop(key, None)
         self._views[key] = tree
         if len(self._views) > REMEMBERED_VIEWS:
@@ -45,17 +56,24 @@ class History:
 
 
 def regions_of(nodes: Sequence[Node]) -> dict[str, Element]:
-    """The nodes by ref if every one is a region, and otherwise none."""
-    regions = {n["ref"]: n for n in nodes if isinstance(n, dict) and "ref" in n and not n.get("acts")}
+    """Return the nodes keyed by ref if every one of them is a region, and otherwise an empty dict."""
+    regions = {}
+    for node in nodes:
+        if isinstance(node, dict) and "ref" in node and not node.get("acts"):
+            regions[node["ref"]] = node
     return regions if len(regions) == len(nodes) else {}
 
 
 def _with_regions(nodes: Sequence[Node], regions: Mapping[str, Element]) -> list[Node]:
+    """Return a copy of the tree in which each of `regions` replaces the element with the same ref."""
+
     def replaced(node: Node) -> Node:
         if isinstance(node, str):
             return node
         if node.get("ref") in regions:
             return regions[node["ref"]]
-        return node | {"children": _with_regions(node["children"], regions)} if "children" in node else node
+        if "children" in node:
+            return node | {"children": _with_regions(node["children"], regions)}
+        return node
 
     return [replaced(node) for node in nodes]

@@ -4,8 +4,8 @@ import subprocess
 
 from bimode.modes.registry import MODES
 from bimode.modes.repl.screen import PROMPT
-from bimode.modes.tools.shell import Shell
-from bimode.modes.tools.terminal import Terminal
+from bimode.modes.tools.shell import ShellTool
+from bimode.modes.tools.terminal import TerminalTool
 
 
 class Driver:
@@ -15,10 +15,10 @@ class Driver:
         self.mode, self._flags = MODES[mode], list(flags)
         self.is_repl = self.mode.front_end == "repl"
         if self.is_repl:
-            self.tool = Terminal([*self.mode.command, *flags], cwd, env)
+            self.tool = TerminalTool([*self.mode.command, *flags], cwd, env)
             self.greeting = self.tool.call({"action": "start"}).text
         else:
-            self.tool = Shell(cwd, env)
+            self.tool = ShellTool(cwd, env)
 
     def run(self, code):
         arguments = self.mode.script([code])[-1][1]

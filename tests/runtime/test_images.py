@@ -34,11 +34,11 @@ def test_a_large_image_is_scaled_down_and_compressed(tmp_path):
     (shown,) = images.named_in(output := told(noise, tmp_path), tmp_path)
     assert output.endswith("(scaled from 2000 by 500: multiply a position by 1.276)")
     assert (shown.media_type, shown.width, shown.height) == ("image/jpeg", 1568, 392)
-    assert Image.open(shown.path).size == (1568, 392) and shown.path.stat().st_size < images.LARGEST_PNG
+    assert Image.open(shown.path).size == (1568, 392) and shown.path.stat().st_size < images.MAX_PNG_BYTES
 
 
 def test_only_the_newest_are_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(images, "MOST_KEPT", 2)
+    monkeypatch.setattr(images, "MAX_STORED_FILES", 2)
     for _ in range(12):
         images.keep(png(Image.new("RGB", (1, 1))), tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["11.png", "12.png"]

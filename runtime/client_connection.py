@@ -1,4 +1,4 @@
-"""The daemon's end of one client's connection."""
+"""Exchange messages with one client. This is the daemon's end of the connection that client.py opens."""
 
 import asyncio
 
@@ -6,16 +6,17 @@ from . import wire
 from .wire import Message
 
 
-class Link:
+class ClientConnection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+        self._reader = reader
+        self._writer = writer
 
     @property
     def closed(self) -> bool:
         return self._writer.is_closing()
 
     async def receive(self) -> Message | None:
-        """None once the client has gone."""
+        """Return the client's next message, or None once the client has disconnected."""
         try:
             length = wire.body_length(await self._reader.readexactly(wire.HEADER_BYTES))
             return wire.decode(await self._reader.readexactly(length))
@@ -23,7 +24,7 @@ class Link:
             return None
 
     def send(self, message: Message) -> None:
-        # No waiting for a slow client: the output cap bounds what can pile up.
+        # This does not wait for a slow client, because the output cap limits how much can pile up.
         if not self.closed:
             self._writer.write(wire.encode(message))
 
