@@ -1,4 +1,4 @@
-"""An in-house agent on the standard library alone: a loop around any OpenAI-compatible server, with no MCP.
+"""An example agent: a tool-calling loop for any OpenAI-compatible server, using only the standard library.
 
     bimode run --agent command --model openai:MODEL --command 'python examples/agent/agent.py'
 
