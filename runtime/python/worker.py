@@ -148,15 +148,18 @@ class PythonWorker:
         self._interceptor.acted_on = None
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
-        """Handle SIGINT by cancelling the running round.
+        """Handle SIGINT: raise KeyboardInterrupt in code that is executing, or cancel a round that is
+        awaiting.
 
-        Cancelling takes effect only at an `await`, so code that is executing right now also gets a
-        KeyboardInterrupt.
+        The round gets only one of the two, so that an `await` in its `finally` block can still finish.
         """
         if self._round is None:
             return
-        self._round.get_loop().call_soon_threadsafe(self._cancel, self._round)
-        if tracebacks.is_in_agent_code(frame):
+        loop = self._round.get_loop()
+        is_executing = tracebacks.is_in_agent_code(frame)
+        if not (is_executing and asyncio.current_task(loop) is self._round):
+            loop.call_soon_threadsafe(self._cancel, self._round)
+        if is_executing:
             raise KeyboardInterrupt
 
     def _cancel(self, interrupted: "asyncio.Task[None]") -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from bimode.runtime import client, journal
+from bimode.runtime import client
 from bimode.runtime.home import Home, Unavailable
 from bimode.runtime.internals import bundled_node
 from tests.benchmarks.soak import soak
@@ -82,14 +82,17 @@ def test_a_spinning_worker_does_not_outlive_a_killed_daemon(alone):
     wait_until(lambda: not started_by(alone))
 
 
-def test_a_killed_client_stops_its_code(env):
+@pytest.mark.parametrize("wait", ["await asyncio.sleep(999)", "time.sleep(999)"])
+def test_a_killed_client_stops_its_code_and_lets_it_clean_up(env, wait):
     with subprocess.Popen(["bimode-browser", "python"], stdin=-1, stdout=-1, env=env) as call:
-        call.stdin.write(b"import asyncio\ntry:\n print('go')\n await asyncio.sleep(999)\n")
-        call.stdin.write(b"finally:\n await page.set_content('<title>stopped</title>')")
+        call.stdin.write(f"import asyncio, time\ntry:\n print('go')\n {wait}\n".encode())
+        call.stdin.write(
+            b"finally:\n await asyncio.sleep(0.01)\n await page.set_content('<title>stopped</title>')"
+        )
         call.stdin.close()
         call.stdout.readline()
         call.kill()
-    printed(env, "await page.wait_for_function('document.title == `stopped`', timeout=30_000)")
+    printed(env, "await page.wait_for_function('document.title == `stopped`', timeout=10_000)")
 
 
 def test_a_frozen_daemon_is_replaced_and_one_of_another_version_is_named(alone, own_home, monkeypatch):
@@ -111,12 +114,13 @@ def test_an_idle_daemon_exits_and_journals_unfinished_code_alike_in_both_modes(a
         assert "SyntaxError" in browser(alone, "repl", code="print((1,\n", cwd=tmp_path).stdout
     wait_until(lambda: not started_by(alone))
     assert not json.loads(browser(alone, "status", "--json").stdout)["running"]
-    entries = journal.read(tmp_path / "journal.jsonl")
-    assert [entry.front_end for entry in entries] == ["repl", "heredoc", "repl"]
-    assert {(each.space, each.code.strip(), each.status) for each in entries} == {
+    lines = map(json.loads, (tmp_path / "journal.jsonl").read_text().splitlines())
+    ended = [line for line in lines if line["end"]]
+    assert [each["front_end"] for each in ended] == ["repl", "heredoc", "repl"]
+    assert {(each["space"], each["code"].strip(), each["status"]) for each in ended} == {
         ("mine", "print((1,", "error")
     }
-    assert entries[1].end > entries[1].start
+    assert ended[1]["end"] > ended[1]["start"]
 
 
 def test_everything_is_private_and_nothing_listens_on_tcp(env, home):
