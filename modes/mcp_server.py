@@ -48,7 +48,7 @@ class _McpHandlers:
             types.ImageContent(
                 data=base64.b64encode(each.path.read_bytes()).decode(), mime_type=each.media_type
             )
-            for each in images.named_in(output, images.folder_of(Home()))
+            for each in images.mentioned_in(output, images.folder_of(Home()))
         ]
         return types.CallToolResult(content=[types.TextContent(text=output or NO_OUTPUT), *pictures])
 

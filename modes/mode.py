@@ -21,7 +21,7 @@ from .tools.tool import Tool, last_printed
 ToolCall = tuple[str, dict[str, Any]]
 
 
-class Session(NamedTuple):
+class ToolSession(NamedTuple):
     """A mode's tools while they are open, and the environment in which they run."""
 
     tools: dict[str, Tool]
@@ -87,7 +87,7 @@ class Mode(Protocol):
 
     def open(
         self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]
-    ) -> AbstractContextManager[Session]:
+    ) -> AbstractContextManager[ToolSession]:
         """Open the mode's tools for the duration of a `with` block.
 
         `offer` is for a mode that does not use the runtime's browser. It holds either the `cdp` address of
@@ -182,8 +182,8 @@ class ShellMode:
         return [ShellTool(cwd, env)]
 
     @contextmanager
-    def open(self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]) -> Iterator[Session]:
-        session = Session({tool.name: tool for tool in self.tools(cwd, env)}, dict(env))
+    def open(self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]) -> Iterator[ToolSession]:
+        session = ToolSession({tool.name: tool for tool in self.tools(cwd, env)}, dict(env))
         try:
             yield session
         finally:

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from bimode.runtime import chromium
 
-from .mode import Session, ShellMode, ToolCall
-from .tools.tool import Missing
+from .mode import ShellMode, ToolCall, ToolSession
+from .tools.tool import MissingProgram
 
 _PLACEHOLDER = re.compile(r"\{(chromium|sandbox|cdp|proxy|site)\}")
 _OFFLINE_ENV = {"NO_UPDATE_NOTIFIER": "1", "DO_NOT_TRACK": "1", "npm_config_offline": "true"}
@@ -52,7 +52,7 @@ class ProductMode(ShellMode):
 
     def require(self) -> None:
         if not shutil.which(self.executable):
-            raise Missing(f"{self.executable} is not on PATH.{self._install_advice}")
+            raise MissingProgram(f"{self.executable} is not on PATH.{self._install_advice}")
 
     @property
     def _install_advice(self) -> str:
@@ -60,7 +60,7 @@ class ProductMode(ShellMode):
 
     @cached_property
     def reference(self) -> str:
-        """The program's own instructions. Raises Missing if the program or the file is not found."""
+        """The program's own instructions. Raises MissingProgram if the program or the file is not found."""
         self.require()
         if not self.manual:
             return ""
@@ -72,12 +72,12 @@ class ProductMode(ShellMode):
         for path in candidates:
             if path.is_file():
                 return _read_manual(path)
-        raise Missing(
+        raise MissingProgram(
             f"The instructions of {self.executable}, {self.manual}, were not found.{self._install_advice}"
         )
 
     @contextmanager
-    def open(self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]) -> Iterator[Session]:
+    def open(self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]) -> Iterator[ToolSession]:
         sandbox = "true" if chromium.can_use_sandbox() else "false"
         values = {"chromium": env["BIMODE_CHROMIUM"], "sandbox": sandbox, **offer}
 
@@ -93,7 +93,9 @@ class ProductMode(ShellMode):
         with self._session(cwd, {**env, **_OFFLINE_ENV, **product_env}, args) as session:
             yield session
 
-    def _session(self, cwd: Path, env: dict[str, str], args: list[str]) -> AbstractContextManager[Session]:
+    def _session(
+        self, cwd: Path, env: dict[str, str], args: list[str]
+    ) -> AbstractContextManager[ToolSession]:
         return super().open(cwd, env, {})
 
 
@@ -108,15 +110,15 @@ class McpMode(ProductMode):
 
     def require(self) -> None:
         if find_spec("mcp") is None:
-            raise Missing("It needs the mcp extra. In bimode's checkout, run: pip install '.[mcp]'")
+            raise MissingProgram("It needs the mcp extra. In bimode's checkout, run: pip install '.[mcp]'")
         super().require()
 
     @contextmanager
-    def _session(self, cwd: Path, env: dict[str, str], args: list[str]) -> Iterator[Session]:
+    def _session(self, cwd: Path, env: dict[str, str], args: list[str]) -> Iterator[ToolSession]:
         from .tools.mcp_client import open_server_tools
 
         with open_server_tools([self.executable, *args], cwd, env) as offered:
-            yield Session({tool.name: tool for tool in offered.tools}, env, offered.instructions)
+            yield ToolSession({tool.name: tool for tool in offered.tools}, env, offered.instructions)
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:
         """Return a tool call for each step, which is written as a tool's name and its arguments in JSON."""
@@ -136,9 +138,9 @@ def _read_manual(path: Path) -> str:
         data = path.read_bytes()
         text = data.decode(json.detect_encoding(data))
     except (OSError, UnicodeDecodeError) as error:
-        raise Missing(f"Cannot read {path} as UTF-8 text: {error}") from error
+        raise MissingProgram(f"Cannot read {path} as UTF-8 text: {error}") from error
     if "\0" in text or not text.strip():
-        raise Missing(f"{path} is empty or is not UTF-8 text. Save the instructions as UTF-8.")
+        raise MissingProgram(f"{path} is empty or is not UTF-8 text. Save the instructions as UTF-8.")
     return "\n".join(text.splitlines()).strip()
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .mode import CodeMode, ToolCall
 from .tools.shell import ShellTool
-from .tools.tool import Missing, Tool
+from .tools.tool import MissingProgram, Tool
 
 # A scripted solution cannot judge the screen as a model does, so it waits for the prompt count to rise.
 _CAPTURE_SCREEN = "tmux capture-pane -p -J -S - -t repl"
@@ -37,7 +37,7 @@ class TmuxMode(CodeMode):
 
     def require(self) -> None:
         if not shutil.which("tmux"):
-            raise Missing(
+            raise MissingProgram(
                 "tmux is not on PATH. Install it with `apt-get install tmux` or `brew install tmux`."
             )
 

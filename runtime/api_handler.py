@@ -12,7 +12,7 @@ from typing import Any
 from playwright.async_api import Error
 
 from . import images
-from .mistake import Mistake
+from .api_error import ApiError
 from .playwright_errors import explain_error
 from .scrolling import scroll
 from .settling import MAX_SETTLE_S, SETTLE_TIMEOUT_S
@@ -32,7 +32,7 @@ def _checked_element_timeout(timeout: object) -> float | None:
         return None
     milliseconds = 1000 * timeout_to_seconds(timeout, default_ms=0)
     if not MIN_ELEMENT_TIMEOUT_MS <= milliseconds <= MAX_ELEMENT_TIMEOUT_MS:
-        raise Mistake(
+        raise ApiError(
             f"The wait for an element is from {MIN_ELEMENT_TIMEOUT_MS} "
             f"to {MAX_ELEMENT_TIMEOUT_MS:,} milliseconds."
         )
@@ -83,7 +83,9 @@ class ApiHandler:
         `acted_on` is the Playwright id of the tab that the code last acted on.
         """
         lines = []
-        with suppress(Error, Mistake):  # The code has already run, so an error here must not hide its result.
+        with suppress(
+            Error, ApiError
+        ):  # The code has already run, so an error here must not hide its result.
             space = await self.space()
             for other in self._spaces_left:
                 if other is space or other.closed:
@@ -161,16 +163,16 @@ class ApiHandler:
                 space = await self.space()
                 await space.context.tracing.stop(path=args["path"])
             case _:
-                raise Mistake(f"There is no request {method!r}.")
+                raise ApiError(f"There is no request {method!r}.")
         return space
 
     def _store_image(self, data: str = "", path: str | None = None) -> list[str]:
         """Store an image, given as a path or as base64 `data`, and return the lines that announce it."""
         try:
             with open(path, "rb") if path else io.BytesIO(base64.b64decode(data)) as file:
-                return images.keep(file.read(images.MAX_INPUT_BYTES + 1), self._spaces.image_folder)
+                return images.store(file.read(images.MAX_INPUT_BYTES + 1), self._spaces.image_folder)
         except OSError as error:
-            raise Mistake(f"Cannot show {path or 'the image'}: {error.strerror}.") from error
+            raise ApiError(f"Cannot show {path or 'the image'}: {error.strerror}.") from error
 
     async def _tab(self, identity: str) -> Tab:
         if tab := self._spaces.tab_by_identity(identity):
@@ -201,13 +203,13 @@ class ApiHandler:
         self, name: str, dialogs: str | None, prompt_text: object, element_timeout: object, **options: Any
     ) -> Space:
         if dialogs not in (None, "accept", "dismiss"):
-            raise Mistake("dialogs must be 'accept' or 'dismiss'.")
+            raise ApiError("dialogs must be 'accept' or 'dismiss'.")
         if prompt_text is not None and not (isinstance(prompt_text, str) and dialogs == "accept"):
-            raise Mistake("A prompt's text is a string, and goes with dialogs 'accept'.")
+            raise ApiError("A prompt's text is a string, and goes with dialogs 'accept'.")
         wait_ms = _checked_element_timeout(element_timeout)
         login = options.get("http_credentials")
         if login and not (isinstance(login, dict) and {"username", "password"} <= login.keys()):
-            raise Mistake("HTTP credentials are a `username` and a `password`, and may have an `origin`.")
+            raise ApiError("HTTP credentials are a `username` and a `password`, and may have an `origin`.")
         space = await self._select(name, **{key: value for key, value in options.items() if value})
         if dialogs:
             space.dialogs = dialogs

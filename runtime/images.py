@@ -11,8 +11,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from .api_error import ApiError
 from .home import Home
-from .mistake import Mistake
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -41,7 +41,7 @@ def folder_of(home: Home) -> Path:
     return Path(home.file("images"))
 
 
-def keep(data: bytes, folder: Path) -> list[str]:
+def store(data: bytes, folder: Path) -> list[str]:
     """Save an image in `folder`, scaled down if it is large and cut into parts if it is tall.
 
     Returns the lines of output that tell the agent the size and the path of each part.
@@ -49,7 +49,7 @@ def keep(data: bytes, folder: Path) -> list[str]:
     from PIL import Image
 
     if len(data) > MAX_INPUT_BYTES:
-        raise Mistake(f"An image may have at most {MAX_INPUT_BYTES:,} bytes.")
+        raise ApiError(f"An image may have at most {MAX_INPUT_BYTES:,} bytes.")
     try:
         original = Image.open(io.BytesIO(data), formats=("PNG", "JPEG", "GIF", "WEBP"))
         width, height = original.size
@@ -60,7 +60,7 @@ def keep(data: bytes, folder: Path) -> list[str]:
             original.crop((0, top, width, min(height, top + part_height))).convert("RGBA") for top in tops
         ]
     except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise Mistake("That is no PNG, JPEG, GIF or WebP image that can be read.") from error
+        raise ApiError("That is no PNG, JPEG, GIF or WebP image that can be read.") from error
     lines = []
     for top, part in zip(tops, parts, strict=True):
         remarks = []
@@ -120,7 +120,7 @@ def _encode(picture: "Image.Image", was_png: bool) -> tuple[bytes, str]:
     return jpeg.getvalue(), "jpeg"
 
 
-def named_in(output: str, folder: Path) -> list[StoredImage]:
+def mentioned_in(output: str, folder: Path) -> list[StoredImage]:
     """Return the images in `folder` that a call's output mentions, each once and in order."""
     line = rf"^\[bimode\] Image, (\d{{1,4}}) by (\d{{1,4}}): ({re.escape(str(folder))}/\d+\.(?:png|jpeg))"
     images = []

@@ -15,7 +15,7 @@ from pathlib import Path
 
 
 @dataclass
-class Entry:
+class JournalEntry:
     """One round in the journal. Its status stays `crashed` unless the round ends and sets another."""
 
     space: str
@@ -29,7 +29,7 @@ class Entry:
 
 
 @contextmanager
-def recording(path: str | None, entry: Entry) -> Iterator[None]:
+def recording(path: str | None, entry: JournalEntry) -> Iterator[None]:
     """Write `entry` to the journal at `path` before the `with` block, and again with its end time after."""
     _append(path, entry)
     try:
@@ -40,7 +40,7 @@ def recording(path: str | None, entry: Entry) -> Iterator[None]:
             _append(path, entry)
 
 
-def _append(path: str | None, entry: Entry) -> None:
+def _append(path: str | None, entry: JournalEntry) -> None:
     if not path:
         return
     line = json.dumps(vars(entry)) + "\n"
@@ -56,14 +56,3 @@ def _append(path: str | None, entry: Entry) -> None:
 @cache
 def _is_socket(path: str) -> bool:
     return Path(path).is_socket()
-
-
-def read(path: Path) -> list[Entry]:
-    """Each round once, in the order of starting. A line cut short by a kill is passed over."""
-    entries: dict[str, Entry] = {}
-    with suppress(FileNotFoundError), path.open() as file:
-        for line in file:
-            with suppress(ValueError):
-                entry = Entry(**json.loads(line))
-                entries[entry.id] = entry
-    return list(entries.values())

@@ -13,8 +13,8 @@ from typing import Any
 from playwright.async_api import Error
 
 from . import journal
+from .api_error import ApiError
 from .api_handler import ApiHandler
-from .mistake import Mistake
 from .output import OutputCap, Sink
 from .playwright_errors import explain_error
 from .space_locks import CALLER_VARIABLE
@@ -118,9 +118,11 @@ class Namespace:
             # A single command, such as `click e12`, runs as Python but is journalled as its command line.
             command_line = request.get("command")
             if command_line:
-                entry = journal.Entry(space.name, request["front_end"], "command", command_line)
+                entry = journal.JournalEntry(space.name, request["front_end"], "command", command_line)
             else:
-                entry = journal.Entry(space.name, request["front_end"], self._language, request["code"])
+                entry = journal.JournalEntry(
+                    space.name, request["front_end"], self._language, request["code"]
+                )
             with journal.recording(journal_path, entry):
                 if self._stop_reason.done():
                     entry.status = "interrupted"
@@ -197,7 +199,9 @@ class Namespace:
 
         The same code would fail in a heredoc, and both front ends must be counted alike.
         """
-        entry = journal.Entry(self._api.space_name, request["front_end"], self._language, request["text"])
+        entry = journal.JournalEntry(
+            self._api.space_name, request["front_end"], self._language, request["text"]
+        )
         with journal.recording(journal_path, entry):
             entry.status = "error"
         self._unfinished_code = request["text"].strip()
@@ -232,7 +236,7 @@ class Namespace:
         reply: Message = {"error": "Interrupted."}
         try:
             reply = {"result": await self._api.handle(message["method"], message["args"])}
-        except Mistake as error:
+        except ApiError as error:
             reply = {"error": str(error)}
         except Error as error:
             # Drop the name of the daemon's own Playwright call, which the agent's code did not make.

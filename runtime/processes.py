@@ -43,7 +43,7 @@ def kill_trees(roots: Iterable["psutil.Process"]) -> None:
                 time.sleep(0.005)
 
 
-def kill_users_of(home: Home) -> None:
+def kill_processes_using(home: Home) -> None:
     """Kill every other process that has this home in BIMODE_HOME.
 
     That includes the home's daemon, which inherits the environment of the process that started it.

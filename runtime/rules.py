@@ -14,7 +14,7 @@ from urllib.parse import unquote, urlsplit
 
 from .home import Home, Unavailable, is_set
 
-IMPOSED = Path("/run/bimode/rules.json")
+SANDBOX_RULES_FILE = Path("/run/bimode/rules.json")
 """The rules file inside a sandbox. The agent cannot change it, and it applies to a daemon with any home."""
 _COMMANDS = {
     ("heredoc", "python"): "`bimode-browser python`",
@@ -45,7 +45,7 @@ class Rules:
     @classmethod
     def load(cls, home: Home) -> Self:
         """Read the rules from the sandbox's file, or else the home's file, or else the environment."""
-        for path in (IMPOSED, Path(home.file(IMPOSED.name))):
+        for path in (SANDBOX_RULES_FILE, Path(home.file(SANDBOX_RULES_FILE.name))):
             with suppress(OSError, ValueError, TypeError):
                 return cls(**json.loads(path.read_text()))
         return cls(journal=os.environ.get("BIMODE_JOURNAL") or None, context=_context_from_environment())

@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from playwright.async_api import Error, Frame, Page
 
+from .api_error import ApiError
 from .inpage import ask_engine, hold_matches
-from .mistake import Mistake
 from .playwright_errors import stale_ref_message
 
 _tokens = itertools.count()
@@ -41,7 +41,7 @@ class Scope:
             element = await hold_matches(page, selector, scope._token).element_handle(timeout=timeout_ms)
         except Error as error:
             if error.name == "TimeoutError":
-                raise Mistake(f"The scope, {selector}, matched nothing in {wait_s:.2g} s.") from None
+                raise ApiError(f"The scope, {selector}, matched nothing in {wait_s:.2g} s.") from None
             # Remove the engine's request from the selector that the message quotes.
             raise Error(re.sub(r" >> bimode=[\w%.-]+( >> nth=0)?", "", error.message)) from None
         try:
@@ -70,5 +70,5 @@ async def _to_selector(page: Page, scope: str) -> str:
     with suppress(Error):  # The ref's frame has gone.
         count = await page.get_by_ref(ref).count()
     if not count:
-        raise Mistake(stale_ref_message(ref))
+        raise ApiError(stale_ref_message(ref))
     return f"aria-ref={ref}{rest}"

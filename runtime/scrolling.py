@@ -5,7 +5,7 @@ import math
 
 from playwright.async_api import Page
 
-from .mistake import Mistake
+from .api_error import ApiError
 from .scope import Scope
 from .tab import Tab
 
@@ -21,7 +21,7 @@ async def scroll(tab: Tab, selector: str | None, pixels: object, wait_s: float) 
     With a selector and no pixels, bring that element to the top. With neither, scroll down one screen.
     """
     if isinstance(pixels, bool) or not isinstance(pixels, int | float | None):
-        raise Mistake(f"`by` is a number of pixels, not {pixels!r}.")
+        raise ApiError(f"`by` is a number of pixels, not {pixels!r}.")
     scope = await Scope.find(tab.page, selector, wait_s)
     moved = await scope.ask("scroll", pixels=pixels)
     if moved is None:  # The engine found no scrollable element.

@@ -9,10 +9,10 @@ from pathlib import Path
 from playwright.async_api import Browser, Error
 
 from . import VERSION, chromium, images, profile
+from .api_error import ApiError
 from .client_connection import ClientConnection
 from .executor import EXECUTORS
 from .home import Home
-from .mistake import Mistake
 from .namespace import Namespace
 from .rules import Rules
 from .spaces import Spaces
@@ -58,7 +58,7 @@ class DaemonService:
                     return self._status() | await self._spaces.final_state(request["secrets"])
                 case _:
                     return self._status()
-        except Mistake as error:
+        except ApiError as error:
             return {"status": "refused", "reason": str(error)}
         except (Error, OSError) as error:
             if not self._browser.is_connected():
@@ -83,7 +83,7 @@ class DaemonService:
         """Return the client's namespace, and create it on the client's first request."""
         if connection not in self._namespaces:
             if request["language"] not in EXECUTORS:
-                raise Mistake(f"There is no executor for {request['language']}.")
+                raise ApiError(f"There is no executor for {request['language']}.")
             namespace = Namespace(self._pool, self._spaces, request["language"], request["space"])
             if self._rules.keep_variables and request["front_end"] == "heredoc":
                 if self._shared_namespace is None:

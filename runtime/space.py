@@ -11,9 +11,9 @@ from typing import Any
 from playwright.async_api import BrowserContext, Download, Error, Frame, Page, Request, Response
 
 from . import chromium
+from .api_error import ApiError
 from .events import SpaceEvents
 from .internals import guid
-from .mistake import Mistake
 from .redaction import display_url, redact_logins
 from .snapshot import RefCounter
 from .tab import ERROR_PAGE, Tab
@@ -206,10 +206,10 @@ class Space:
             await asyncio.sleep(0.01)
         open_tabs = [tab.number for tab in self._tabs.values()]
         if is_identity:
-            raise Mistake(
+            raise ApiError(
                 f"That tab has closed, or is in another space. Space {self.name!r} has tabs {open_tabs}."
             )
-        raise Mistake(f"Space {self.name!r} has no tab {wanted}. Its tabs are {open_tabs}.")
+        raise ApiError(f"Space {self.name!r} has no tab {wanted}. Its tabs are {open_tabs}.")
 
     async def switch_tab(self, tab: int | str) -> None:
         await self._make_current(await self.find(tab))
@@ -227,7 +227,7 @@ class Space:
         and otherwise in a new tab.
         """
         if not re.match(r"[a-z][a-z0-9+.-]*://|about:|data:|blob:", url, re.IGNORECASE):
-            raise Mistake(f"{url!r} is not a full URL. Start it with https:// or http://.")
+            raise ApiError(f"{url!r} is not a full URL. Start it with https:// or http://.")
         for page, tab in self._tabs.items():
             # The code may pass back a URL as the runtime printed it, with its login redacted.
             spellings = (page.url.removesuffix("/"), redact_logins(page.url).removesuffix("/"))

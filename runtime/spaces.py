@@ -12,9 +12,9 @@ from weakref import WeakValueDictionary
 from playwright.async_api import Browser
 
 from . import chromium, profile
+from .api_error import ApiError
 from .final_state import read_tabs
 from .inpage import WATCHER_SCRIPT
-from .mistake import Mistake
 from .rules import Rules
 from .snapshot import RefCounter
 from .space import Space
@@ -74,7 +74,7 @@ class Spaces:
         """
         if name not in self._spaces:
             if not name.strip() or len(name) > 200:
-                raise Mistake("A space's name must have 1 to 200 characters.")
+                raise ApiError("A space's name must have 1 to 200 characters.")
             async with self._creation_lock:
                 if name not in self._spaces:
                     self._spaces[name] = await self._create(name, options)
@@ -82,12 +82,12 @@ class Spaces:
         space = self._spaces[name]
         # A saved login is exempt: it only sets a space's initial state, and every heredoc may pass it again.
         if any(space.options.get(key) != value for key, value in options.items() if key != "storage_state"):
-            raise Mistake(f"Space {name!r} is open already, without those options. Choose a new name.")
+            raise ApiError(f"Space {name!r} is open already, without those options. Choose a new name.")
         return space
 
     async def _create(self, name: str, chosen_options: dict[str, Any]) -> Space:
         if len(self._spaces) >= MAX_SPACES:
-            raise Mistake(f"{MAX_SPACES} spaces are open, which is the limit. Close one first.")
+            raise ApiError(f"{MAX_SPACES} spaces are open, which is the limit. Close one first.")
         timeout_ms = self._rules.element_timeout_ms
         if name == "default" and chromium.attached_to():
             return Space(name, self._browser.contexts[0], self._ref_counter, timeout_ms, is_attached=True)
@@ -98,7 +98,7 @@ class Spaces:
             try:
                 options["storage_state"] = json.loads(Path(login).read_bytes())
             except (OSError, ValueError) as error:
-                raise Mistake(f"Cannot read the saved login {login}: {error}") from error
+                raise ApiError(f"Cannot read the saved login {login}: {error}") from error
         context = await self._browser.new_context(**options)
         await context.add_init_script(WATCHER_SCRIPT)
         space = Space(name, context, self._ref_counter, timeout_ms, is_attached=False)
@@ -124,9 +124,9 @@ class Spaces:
 
     async def close(self, name: str) -> None:
         if name not in self._spaces:
-            raise Mistake(f"There is no space {name!r}. The spaces are {list(self._spaces)}.")
+            raise ApiError(f"There is no space {name!r}. The spaces are {list(self._spaces)}.")
         if name == "default" and (chromium.attached_to() or profile.folder()):
-            raise Mistake("The space 'default' is the browser's own profile, and stays open.")
+            raise ApiError("The space 'default' is the browser's own profile, and stays open.")
         await self._spaces[name].context.close()
         self._save_open_spaces()
 

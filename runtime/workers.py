@@ -9,6 +9,8 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
+from bimode.base.watchdog import Watchdog
+
 from .executor import EXECUTORS
 from .home import Unavailable
 from .output import Sink
@@ -18,9 +20,6 @@ from .wire import MAX_MESSAGE_BYTES, STDERR, STDOUT, Message
 START_TIMEOUT_S = 60.0
 RESET_TIMEOUT_S = 5.0
 MAX_IDLE = 2
-# The worker's stdin is a pipe from the daemon. When that closes, however the daemon died, this shell kills
-# the worker's process group, even if the worker is spinning and cannot notice.
-_LIFELINE = 'exec 3<&0; ( (read _ <&3; kill -9 0) >/dev/null 2>&1 & ); exec "$@" </dev/null 3<&-'
 
 
 def _discard_output(stream: int, text: str) -> None:
@@ -42,17 +41,19 @@ class WorkerHandle:
         daemon_socket, worker_socket = socket.socketpair()
         stdout_read, stdout_write = os.pipe()
         stderr_read, stderr_write = os.pipe()
-        lifeline_end, self._lifeline = os.pipe()
+
         command = [*EXECUTORS[self.language].command(), str(worker_socket.fileno())]
         self._process = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", _LIFELINE, "sh", *command),
-            stdin=lifeline_end,
+            *command,
+            stdin=asyncio.subprocess.DEVNULL,
             stdout=stdout_write,
             stderr=stderr_write,
             pass_fds=[worker_socket.fileno()],
             start_new_session=True,
         )
-        for descriptor in (stdout_write, stderr_write, lifeline_end, worker_socket.detach()):
+        # If the daemon dies, this kills the worker's group, even if the worker is too busy to notice.
+        self._watchdog = Watchdog(group=self._process.pid)
+        for descriptor in (stdout_write, stderr_write, worker_socket.detach()):
             os.close(descriptor)
         for stream, pipe in ((STDOUT, stdout_read), (STDERR, stderr_read)):
             os.set_blocking(pipe, False)
@@ -102,7 +103,7 @@ class WorkerHandle:
         self.drain()
         for stream in list(self._pipes):
             self._close_pipe(stream)
-        os.close(self._lifeline)
+        self._watchdog.cancel()
         self._writer.close()
         self._replies.put_nowait({"op": "exit", "status": "crashed", "exit": status})
 

@@ -79,13 +79,13 @@ def _is_less_successful_than_any(name: str, sides: Mapping[str, ArmEpisodes]) ->
 
 def _reason_not_to_rank(side: ArmEpisodes, metric: str) -> str:
     if side.has_many_errors:
-        return "too many errors"
+        return "many-errors"
     if side.episodes.empty:
-        return "no episodes"
+        return "no-episodes"
     if reason := reason_to_withhold(metric, side, side):
         return reason
     if metric != "success" and side.has_many_blanks(metric):
-        return "missing data"
+        return "missing-data"
     return ""
 
 

@@ -58,7 +58,7 @@ def plan(
 ) -> None:
     """Fix a study's episodes before it starts, and print their shuffled order: task, seed and arm.
 
-    Until the first is played, planning again adds to the plan.
+    Until the first is played, running this again adds episodes to the schedule.
     """
     from ..scheduler.external_folder import schedule_external_run
 

@@ -13,9 +13,9 @@ from pydantic import ValidationError
 
 from bimode.base.nesting import TOO_DEEP, is_too_deep
 from bimode.base.validation import first_problem
-from bimode.modes.mode import Session
+from bimode.modes.mode import ToolSession
 from bimode.modes.repl.screen import PROMPT
-from bimode.modes.tools.tool import LONGEST_WAIT_S, NO_OUTPUT, Result, schema
+from bimode.modes.tools.tool import MAX_WAIT_S, NO_OUTPUT, Result, schema
 from bimode.runtime import images
 from bimode.tasks import Instance, Outcome
 
@@ -38,7 +38,7 @@ class ActiveEpisode:
         job: Job,
         brief: str,
         instance: Instance,
-        session: Session,
+        session: ToolSession,
         sandbox: Sandbox,
         budget: Budget,
         events: EventLog,
@@ -125,7 +125,7 @@ class ActiveEpisode:
     def _load_images(self, call: Call) -> list[Image]:
         """Attach the images in a call's output to the call, and return those that are new to the episode."""
         new_images = []
-        for shown in images.named_in(call.output, self.sandbox.images):
+        for shown in images.mentioned_in(call.output, self.sandbox.images):
             if shown.path in self._image_paths:  # A terminal's screen repeats its earlier lines.
                 continue
             self._image_paths.add(shown.path)
@@ -185,7 +185,7 @@ class ActiveEpisode:
             left_s = max(1.0, self.budget.time_s - self.clock.elapsed_s())
             try:
                 call.timer = tool.has_timer
-                return tool.call(call.arguments, min(left_s, LONGEST_WAIT_S))
+                return tool.call(call.arguments, min(left_s, MAX_WAIT_S))
             except ValidationError as error:
                 problem = f"Wrong arguments for {call.tool}: {first_problem(error, tool.arguments)}"
             except SandboxEnded as error:  # `check_machine_fault` decides later who is to blame.

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from bimode.runtime.journal import Entry
+from bimode.runtime.journal import JournalEntry
 
 from ..record import Call, Round
 from ..timing import Span, call_spans, covered_s, overlap_s
@@ -21,7 +21,7 @@ class Clock:
     bimode's own bookkeeping, except while the agent's code is running.
     """
 
-    def __init__(self, read_journal: Callable[[], Sequence[Entry]]) -> None:
+    def __init__(self, read_journal: Callable[[], Sequence[JournalEntry]]) -> None:
         self._read_journal = read_journal
         self._measures_thinking = True
         self._leaving_out = threading.Lock()

@@ -2,11 +2,11 @@
 
 import re
 
-from bimode.modes.repl.loop import LEAVING
+from bimode.modes.repl.loop import EXIT_COMMANDS
 
 from ..record import Call
 
-_NO_CODE = ("", "\x03", "\x04", *LEAVING)
+_NO_CODE = ("", "\x03", "\x04", *EXIT_COMMANDS)
 _STARTS_REPL = re.compile(r"\bbimode-browser\s+repl\b")
 _WRITTEN = re.compile(r"""\bchars["']?\s*(?::\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|.)|[,}])""")
 _ESCAPED_KEYS = re.compile(r"\\(?:[nr]|x0[34]|u000[34])")

@@ -11,7 +11,7 @@ from typing import Protocol, cast
 
 import psutil
 
-from bimode.modes.tools.tool import Missing
+from bimode.modes.tools.tool import MissingProgram
 from bimode.runtime.home import Unavailable
 from bimode.tasks import SetupError, Task
 from bimode.tasks.suites import declared_secrets
@@ -112,7 +112,7 @@ def set_up(
             session = sandbox.open_tools(
                 mode, sandbox.env | sandbox.proxy_variables | dict(instance.secrets), offer
             )
-        except Missing as error:
+        except MissingProgram as error:
             raise EpisodeError("agent-start", f"{error}{advice(sandbox, str(error))}") from error
         if session.instructions:
             brief = f"{brief.rstrip()}\n\n{session.instructions}\n"

@@ -15,7 +15,7 @@ from bimode.base.errors import UsageError
 from bimode.modes.mode import CodeMode, Mode, ShellMode
 from bimode.modes.products import PRODUCTS, McpMode, ProductMode
 from bimode.modes.registry import MODES
-from bimode.modes.tools.tool import Missing
+from bimode.modes.tools.tool import MissingProgram
 
 from .agents import AgentName
 from .settings import BaseUrl, Settings
@@ -90,7 +90,7 @@ def resolve_arm(name: str, own_arms: Mapping[str, ArmSettings]) -> Arm:
         mode.require()
         if not all(sample in mode.brief(sample, own_tools) for own_tools in (False, True)):
             raise UsageError(f"The brief of arm {name!r} leaves out the task. Put {{{{ task }}}} in it.")
-    except Missing as error:
+    except MissingProgram as error:
         raise UsageError(f"Arm {name!r} cannot be played. {error}") from error
     except jinja2.TemplateError as error:
         raise UsageError(f"The brief of arm {name!r} is not a valid template: {error}") from error

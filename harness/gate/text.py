@@ -146,15 +146,15 @@ def _checks(gate: Gate) -> TextTable:
 
 
 def print_sizes(plan: GateSizes) -> None:
-    def bought(episodes: float, cost: float | None) -> str:
-        return f"{episodes:,.0f}" + (f" ({show_value('cost_usd', cost)})" if cost else "")
+    def bought(episodes: float, cost: float | None, unit: str = "") -> str:
+        return f"{episodes:,.0f}{unit}" + (f" ({show_value('cost_usd', cost)})" if cost else "")
 
     rise = f"{plan.effect:+.0%}"
     if size := plan.advised:
         say(
             f"With {plural(size.pairs_per_task, 'pair')} a task, a gate on {LABELS[plan.metric]} "
             f"catches {rise} {size.catches:.0%} of the time. With no change it passes {size.passes:.0%} of "
-            f"the time, after {bought(size.usual_episodes, size.usual_cost_usd)} episodes on average.",
+            f"the time, after {bought(size.usual_episodes, size.usual_cost_usd, ' episodes')} on average.",
             "bold",
         )
     else:

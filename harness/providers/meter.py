@@ -16,7 +16,7 @@ from bimode.base.errors import BimodeError
 from ..errors import EpisodeError, warn_once
 from ..record import Usage
 from .account import Account, Exchange
-from .apis import Api, api_at
+from .apis import WireFormat, api_at
 from .conversation import Json, Reply, Request
 from .endings import UNANSWERED, outcome
 from .upstream import Outage, Upstream
@@ -98,7 +98,7 @@ class Meter(httpx2.AsyncBaseTransport):
             raise
 
     async def _send_with_retries(
-        self, api: Api, outgoing: httpx2.Request, request: Request, arrived: float
+        self, api: WireFormat, outgoing: httpx2.Request, request: Request, arrived: float
     ) -> httpx2.Response:
         """Send the request until it meets no outage. Failed tries and pauses are taken off the clock.
 
@@ -126,7 +126,7 @@ class Meter(httpx2.AsyncBaseTransport):
             self._account.leave_out(lost_since, time.time())
             raise self._error_after(outage, tries) from None
 
-    async def _send(self, api: Api, outgoing: httpx2.Request, exchange: Exchange) -> httpx2.Response:
+    async def _send(self, api: WireFormat, outgoing: httpx2.Request, exchange: Exchange) -> httpx2.Response:
         """Send the request once, and record the result. Raises Outage if it is worth trying again."""
         response = httpx2.Response(502)
         network_error = None
@@ -217,7 +217,9 @@ class Meter(httpx2.AsyncBaseTransport):
             response.status_code, headers=end_to_end_headers(response.headers), content=content
         )
 
-    def _stream_to_client(self, api: Api, response: httpx2.Response, exchange: Exchange) -> httpx2.Response:
+    def _stream_to_client(
+        self, api: WireFormat, response: httpx2.Response, exchange: Exchange
+    ) -> httpx2.Response:
         """Pass a stream on as it arrives.
 
         It is read to its end even if the client leaves, to get the usage.
@@ -236,7 +238,11 @@ class Meter(httpx2.AsyncBaseTransport):
         )
 
     async def _read_stream(
-        self, api: Api, response: httpx2.Response, exchange: Exchange, chunks: asyncio.Queue[bytes | None]
+        self,
+        api: WireFormat,
+        response: httpx2.Response,
+        exchange: Exchange,
+        chunks: asyncio.Queue[bytes | None],
     ) -> None:
         """Queue the stream's chunks, and record the reply before the client gets its last event."""
 

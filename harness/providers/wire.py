@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import httpx2
 
-from .apis import Api
+from .apis import WireFormat
 from .conversation import Json, Reply, Request
 from .endings import failure
 
@@ -28,7 +28,7 @@ def end_to_end_headers(headers: httpx2.Headers) -> list[tuple[str, str]]:
     return [(name, value) for name, value in headers.multi_items() if name not in _HOP_BY_HOP_HEADERS]
 
 
-def read_request(api: Api, outgoing: httpx2.Request) -> Request:
+def read_request(api: WireFormat, outgoing: httpx2.Request) -> Request:
     """Parse a request.
 
     A malformed one gives an empty `Request`. It is still sent, so that the server can say what is wrong.
@@ -48,7 +48,7 @@ def is_stream(response: httpx2.Response, request: Request) -> bool:
     return request.wants_stream if kind is None else kind.lower().startswith(EVENT_STREAM)
 
 
-def read_reply(api: Api, response: httpx2.Response, request: Request) -> Reply:
+def read_reply(api: WireFormat, response: httpx2.Response, request: Request) -> Reply:
     if not response.is_success:
         reply = failure(response.status_code, response.text or response.reason_phrase)
         with suppress(*MALFORMED_DATA):  # Some servers bill a request that has failed, and say so.
@@ -63,7 +63,7 @@ def read_reply(api: Api, response: httpx2.Response, request: Request) -> Reply:
         return Reply(ending="rejected", reason=f"its reply is not in the API's format: {response.text[:300]}")
 
 
-def read_streamed_reply(api: Api, events: list[Json]) -> Reply:
+def read_streamed_reply(api: WireFormat, events: list[Json]) -> Reply:
     with suppress(*MALFORMED_DATA):
         if api.join:
             return api.read_reply(api.join(events))

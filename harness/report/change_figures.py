@@ -12,11 +12,16 @@ from .numbers import show_change, show_interval
 from .summary import Summary
 from .verdict import ArmVerdict
 
-PUBLISHED = {"success": 0.025, "rounds": -0.44, "tool_calls": -0.355, "tokens": -0.298}
-"""The changes from REPL to heredoc that the makers of ego-browser published, with no sample size or interval.
-"""
-PUBLISHED |= {"time_s": -0.35, "cost_usd": -0.216}
-"""Heredoc against REPL, as the makers of ego-browser published it, with no sample size or interval."""
+PUBLISHED = {
+    "success": 0.025,
+    "rounds": -0.44,
+    "tool_calls": -0.355,
+    "tokens": -0.298,
+    "time_s": -0.35,
+    "cost_usd": -0.216,
+}
+"""The changes from REPL to heredoc that ego-browser's makers published, with no sample size or interval."""
+
 _PUBLISHED_TASKS = {"timeline", "job-application", "mortgage", "flight"}
 _PUBLISHED_ARMS = {("heredoc", "repl"), ("heredoc", "repl-timer"), ("heredoc-js", "repl-js")}
 MAX_RANKED = 24

@@ -19,6 +19,9 @@ def equivalence(effect: Effect) -> str:
 
 _WITHHELD = {
     MIXED_TOKENS: "one arm's tokens are estimated and the other's are not",
+    "many-errors": "too many errors",
+    "no-episodes": "no episodes",
+    "missing-data": "missing data",
     NOT_PLAYED: "an arm was not played as meant",
     UNLIKE_ROUNDS: "a round is one command in one arm and a whole program in the other",
 }
@@ -26,7 +29,7 @@ _MISPLAYS = {REFUSED: "had calls refused as another mode's", NO_ROUNDS: "ran no 
 
 
 def withheld_words(reason: str) -> str:
-    """Explain why a verdict is withheld. A reason such as `scripted` explains itself."""
+    """Explain why a verdict is withheld, or an arm is not ranked. Some codes explain themselves."""
     return _WITHHELD.get(reason, reason)
 
 
@@ -108,7 +111,10 @@ def took(metric: str, effect: Effect, other: str) -> str:
     if effect.change is None or not effect.arm_mean:
         ours, theirs = (show_value(metric, mean) for mean in (effect.arm_mean, effect.baseline_mean))
         return f"took {ours} in {label}, and {other} {theirs}"
-    total = f"took {_amount(metric, effect.change)} {label} {'than' if effect.change else 'as'} {other}"
+    if effect.change:
+        total = f"took {_amount(metric, effect.change)} {label} than {other}"
+    else:
+        total = f"took as {'many' if metric in COUNTS else 'much'} {label} as {other}"
     if not effect.typical_differs:
         return total + interval
     typical = _amount(metric, effect.geometric_change or 0)

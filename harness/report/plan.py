@@ -46,6 +46,8 @@ def make_pilot(arm: ArmEpisodes | None, base: ArmEpisodes, metric: str) -> Pilot
             "use a live pilot or another --metric"
         )
     pilot = Pilot(arm, base, metric)
+    if arm and not pilot.samples:
+        raise CannotPlan(f"no pair of the pilot has {LABELS[metric]} in both arms; choose another --metric")
     if not pilot.has_spread:
         more = "seeds" if pilot.is_seeded else "repeats"
         raise CannotPlan(f"the pilot shows no spread in {LABELS[metric]}; run one with more {more}")

@@ -178,7 +178,7 @@ def accounts(summary: Summary) -> TextTable:
         cells = [UNKNOWN if size is None else f"{size:,}" for size in sizes]
         rows.append([entry.arm, *cells, _tally(arms, "errors"), _tally(arms, "flags")])
     return TextTable(
-        ["arm", "planned", "scored", "hit a limit", "missing", "errors rerun", "errors", "flags"], rows
+        ["arm", "scheduled", "scored", "hit a limit", "missing", "errors rerun", "errors", "flags"], rows
     )
 
 

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from bimode.runtime import chromium
+from bimode.runtime.api_error import ApiError
 from bimode.runtime.home import Unavailable
-from bimode.runtime.mistake import Mistake
 from bimode.runtime.wire import Message
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class CdpBrowser:
             async with self._context() as context:
                 await context.set_storage_state(saved_login)
         except Error as error:
-            raise Mistake(f"The saved login cannot be used: {error.message}") from error
+            raise ApiError(f"The saved login cannot be used: {error.message}") from error
 
     def final_state(self, secrets: Sequence[str]) -> Message:
         """Read the open tabs, taking the newest as the current one. A browser that was closed has no tabs."""

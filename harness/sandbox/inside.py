@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from bimode.runtime import client
+from bimode.runtime.api_error import ApiError
 from bimode.runtime.home import Home
-from bimode.runtime.mistake import Mistake
-from bimode.runtime.processes import kill_trees, kill_users_of, signal_group
+from bimode.runtime.processes import kill_processes_using, kill_trees, signal_group
 from bimode.runtime.wire import Message
 
 from . import channel
@@ -55,7 +55,7 @@ class Inside:
         self._watcher = client.connect(Home(), self._daemon_env)
         self._watcher.send({"op": "watch"})
         if reason := client.ask(Home(), {"op": "warm"}, self._daemon_env).get("reason"):
-            raise Mistake(reason)
+            raise ApiError(reason)
 
     def start_cdp_browser(self, settings: "CdpSettings", env: Env) -> int:
         from .cdp_browser import CdpBrowser
@@ -84,7 +84,7 @@ class Inside:
             ["bimode-browser", "python"], input=code, cwd=cwd, env=env, capture_output=True, text=True
         )
         if done.returncode:
-            raise Mistake((done.stdout + done.stderr).strip()[-600:])
+            raise ApiError((done.stdout + done.stderr).strip()[-600:])
         return done.stdout
 
     def open_tools(self, mode: "Mode", cwd: Path, env: Env, offer: Env) -> Message:
@@ -98,8 +98,8 @@ class Inside:
             self._tools.append(tool)
         return {"tools": described, "env": session.env, "instructions": session.instructions}
 
-    def call_tool(self, number: int, arguments: Mapping[str, Any], longest_s: float) -> "Result":
-        return self._tools[number].call(arguments, longest_s)
+    def call_tool(self, number: int, arguments: Mapping[str, Any], max_wait_s: float) -> "Result":
+        return self._tools[number].call(arguments, max_wait_s)
 
     def close_tool(self, number: int) -> None:
         self._tools[number].close()
@@ -111,7 +111,7 @@ class Inside:
                 words, stdin=stdin, stdout=stdout, stderr=stderr, cwd=cwd, env=env, start_new_session=True
             )
         except (OSError, ValueError) as error:
-            raise Mistake(f"Cannot start {words[0]}: {error}") from error
+            raise ApiError(f"Cannot start {words[0]}: {error}") from error
         self._programs[process.pid] = process
         return process.pid
 
@@ -164,7 +164,7 @@ def main() -> None:
             threading.Thread(
                 target=_serve, args=(inside, socket.socket(fileno=descriptor)), daemon=True
             ).start()
-    kill_users_of(Home())  # Under bubblewrap, our exit ends the other processes anyway.
+    kill_processes_using(Home())  # Under bubblewrap, our exit ends the other processes anyway.
     os._exit(0)
 
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from bimode.runtime.journal import Entry
+from bimode.runtime.journal import JournalEntry
 
 from .channel import MAX_MESSAGE_BYTES
 
 POLL_S = 0.05
-_ENTRY = TypeAdapter(Entry)
+_ENTRY = TypeAdapter(JournalEntry)
 
 
 class Journal:
@@ -30,13 +30,13 @@ class Journal:
         self._listener = socket.create_server(str(path), family=socket.AF_UNIX, backlog=1024)
         self._listener.setblocking(False)
         self._unfinished: dict[socket.socket, bytearray] = {}
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, JournalEntry] = {}
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._reader = threading.Thread(target=self._keep_reading, daemon=True)
         self._reader.start()
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[JournalEntry]:
         """Read everything sent so far, and return each round once, in the order in which they began."""
         with self._lock:
             with suppress(OSError):  # None is waiting.
@@ -62,7 +62,7 @@ class Journal:
         with suppress(ValueError, RecursionError):  # A kill may have cut it short.
             self._add(_ENTRY.validate_python(json.loads(line)))
 
-    def _add(self, entry: Entry) -> None:
+    def _add(self, entry: JournalEntry) -> None:
         """Store a round when it begins, and complete it when it ends. A later line cannot change its code."""
         if not math.isfinite(entry.start + (entry.end or 0)):
             return

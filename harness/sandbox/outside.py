@@ -17,11 +17,11 @@ from pydantic import BaseModel
 
 from bimode.base.hosts import Address
 from bimode.base.watchdog import Watchdog
-from bimode.modes.mode import Mode, Session
+from bimode.modes.mode import Mode, ToolSession
 from bimode.modes.tools.tool import Tool
 from bimode.runtime import chromium, images
 from bimode.runtime.home import Home, Unavailable
-from bimode.runtime.rules import IMPOSED, Rules
+from bimode.runtime.rules import SANDBOX_RULES_FILE, Rules
 from bimode.tasks import FinalPage
 
 from . import bubblewrap
@@ -108,7 +108,7 @@ class Sandbox:
         if chromium.headed():
             display = ["/tmp/.X11-unix", *_inherited("XAUTHORITY").values()]
             view.share(SharedPath(Path(path), is_installed=True) for path in display)
-        extra = dict.fromkeys((self._read_only, IMPOSED.parent), self._read_only)
+        extra = dict.fromkeys((self._read_only, SANDBOX_RULES_FILE.parent), self._read_only)
         if has_network:
             view.share([SharedPath(Path("/etc/resolv.conf"))])  # It is often a link into /run.
         else:
@@ -137,7 +137,7 @@ class Sandbox:
         """Set the rules for every daemon that starts in this sandbox."""
         folder = self._read_only if self.view else Path(self._daemon_home.state)
         """Holds the four folders below. The sandbox can see only those."""
-        rules.save(folder / IMPOSED.name)
+        rules.save(folder / SANDBOX_RULES_FILE.name)
 
     def start_daemon(self) -> None:
         """Start the daemon, and wait until its browser is ready.
@@ -157,11 +157,11 @@ class Sandbox:
         with suppress(SandboxEnded):
             self.browser_was_lost = not self._process.ask(bool, "wait_for_browser", timeout=None)
 
-    def open_tools(self, mode: Mode, env: Mapping[str, str], offer: Mapping[str, str]) -> Session:
-        """Start the mode's tools inside. Raises Missing if a program that they need does not start."""
+    def open_tools(self, mode: Mode, env: Mapping[str, str], offer: Mapping[str, str]) -> ToolSession:
+        """Start the mode's tools inside. Raises MissingProgram if a program that they need does not start."""
         opened = self._process.ask(OpenedTools, "open_tools", mode, self.scratch, env, offer)
         tools: dict[str, Tool] = {tool.name: InsideTool(self._process, tool) for tool in opened.tools}
-        return Session(tools, opened.env, opened.instructions)
+        return ToolSession(tools, opened.env, opened.instructions)
 
     def start_program(
         self, words: Sequence[str], env: Mapping[str, str], streams: Sequence[int]

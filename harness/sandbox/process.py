@@ -18,9 +18,9 @@ import psutil
 from pydantic import BaseModel, TypeAdapter
 
 from bimode import base, modes, runtime
-from bimode.modes.tools.tool import Missing
+from bimode.modes.tools.tool import MissingProgram
 from bimode.runtime.home import Home, Unavailable
-from bimode.runtime.processes import kill_trees, kill_users_of
+from bimode.runtime.processes import kill_processes_using, kill_trees
 from bimode.tasks import SetupError
 
 from . import channel
@@ -28,7 +28,7 @@ from . import channel
 Value = TypeVar("Value")
 ANSWER_S = 240.0
 """The timeout of a request. It is longer than any request should take, even on a cold start."""
-_ERRORS: dict[str, type[Exception]] = {"Missing": Missing, "Mistake": SetupError}
+_ERRORS: dict[str, type[Exception]] = {"MissingProgram": MissingProgram, "ApiError": SetupError}
 
 
 class SandboxEnded(Unavailable):
@@ -115,7 +115,7 @@ class InsideProcess:
                     kill_trees([root])
         self._process.wait()
         if not self._is_wrapped:
-            kill_users_of(self._home)
+            kill_processes_using(self._home)
         self._log.close()
         for each in (self._control, *self._idle):
             each.close()

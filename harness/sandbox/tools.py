@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from bimode.modes.tools.tool import LONGEST_WAIT_S, Arguments, Result, unchecked_arguments
+from bimode.modes.tools.tool import MAX_WAIT_S, Arguments, Result, unchecked_arguments
 from bimode.runtime.home import Unavailable
 
 from .process import ANSWER_S, InsideProcess, SandboxEnded
@@ -40,10 +40,12 @@ class InsideTool:
         if tool.model.startswith("bimode.modes.") and "<locals>" not in tool.model:
             self.arguments = pkgutil.resolve_name(tool.model)
 
-    def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
-        timeout = 2 * longest_s + ANSWER_S  # A terminal may wait for its REPL, and then for the code.
+    def call(self, arguments: Mapping[str, Any], max_wait_s: float = MAX_WAIT_S) -> Result:
+        timeout = 2 * max_wait_s + ANSWER_S  # A terminal may wait for its REPL, and then for the code.
         try:
-            return self._process.ask(Result, "call_tool", self._number, arguments, longest_s, timeout=timeout)
+            return self._process.ask(
+                Result, "call_tool", self._number, arguments, max_wait_s, timeout=timeout
+            )
         except Unavailable:
             self.arguments.model_validate(arguments)  # If the arguments were at fault, raise that error.
             raise

@@ -74,7 +74,8 @@ class GateSchedule(Schedule):
         return super().manifest().model_copy(update={"confounded": [], "gate": self.rule.model_dump()})
 
     def preview(self) -> Iterator[str]:
-        yield f"The gate on {self.rule.metric} looks after {', '.join(map(str, self._looks))} pairs."
+        sizes = ", ".join(map(str, self._looks))
+        yield f"The gate on {self.rule.metric} applies its rule after {sizes} pairs."
         yield from super().preview()
 
     def stages(self) -> Iterator[list[Block]]:

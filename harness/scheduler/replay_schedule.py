@@ -16,7 +16,7 @@ from ..experiment import Experiment, Job
 from ..experiment.agents import AGENTS, Player
 from ..record import Episode, Key
 from ..storage.folder import RunFolder
-from ..terminal import join_first, printable
+from ..terminal import join_first, plural, printable
 from .progress import outcome
 from .schedule import Schedule, check_size
 
@@ -64,7 +64,7 @@ class ReplaySchedule(Schedule):
         arms = [experiment.arm(name) for name in sorted({key.arm for key in chosen})]
         if changed := [arm.name for arm in arms if briefs.get(arm.name, arm.brief_hash) != arm.brief_hash]:
             self.notes.append(
-                f"The brief of {', '.join(changed)} has changed since the recording: the model saw another."
+                f"The brief of {', '.join(changed)} has changed, so the recorded model saw an older one."
             )
         return self._recorded_as
 
@@ -144,7 +144,10 @@ class ReplaySchedule(Schedule):
             lines += ["Not reproduced:", *others]
         if diverged:
             count = sum(map(len, diverged.values()))
-            lines += [f"In {count}, an output was not what the model saw. The first differences:"]
+            lines += [
+                f"In {plural(count, 'episode')}, a tool's output differed from the recording. "
+                "That alone is no failure. The first differences:"
+            ]
             shown = [
                 f"  {join_first(places, limit=1)}:\n{difference}" for difference, places in diverged.items()
             ]

@@ -36,7 +36,9 @@ from .worker import Crashed, Message, NewEvents, Ready, SpendingQuery, Warned, W
 CLEAN_UP_S = 30
 
 
-class _JobRunner:
+class JobRunner:
+    """Receives jobs on a connection, plays each one, and sends back its events and its record."""
+
     def __init__(self, connection: Connection) -> None:
         self._connection, self._sending = connection, threading.Lock()
         self._agents: dict[tuple[str, str], Agent] = {}
@@ -44,8 +46,7 @@ class _JobRunner:
         self.dismissed = False
 
     def serve(self) -> None:
-        signal.signal(signal.SIGTERM, self._stop)
-        warning_sinks.append(lambda message: self._send(Warned(message)))
+
         setup: WorkerSetup = self._connection.recv()
         try:
             with ExitStack() as stack:
@@ -62,11 +63,14 @@ class _JobRunner:
         except OSError as error:
             self._send(BimodeError(f"A worker cannot go on: {error}. Earlier episodes are intact."))
 
-    def _stop(self, *_: object) -> None:
+    def stop(self, *_: object) -> None:
         if not self.dismissed:  # Once is enough, and a second would cut the clean-up short.
             self.dismissed = True
             logging.disable()  # asyncio would log each request that this leaves unanswered.
             raise KeyboardInterrupt
+
+    def warn(self, message: str) -> None:
+        self._send(Warned(message))
 
     def _send(self, message: Message) -> None:
         with self._sending, suppress(OSError):  # If the coordinator has gone, the watchdog ends us.
@@ -124,7 +128,9 @@ def _load(setup: WorkerSetup, suite: str) -> dict[str, Task]:
 def main() -> None:
     line, lifeline = map(int, sys.argv[1:])
     Watchdog(group=os.getpgrp(), grace_s=CLEAN_UP_S, lifeline=lifeline)
-    worker = _JobRunner(Connection(line))
+    worker = JobRunner(Connection(line))
+    signal.signal(signal.SIGTERM, worker.stop)
+    warning_sinks.append(worker.warn)
     try:
         worker.serve()
     except BaseException as error:

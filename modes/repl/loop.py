@@ -13,7 +13,7 @@ from .keyboard import INTERRUPT, Keyboard, raw_terminal
 from .plain_editor import PlainEditor
 from .screen import ReplScreen
 
-LEAVING = ("exit", "exit()", "quit", "quit()", ".exit")
+EXIT_COMMANDS = ("exit", "exit()", "quit", "quit()", ".exit")
 
 
 class LineEditor(Protocol):
@@ -70,7 +70,7 @@ async def _read_and_run(screen: ReplScreen, connection: ReplConnection) -> int:
             continue
         except EOFError:
             return 0
-        if code.strip() in LEAVING:
+        if code.strip() in EXIT_COMMANDS:
             return 0
         if code.strip():
             connection.on_output = screen.output

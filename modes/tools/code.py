@@ -14,7 +14,7 @@ from bimode.runtime.home import Home, Unavailable
 
 from ..heredoc import CODE_TOO_LONG, BlockingConnection
 from ..options import Options
-from .tool import LONGEST_WAIT_S, Arguments, Capture, Result
+from .tool import MAX_WAIT_S, Arguments, Capture, Result
 
 
 class CodeArguments(Arguments):
@@ -34,13 +34,13 @@ class CodeTool:
         self._cwd = cwd
         self._connection = BlockingConnection(Home(env.get("BIMODE_HOME")), dict(env))
 
-    def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
+    def call(self, arguments: Mapping[str, Any], max_wait_s: float = MAX_WAIT_S) -> Result:
         given = CodeArguments.model_validate(arguments)
         capture = Capture()
         if len(given.code.encode(errors="replace")) > wire.MAX_CODE_BYTES:
             return Result(CODE_TOO_LONG)
         self._cwd.mkdir(parents=True, exist_ok=True)  # Earlier code may have removed the folder.
-        request = self._request | {"code": given.code, "timeout": min(given.timeout, longest_s)}
+        request = self._request | {"code": given.code, "timeout": min(given.timeout, max_wait_s)}
         try:
             reason = self._connection.run(request, lambda stream, text: capture.write(text)).get("reason")
         except Unavailable as error:

@@ -16,10 +16,10 @@ from mcp import Client, MCPError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 
 from bimode.runtime import images
+from bimode.runtime.api_error import ApiError
 from bimode.runtime.home import Home
-from bimode.runtime.mistake import Mistake
 
-from .tool import DEFAULT_WAIT_S, LONGEST_WAIT_S, Capture, Missing, Result, Tool, unchecked_arguments
+from .tool import DEFAULT_WAIT_S, MAX_WAIT_S, Capture, MissingProgram, Result, Tool, unchecked_arguments
 
 START_TIMEOUT_S = 60
 MAX_NAME_CHARS = 64
@@ -46,9 +46,9 @@ class _McpTool:
         self._image_folder = image_folder
         self._running: Future[types.CallToolResult] = Future()
 
-    def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
+    def call(self, arguments: Mapping[str, Any], max_wait_s: float = MAX_WAIT_S) -> Result:
         capture = Capture()
-        wait_s = min(DEFAULT_WAIT_S, longest_s)
+        wait_s = min(DEFAULT_WAIT_S, max_wait_s)
         self._running = self._portal.start_task_soon(
             self._client.call_tool, self._name_on_server, dict(arguments), 2 * wait_s
         )
@@ -74,9 +74,9 @@ class _McpTool:
                 return str(text)
             return f"[{part.type} {getattr(content, 'uri', 'left out')}]"
         try:
-            lines = images.keep(base64.b64decode(part.data), self._image_folder)
+            lines = images.store(base64.b64decode(part.data), self._image_folder)
             return "\n".join(f"[bimode] {line}" for line in lines)
-        except (Mistake, ValueError) as error:
+        except (ApiError, ValueError) as error:
             return f"[bimode] An image was left out. {error}"
 
     def close(self) -> None:
@@ -102,7 +102,7 @@ def open_server_tools(command: Sequence[str], cwd: Path, env: Mapping[str, str])
         except Exception as error:
             log.seek(0)
             reason = log.read()[-1000:].strip() or repr(error)
-            raise Missing(f"The MCP server {command[0]} did not start: {reason}") from error
+            raise MissingProgram(f"The MCP server {command[0]} did not start: {reason}") from error
         image_folder = images.folder_of(Home(env.get("BIMODE_HOME")))
         names = _provider_safe_names([each.name for each in listed])
         tools: list[Tool] = [

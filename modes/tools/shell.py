@@ -16,7 +16,7 @@ from pydantic import Field
 
 from bimode.runtime.processes import signal_group
 
-from .tool import DEFAULT_WAIT_S, LONGEST_WAIT_S, Arguments, Capture, Result
+from .tool import DEFAULT_WAIT_S, MAX_WAIT_S, Arguments, Capture, Result
 
 MAX_ARGUMENT_BYTES = 100_000
 """Linux refuses an argument past 128 KiB, so a longer command is run from a file."""
@@ -38,10 +38,10 @@ class ShellTool:
         self._env = env
         self._process_groups: list[int] = []
 
-    def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
+    def call(self, arguments: Mapping[str, Any], max_wait_s: float = MAX_WAIT_S) -> Result:
         given = ShellArguments.model_validate(arguments)
         command = given.command.encode(errors="replace")
-        timeout = min(given.timeout, longest_s)
+        timeout = min(given.timeout, max_wait_s)
         if len(command) <= MAX_ARGUMENT_BYTES and b"\0" not in command:
             return self._run([b"-c", command], timeout)
         with tempfile.NamedTemporaryFile(suffix=".sh") as script:

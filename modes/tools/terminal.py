@@ -14,9 +14,9 @@ import pexpect
 from pydantic import Field
 
 from ..repl.keyboard import ENTER, INTERRUPT, PASTE_END, PASTE_START
-from ..repl.loop import LEAVING
+from ..repl.loop import EXIT_COMMANDS
 from ..repl.screen import MARK_END, MARK_VARIABLE, MORE_PROMPT, PROMPT, mark_start
-from .tool import DEFAULT_WAIT_S, LONGEST_WAIT_S, Arguments, Capture, Result
+from .tool import DEFAULT_WAIT_S, MAX_WAIT_S, Arguments, Capture, Result
 
 _PROMPT_BY_STATE = {
     "ready": PROMPT,
@@ -164,11 +164,11 @@ class TerminalTool:
         self._env = env
         self._pty: Pty | None = None
 
-    def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
+    def call(self, arguments: Mapping[str, Any], max_wait_s: float = MAX_WAIT_S) -> Result:
         given = TerminalArguments.model_validate(arguments)
         # Input is written whatever the action is, so that no code is silently dropped.
         has_code = given.action == "write" or bool(given.input)
-        is_control = not has_code or given.input.strip() in (*LEAVING, "")
+        is_control = not has_code or given.input.strip() in (*EXIT_COMMANDS, "")
         was_running = self._pty is not None and self._pty.exit_status is None
         if given.action == "start" and not was_running:
             self._cwd.mkdir(parents=True, exist_ok=True)
@@ -181,9 +181,9 @@ class TerminalTool:
             self._pty.send(INTERRUPT)
         if has_code:
             if given.action == "interrupt" or not was_running:
-                self._pty.wait_until_ready(longest_s)
+                self._pty.wait_until_ready(max_wait_s)
             self._pty.send(as_paste(given.input))
-        return Result(self._pty.collect(min(given.timeout, longest_s)), is_control)
+        return Result(self._pty.collect(min(given.timeout, max_wait_s)), is_control)
 
     def close(self) -> None:
         if self._pty:

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from ..repl.screen import PROMPT
 from .terminal import Pty, TerminalArguments, TerminalTool
-from .tool import LONGEST_WAIT_S, Result, Tool
+from .tool import MAX_WAIT_S, Result, Tool
 
 WRITE_S = 0.25
 POLL_S = 5.0
@@ -54,9 +54,9 @@ class TimedTerminalTool(TerminalTool):
     has_timer = True
     pty_class = _TimedPty
 
-    def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
+    def call(self, arguments: Mapping[str, Any], max_wait_s: float = MAX_WAIT_S) -> Result:
         timeout = timer_s(TimedArguments.model_validate(arguments))
-        return super().call({**arguments, "timeout": timeout}, longest_s)
+        return super().call({**arguments, "timeout": timeout}, max_wait_s)
 
 
 def needs_poll(tool: Tool, output: str) -> bool:

@@ -14,7 +14,7 @@ from ..repl.screen import PROMPT
 
 DEFAULT_WAIT_S = wire.DEFAULT_TIMEOUT_S + 30
 """A tool waits longer than the executor's timeout, so that the agent sees the executor's own message."""
-LONGEST_WAIT_S = 900
+MAX_WAIT_S = 900
 MAX_OUTPUT = wire.DEFAULT_MAX_OUTPUT + 10_000
 """A tool's output limit is above the executor's, so that no output is cut twice."""
 NO_OUTPUT = "[no output]\n"
@@ -24,7 +24,7 @@ _RUNTIME_PREFIXES = ("[bimode] ", "[dialog] ", NO_OUTPUT.strip())
 ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[@-Z\\-_])?")
 
 
-class Missing(Exception):
+class MissingProgram(Exception):
     """A program that a mode needs is not installed, or does not start. The message says what to do."""
 
 
@@ -66,8 +66,8 @@ class Tool(Protocol):
     @property
     def arguments(self) -> type[Arguments]: ...
 
-    def call(self, arguments: Mapping[str, Any], longest_s: float = LONGEST_WAIT_S) -> Result:
-        """Run the tool for at most `longest_s`. Raises pydantic's ValidationError for malformed arguments."""
+    def call(self, arguments: Mapping[str, Any], max_wait_s: float = MAX_WAIT_S) -> Result:
+        """Run the tool for at most `max_wait_s`. Raises pydantic's ValidationError for bad arguments."""
 
     def close(self) -> None:
         """Kill every process that the tool started. Another thread may call this during a call."""

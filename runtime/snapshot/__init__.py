@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from playwright.async_api import Error, Page
 
-from ..mistake import Mistake
+from ..api_error import ApiError
 from ..redaction import display_url, redact_logins
 from ..scope import Scope
 from ..settling import MAX_SETTLE_S, SETTLE_TIMEOUT_S, Activity
@@ -89,7 +89,7 @@ class Snapshotter:
             if destination:
                 reason = f"it is waiting for {destination}"
                 return f"{self._heading('')}\n{_still_busy_note(reason)}"
-            raise Mistake(
+            raise ApiError(
                 f"The page did not answer in {timeout_s:g} s: "
                 "it is very large, or a script of its own is stuck. "
                 "Give the snapshot a longer timeout, or close the tab."
@@ -174,7 +174,7 @@ def timeout_to_seconds(timeout: object, default_ms: float) -> float:
     if timeout is None:
         return default_ms / 1000
     if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout >= 0:
-        raise Mistake(f"timeout is a number of milliseconds, not {timeout!r}.")
+        raise ApiError(f"timeout is a number of milliseconds, not {timeout!r}.")
     if timeout == 0:
         return 86_400  # A day is as good as no limit.
     return timeout / 1000

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import regex
 
-from ..mistake import Mistake
+from ..api_error import ApiError
 from .nodes import Element, Node, elements_in, note, role_of
 from .render import render
 
@@ -40,7 +40,7 @@ class TreeSearch:
         try:
             kept = self._filter_siblings(nodes)
         except TimeoutError:
-            raise Mistake(
+            raise ApiError(
                 f"The pattern took over {TIME_LIMIT_S:g} s to search. Give a simpler one."
             ) from None
         if self._count > MAX_MATCHES:
@@ -111,12 +111,12 @@ class TreeSearch:
 def _compile(query: SearchQuery) -> "regex.Pattern[str]":
     if isinstance(query, str):
         if not query.strip():
-            raise Mistake("The text to find is empty.")
+            raise ApiError("The text to find is empty.")
         return regex.compile(r"\s+".join(map(regex.escape, query.split())), regex.IGNORECASE)
     try:
         return regex.compile(query["source"], sum(_FLAGS.get(letter, 0) for letter in query["flags"]))
     except regex.error as error:
-        raise Mistake(f"The pattern to find is no regular expression: {error}.") from None
+        raise ApiError(f"The pattern to find is no regular expression: {error}.") from None
 
 
 def _size(element: Element) -> int:

@@ -20,7 +20,6 @@ from starlette.applications import Starlette
 from starlette.responses import HTMLResponse
 from starlette.routing import Route
 
-from bimode.runtime import journal
 from bimode.tasks import Outcome
 from bimode.tasks.server import serve
 from bimode.tasks.suites import load_suite
@@ -163,8 +162,8 @@ def print_repl(env, folder, rounds):
             with repl:
                 for _ in range(5):
                     elapsed = timed(repl.run, "await page.title()")[0]
-                    entry = journal.read(Path(env["BIMODE_JOURNAL"]))[-1]
-                    overheads.append(elapsed - (entry.end - entry.start) * 1000)
+                    entry = json.loads(Path(env["BIMODE_JOURNAL"]).read_text().splitlines()[-1])
+                    overheads.append(elapsed - (entry["end"] - entry["start"]) * 1000)
         print(f"| TERM={term} | {median(starts):.0f} | {median(overheads):.1f} |")
 
 

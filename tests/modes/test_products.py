@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 
 from bimode.modes.products import PRODUCTS, ProductMode
-from bimode.modes.tools.tool import Missing
+from bimode.modes.tools.tool import MissingProgram
 
 BASE = {"BIMODE_CHROMIUM": "/opt/chromium", "PATH": os.defpath}
 
 
 def test_a_missing_product_gives_its_install_command(monkeypatch, tmp_path):
     monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(Missing, match="npm install -g @playwright/cli"):
+    with pytest.raises(MissingProgram, match="npm install -g @playwright/cli"):
         PRODUCTS["playwright-cli"].require()
 
 

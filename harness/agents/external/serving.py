@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 
 from ...estimates import BYTES_PER_TOKEN, estimate_tokens
-from ...providers.apis import CHAT, Api, api_at
+from ...providers.apis import CHAT, WireFormat, api_at
 from ...providers.conversation import Json, Reply, Request, ToolCall
 from ...providers.wire import EVENT_STREAM, client_has_left, read_request
 from ...record import AskedCall, Turn, Usage
@@ -70,7 +70,7 @@ def _as_offered(call: AskedCall, tools: list[Json]) -> ToolCall:
     return ToolCall(call.tool, call.arguments)
 
 
-def _events(api: Api, body: Json) -> Iterator[str]:
+def _events(api: WireFormat, body: Json) -> Iterator[str]:
     assert api.split
     for event in api.split(body):
         name = f"event: {event['type']}\n" if "type" in event else ""

@@ -14,7 +14,7 @@ from pydantic import Field
 from bimode.base.errors import UsageError
 from bimode.base.hosts import Address
 from bimode.base.validation import suggest
-from bimode.modes.tools.tool import LONGEST_WAIT_S
+from bimode.modes.tools.tool import MAX_WAIT_S
 
 from ...episode.active import ActiveEpisode
 from ...episode.sandboxing import Needs
@@ -86,7 +86,7 @@ class Codex(Program):
         access.use_its_own_login(url)
         access.upstream.keys = keys_in(login)
         self.destination = (
-            f"Codex asks the model proxy, from which {login} goes to {Address.of_url(url).host}"
+            f"Codex asks its model through the model proxy: {login} goes to {Address.of_url(url).host}"
         )
 
     def _provider_settings(self, url: str) -> dict[str, object]:
@@ -119,7 +119,7 @@ class Codex(Program):
         }
         if start.reached_by == "tools":
             server: dict[str, object] = {"command": start.fields["mcp_server"], "required": True}
-            server |= {"startup_timeout_sec": 60, "tool_timeout_sec": LONGEST_WAIT_S}
+            server |= {"startup_timeout_sec": 60, "tool_timeout_sec": MAX_WAIT_S}
             server["omit_tools_from"] = ["deferred"]  # Or the model must first spend a turn on finding them.
             settings |= {f"mcp_servers.bimode.{name}": value for name, value in server.items()}
         settings |= self._config | self._provider_settings(start.fields["base_url"])

@@ -134,7 +134,7 @@ class ModelAccess:
                 f"asks {Address.of_url(self.route.base_url).host} through the model proxy, with its own login"
             )
         elif self.route and not self._is_external:
-            parts.append(f"asks the model proxy, from which {self.route.destination}")
+            parts.append(f"asks its model through the model proxy: {self.route.destination}")
         return f"{Path(program).name} {', and '.join(parts)}" if parts else ""
 
     def passed_files(self) -> list[SharedPath]:

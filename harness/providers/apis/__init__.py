@@ -8,7 +8,7 @@ from ..conversation import Json, Reply, Request
 from . import chat, converse, gemini, messages, responses
 
 
-class Api(NamedTuple):
+class WireFormat(NamedTuple):
     """The functions that handle one wire format."""
 
     path: str
@@ -25,8 +25,10 @@ class Api(NamedTuple):
     """The event types that end a stream."""
 
 
-CHAT = Api("/chat/completions", chat.read_request, chat.read_reply, chat.join, chat.write_reply, chat.split)
-RESPONSES = Api(
+CHAT = WireFormat(
+    "/chat/completions", chat.read_request, chat.read_reply, chat.join, chat.write_reply, chat.split
+)
+RESPONSES = WireFormat(
     "/responses(/compact)?",
     responses.read_request,
     responses.read_reply,
@@ -35,7 +37,7 @@ RESPONSES = Api(
     responses.split,
     responses.LAST_EVENTS,
 )
-MESSAGES = Api(
+MESSAGES = WireFormat(
     "/messages",
     messages.read_request,
     messages.read_reply,
@@ -44,7 +46,7 @@ MESSAGES = Api(
     messages.split,
     ("message_stop", "error"),
 )
-GEMINI = Api(
+GEMINI = WireFormat(
     ":(generateContent|streamGenerateContent)",
     gemini.read_request,
     gemini.read_reply,
@@ -52,11 +54,11 @@ GEMINI = Api(
     gemini.write_reply,
     gemini.split,
 )
-CONVERSE = Api("/converse", converse.read_request, converse.read_reply)
-EMBEDDINGS = Api("/embeddings", chat.read_request, chat.read_embeddings)
+CONVERSE = WireFormat("/converse", converse.read_request, converse.read_reply)
+EMBEDDINGS = WireFormat("/embeddings", chat.read_request, chat.read_embeddings)
 
 
-def api_at(method: str, path: str) -> Api | None:
+def api_at(method: str, path: str) -> WireFormat | None:
     """Return the API that a request belongs to, or None if it is not a request to a model."""
     apis = (CHAT, RESPONSES, MESSAGES, GEMINI, CONVERSE, EMBEDDINGS) if method == "POST" else ()
     return next((api for api in apis if re.search(f"{api.path}/?$", path)), None)
