@@ -15,7 +15,7 @@ import pytest
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parent.parent
-PACKAGES = ("runtime", "modes", "tasks", "harness")
+PACKAGES = ("base", "runtime", "modes", "tasks", "harness")
 
 
 def test_the_wheel_runs_the_main_job_from_another_directory(tmp_path):

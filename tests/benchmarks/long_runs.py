@@ -45,9 +45,9 @@ def timeline(study, out):
 
 def overhead_s(study):
     """From one stored episode to the next, less the agent's own time: sandbox, site, grading and storing."""
-    study.run("paid.toml", "--seeds", "1-8", "--out", "overhead")
+    study.run_for_real("paid.toml", "--seeds", "1-8", "--out", "overhead")
     bare = timeline(study, "overhead")[1:]
-    study.run("scripted.toml", "--seeds", "1-5", "--out", "settling")
+    study.run_for_real("scripted.toml", "--seeds", "1-5", "--out", "settling")
     browsing = timeline(study, "settling")[1:]
     return [
         statistics.median(end - start - episode.time_s for (start, _), (end, episode) in pairwise(stored))
@@ -68,7 +68,9 @@ def episodes_a_minute(study, jobs, each):
     with ModelServer(browsing_policy, MODEL_DELAY_S) as server:
         model = ("--agent", "llm", "--model", "scripted", "--base-url", server.url, "--arms", "heredoc")
         out = f"jobs-{jobs}"
-        study.run("scripted.toml", *model, "--seeds", f"1-{jobs * each}", "--jobs", jobs, "--out", out)
+        study.run_for_real(
+            "scripted.toml", *model, "--seeds", f"1-{jobs * each}", "--jobs", jobs, "--out", out
+        )
     ends = [end for end, _ in timeline(study, out)]
     return 60 * (len(ends) - jobs) / (ends[-1] - ends[jobs - 1])
 
@@ -87,7 +89,7 @@ def call_costs_ms(study):
     """A call's round trip through a real run, less its time in the tool: around the 30th and the 300th."""
     (study.folder / "caller.py").write_text(CALLER)
     one = ("--arms", "heredoc", "--seeds", 1, "--budget-tool-calls", 400, "--out", "calls")
-    study.run("paid.toml", "--command", f"{sys.executable} caller.py", *one)
+    study.run_for_real("paid.toml", "--command", f"{sys.executable} caller.py", *one)
     (episode,) = study.episodes("calls").values()
     trips = map(float, episode.answer.split())
     costs = [1000 * (trip - call.duration_s) for trip, call in zip(trips, episode.calls, strict=True)]
@@ -108,7 +110,9 @@ def thinking_s(study):
             "--budget-tool-calls",
             200,
         )
-        study.run("scripted.toml", *model, "--tasks", "say", "--arms", "heredoc", "--out", "thinking")
+        study.run_for_real(
+            "scripted.toml", *model, "--tasks", "say", "--arms", "heredoc", "--out", "thinking"
+        )
     (episode,) = study.episodes("thinking").values()
     return episode.model_s, server.busy_s
 

@@ -7,6 +7,7 @@ import pytest
 
 from bimode.harness.errors import warn_once
 from bimode.harness.providers.services import SERVICES
+from tests.harness import fakes
 from tests.harness.agents.playing import DUMMY_KEY
 from tests.harness.scheduler.study import new_study
 
@@ -25,6 +26,11 @@ def dummy_keys(monkeypatch, tmp_path):
     monkeypatch.setenv("CODEX_HOME", str(tmp_path / "codex"))
     monkeypatch.delenv("BIMODE_PASS_ENV", raising=False)
     warn_once.cache_clear()
+
+
+@pytest.fixture
+def browser_on_demand(monkeypatch):
+    fakes.start_browser_on_demand(monkeypatch)
 
 
 @pytest.fixture

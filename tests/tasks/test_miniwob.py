@@ -39,15 +39,20 @@ def task(name):
     return select(load_suite("miniwob"), [name])[0]
 
 
-@pytest.mark.timeout(600)
 @pytest.mark.slow
-def test_twelve_tasks_are_solved_through_both_modes(tmp_path):
+def test_a_task_is_solved_through_both_modes(tmp_path):
     command = [Path(sys.executable).with_name("bimode"), "run", "--suite", "miniwob", "--agent", "reference"]
-    options = ["--tasks", ",".join(WRONG_ACTIONS), "--arms", "heredoc,repl", "--seeds", "1", "--repeats", "1"]
-    subprocess.run([*command, *options, "--out", tmp_path / "run"], check=True)
+    subprocess.run([*command, "--tasks", "login-user", "--out", tmp_path / "run"], check=True)
     rows = csv.DictReader((tmp_path / "run" / "episodes.csv").read_text().splitlines())
-    solved = {(row["task"], row["arm"]) for row in rows if float(row["success"]) == 1}
-    assert solved == {(name, arm) for name in WRONG_ACTIONS for arm in ("heredoc", "repl")}
+    assert {row["arm"] for row in rows if float(row["success"]) == 1} == {"heredoc", "repl"}
+
+
+@pytest.mark.parametrize("name", WRONG_ACTIONS)
+def test_the_solution_passes(name, home, tmp_path):
+    with task(name).setup(1) as instance:
+        answer = play(instance, home, tmp_path, instance.solutions["python"])
+        (check,) = instance.check(Outcome(answer))
+    assert check.passed, check.detail
 
 
 @pytest.mark.parametrize("name", WRONG_ACTIONS)

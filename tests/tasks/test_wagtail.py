@@ -123,10 +123,10 @@ def test_the_solution_passes_in_a_heredoc_and_each_mistake_fails_only_its_own_ch
         assert [failed.name for failed in spoiled.failed()] == [check]
 
 
-@each_task
 @pytest.mark.slow
-def test_the_solution_passes_in_the_repl(name):
-    episode = run_episode({"agent": "reference"}, "repl", TASKS[name], seed=7)
+def test_a_solution_passes_in_the_repl_too():
+    """The jobs share their helpers, and the modes their runtime, so one job stands for all."""
+    episode = run_episode({"agent": "reference"}, "repl", TASKS["overbooked"], seed=7)
     assert (episode.success, episode.flags) == (1, []), episode.calls[-1].output
 
 

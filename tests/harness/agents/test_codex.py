@@ -26,6 +26,8 @@ from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_tu
 from tests.harness.agents.playing import DUMMY_KEY, counts, replay, run_episode
 from tests.runtime.processes import wait_until
 
+pytestmark = pytest.mark.usefixtures("browser_on_demand")
+
 ANSWER = re.compile(r'\{"monthly_payment": \d+\}')
 
 

@@ -17,6 +17,8 @@ from bimode.modes.registry import MODES
 from tests.harness.agents.model_server import ORIGIN, Failure, ModelServer, in_turn, solving
 from tests.harness.agents.playing import DUMMY_KEY, Errand, counts, run_episode, shell
 
+pytestmark = pytest.mark.usefixtures("browser_on_demand")
+
 ROOT = Path(__file__).parents[3]
 BY_HTTP = shlex.join([sys.executable, "examples/agent/agent.py"])
 BY_MCP = shlex.join([sys.executable, "tests/harness/agents/mcp_agent.py", "{mcp_config}", "{brief}"])

@@ -16,6 +16,8 @@ from bimode.modes.registry import MODES
 from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_turn, solving
 from tests.harness.agents.playing import DUMMY_KEY, Errand, counts, llm, replay, run_episode, shell
 
+pytestmark = pytest.mark.usefixtures("browser_on_demand")
+
 PRICES = {"scripted": Price(input=1000, output=1000)}
 
 

@@ -19,6 +19,8 @@ from tests.harness.agents.model_server import Failure, ModelServer, in_turn, ref
 from tests.harness.agents.playing import DUMMY_KEY, counts, run_episode
 from tests.programs import needs
 
+pytestmark = pytest.mark.usefixtures("browser_on_demand")
+
 ANSWER = re.compile(r'\{"monthly_payment": \d+\}')
 CLAUDE, GEMINI = "anthropic:claude-sonnet-4-6", "google:gemini-3.8-flash"
 

@@ -1,6 +1,7 @@
 """Every second of an episode is in exactly one part, and our own work is in none."""
 
 import time
+from contextlib import contextmanager
 
 import pytest
 from hypothesis import given, settings
@@ -10,12 +11,10 @@ from bimode.harness.experiment.settings import Budget
 from bimode.harness.record import Call, Round, from_events
 from bimode.harness.storage.redaction import Redactor
 from bimode.harness.timing import split_tool_time
-from bimode.modes.registry import MODES
 from bimode.modes.tools import timed
 from tests.harness.agents.model_server import ModelServer, in_turn
 from tests.harness.agents.playing import Errand, acted, llm, replay, run_episode, shell
 
-PARTS = ("model_s", "exec_s", "overhead_s", "wait_s")
 SECONDS = 40
 spans = st.tuples(st.integers(0, SECONDS // 2), st.integers(0, SECONDS // 2))
 
@@ -49,22 +48,72 @@ def send(episode, *steps):
             output = episode.call(tool, {"action": "poll"}).output
 
 
-@pytest.mark.parametrize("arm", MODES)
+class Stopwatch:
+    """It adds up the time inside its blocks, on another clock than the episode's."""
+
+    seconds = 0
+
+    @contextmanager
+    def running(self):
+        began = time.monotonic()
+        try:
+            yield
+        finally:
+            self.seconds += time.monotonic() - began
+
+    def around(self, function):
+        return self.running()(function)
+
+
+CODE_S, THINK_S, RESOLUTION_S = 0.2, 0.1, 0.002
+JAVASCRIPT_SLEEP = f"new Promise((done) => setTimeout(done, {1000 * CODE_S + 5}))"
+STEPS = {
+    "python": [f"import time; time.sleep({CODE_S})", "1/0"],
+    "javascript": [f"await {JAVASCRIPT_SLEEP}", "null.x"],
+    "commands": ["bimode-browser url"],
+}
+
+
+@pytest.mark.parametrize("arm", ["heredoc", "repl", "repl-timer", "repl-tmux", "code-tool-js", "commands"])
 @pytest.mark.slow
-def test_the_parts_add_up_in_every_mode_and_in_its_replay(short_timers, arm):
-    steps = {"python": ["1", "1/0"], "javascript": ["1", "null.x"], "commands": ["bimode-browser url"]}
+def test_each_part_agrees_with_an_independent_clock_in_every_front_end(short_timers, arm):
+    """The stopwatches stand just inside and just outside what the episode times, so load cannot fail this."""
+    whole, around_calls, in_tools, thinking = (Stopwatch() for _ in range(4))
 
     def act(episode):
-        send(episode, *steps[episode.mode.solution_kind])
-        episode.call("shell", "{malformed")
-        time.sleep(0.05)
+        episode.call = around_calls.around(episode.call)
+        for tool in episode.tools.values():
+            tool.call = in_tools.around(tool.call)
+        with whole.running(), episode.clock:
+            send(episode, *STEPS[episode.mode.solution_kind])
+            episode.call("shell", "{malformed")
+            thinking.around(time.sleep)(THINK_S)
+
+    episode = acted(act, arm)
+    tools_s = episode.exec_s + episode.overhead_s + episode.wait_s
+    assert in_tools.seconds - RESOLUTION_S <= tools_s <= around_calls.seconds + RESOLUTION_S
+    outside_tools_s = whole.seconds - in_tools.seconds
+    assert thinking.seconds - RESOLUTION_S <= episode.model_s <= outside_tools_s + RESOLUTION_S
+    assert (
+        in_tools.seconds + thinking.seconds - RESOLUTION_S <= episode.time_s <= whole.seconds + RESOLUTION_S
+    )
+    assert episode.exec_s > (0 if arm == "commands" else CODE_S) and episode.overhead_s > 0
+    assert (episode.wait_s > 0) == (arm == "repl-timer")
+
+
+@pytest.mark.parametrize("arm", ["heredoc", "repl-timer"])
+@pytest.mark.slow
+def test_a_replay_has_its_recordings_thinking_time_and_its_own_tool_time(short_timers, arm):
+    def act(episode):
+        time.sleep(THINK_S)
+        send(episode, *STEPS["python"])
 
     live = acted(act, arm)
-    for episode in (live, replay(live, Errand())):
-        assert sum(getattr(episode, part) for part in PARTS) == pytest.approx(episode.time_s)
-        assert episode.model_s + episode.tool_s == pytest.approx(episode.time_s)
-        assert episode.model_s >= 0.05 and episode.exec_s > 0 and episode.overhead_s > 0
-        assert (episode.wait_s > 0) == arm.startswith("repl-timer")
+    again = replay(live, Errand())
+    assert again.model_s == live.model_s >= THINK_S
+    assert again.exec_s >= CODE_S and again.overhead_s > 0 and again.tool_s != live.tool_s
+    assert again.time_s == pytest.approx(live.model_s + sum(call.duration_s for call in again.calls))
+    assert (again.wait_s > 0) == (arm == "repl-timer")
 
 
 @pytest.mark.slow
@@ -81,12 +130,12 @@ def test_saving_and_the_client_librarys_work_are_not_the_models_time(monkeypatch
     """Each takes an hour here, on a clock that we move by hand."""
     from pydantic_ai.models.openai import OpenAIChatModel
 
-    hours, now, map_strings = [], time.time, OpenAIChatModel._map_messages
+    hours, now, map_messages = [], time.time, OpenAIChatModel._map_messages
     monkeypatch.setattr(time, "time", lambda: now() + 3600 * len(hours))
     monkeypatch.setattr(
         OpenAIChatModel,
         "_map_messages",
-        lambda *given, **more: hours.append(1) or map_strings(*given, **more),
+        lambda *given, **more: hours.append(1) or map_messages(*given, **more),
     )
     with ModelServer(in_turn(shell("true"), "42"), delay_s=0.1) as server:
         episode = run_episode(llm(server), save=hours.append, budget=Budget(time_s=2 * 3600))

@@ -9,6 +9,8 @@ from bimode.harness.storage.redaction import Redactor
 from tests.harness.agents.model_server import core_task
 from tests.harness.agents.playing import Errand, acted, run_code, run_shell
 
+pytestmark = pytest.mark.usefixtures("browser_on_demand")
+
 KEY = "another-key-0123456789"
 
 

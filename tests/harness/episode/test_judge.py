@@ -14,6 +14,8 @@ from bimode.tasks.odysseys import load_odysseys
 from tests.harness.agents.model_server import Failure, ModelServer, Reply, in_turn
 from tests.harness.agents.playing import llm, run_episode
 
+pytestmark = pytest.mark.usefixtures("browser_on_demand")
+
 PRICES = {"judge": Price(input=1_000_000, output=0), "scripted": Price(input=0, output=0)}
 
 

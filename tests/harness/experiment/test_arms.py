@@ -32,6 +32,9 @@ def passed(arm, task="mortgage"):
     return episode
 
 
+REWORDED = {"heredoc-batched", "heredoc-stepwise", "repl-batched", "repl-timer-stepwise"}
+
+
 class Altered:
     """A core task with parts of its instance replaced."""
 
@@ -46,7 +49,14 @@ class Altered:
             yield replace(instance, **self._changes)
 
 
-@pytest.mark.parametrize("arm", sorted(set(MODES) - {"commands", "repl-timer", "repl-timer-stepwise"}))
+@pytest.mark.parametrize("arm", sorted(REWORDED))
+def test_a_reworded_arm_differs_from_its_parent_only_in_its_brief(arm):
+    mode, parent = MODES[arm], MODES[arm.rpartition("-")[0]]
+    assert replace(mode, instructions=parent.instructions) == parent
+    assert mode.instructions in mode.brief("A task.") != parent.brief("A task.")
+
+
+@pytest.mark.parametrize("arm", sorted(set(MODES) - REWORDED - {"commands", "repl-timer"}))
 @pytest.mark.slow
 def test_a_code_arm_passes_a_core_task(arm):
     episode = passed(arm)
@@ -61,12 +71,11 @@ def test_commands_pass_every_core_task_and_each_is_a_round(task):
     assert episode.rounds > 10 > episode.tool_calls
 
 
-@pytest.mark.parametrize("arm", ["repl-timer", "repl-timer-stepwise"])
 @pytest.mark.slow
-def test_the_timer_passes_a_core_task_and_its_waiting_is_counted(arm, monkeypatch):
+def test_the_timer_passes_a_core_task_and_its_waiting_is_counted(monkeypatch):
     monkeypatch.setattr(timed, "START_S", 1.5)
     monkeypatch.setattr(timed, "POLL_S", 0.5)
-    episode = passed(arm)
+    episode = passed("repl-timer")
     assert episode.wait_s >= 1.5 and episode.rounds == 3
     assert "open_or_reuse_tab" in "".join(call.output for call in episode.calls)
 

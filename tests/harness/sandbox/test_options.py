@@ -94,12 +94,12 @@ def test_a_strangers_run_folder_runs_nothing_outside_the_sandbox_and_opens_nothi
 @pytest.mark.slow
 def test_a_live_run_stops_before_spending_and_no_sandbox_is_recorded(study):
     study.env["PATH"] = f"{forbidding_bwrap(study.folder)}:{study.env['PATH']}"
-    said = study.run("paid.toml", "--seeds", 1, status=2)
+    said = study.run_for_real("paid.toml", "--seeds", 1, status=2)
     assert "No permissions" in said and "--no-sandbox" in said and not (study.bought() or study.out.exists())
-    assert "There was no sandbox" in study.run("paid.toml", "--seeds", 1, "--no-sandbox")
+    assert "There was no sandbox" in study.run_for_real("paid.toml", "--seeds", 1, "--no-sandbox")
     assert json.loads((study.out / "manifest.json").read_text())["config"]["no_sandbox"] is True
     assert "There was no sandbox" in (study.out / "report.html").read_text()
-    study.run("scripted.toml", "--out", "scripted")
+    study.run_for_real("scripted.toml", "--out", "scripted")
     assert [episode.success for episode in study.episodes("scripted").values()] == [1, 1]
 
 

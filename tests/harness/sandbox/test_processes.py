@@ -19,6 +19,9 @@ from tests.runtime.processes import wait_until
 
 pytestmark = pytest.mark.slow
 
+WORKER = "from bimode.harness.scheduler import worker_process as w; w.CLEAN_UP_S = 1; w.main()"
+SHORT_CLEAN_UP = f"from bimode.harness.scheduler import worker; worker.PROGRAM = ['-c', {WORKER!r}]"
+
 
 def running(word):
     found = []
@@ -54,7 +57,7 @@ def test_a_repl_that_a_program_leaves_in_tmux_ends_with_the_episode(no_sandbox):
 
 @pytest.mark.parametrize("flags", [[], ["--no-sandbox"]])
 def test_every_process_ends_when_bimode_and_its_workers_are_killed(study, flags):
-    process = study.start_and_hold(*flags)
+    process = study.start_and_hold(*flags, prelude=SHORT_CLEAN_UP, real=True)
     started = psutil.Process(process.pid).children(recursive=True)
     assert {"sh", "chromium"} & {each.name() for each in started}
     kill_with_workers(process)

@@ -1,18 +1,26 @@
-"""A tiny study in a folder of its own, which tests run through the real `bimode run`."""
+"""A tiny study in a folder of its own, which tests play with `bimode run`.
+
+Its tasks have no site, so by default it starts no browser (see fakes.py). `run_for_real` leaves nothing out.
+"""
 
 import http.server
+import io
 import os
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 
+from bimode.harness import cli
+from bimode.harness.errors import warn_once
 from bimode.harness.storage.folder import RunFolder
+from tests.harness import fakes
 from tests.runtime.processes import wait_until
 
 PRICE = 0.25
@@ -63,6 +71,16 @@ options = { reports_usage = true }
 prices.scripted = { input = 1, output = 1 }
 out = "run"
 """
+WORKER = f"""{fakes.IMPORT}
+from bimode.harness.scheduler import worker_process
+fakes.start_browser_on_demand(patch)
+worker_process.main()
+"""
+QUICK = f"""{fakes.IMPORT}
+from bimode.harness.scheduler import worker
+worker.PROGRAM = ["-c", {WORKER!r}]
+fakes.skip_report()
+"""
 
 
 class _Model(http.server.BaseHTTPRequestHandler):
@@ -101,9 +119,12 @@ class Study:
             f'suite = "suite/suite.toml"\ntasks = "title"\nagent = "reference"\nallow_host = "{url}"'
         )
 
-    def start(self, *words, prelude=""):
-        """`prelude` is Python that runs in the coordinator first, to bring about a fault."""
-        program = f"{prelude}\nfrom bimode.harness.cli import main\nmain()"
+    def start(self, *words, prelude="", real=False):
+        """Start the run in a new process.
+
+        `prelude` is Python that runs there first, to bring about a fault.
+        """
+        program = f"{'' if real else QUICK}\n{prelude}\nfrom bimode.harness.cli import main\nmain()"
         process = subprocess.Popen(
             [sys.executable, "-P", "-c", program, "run", *map(str, words)],
             cwd=self.folder,
@@ -115,8 +136,27 @@ class Study:
         self.started.append(process)
         return process
 
-    def run(self, *words, status=0, prelude=""):
-        return ended(self.start(*words, prelude=prelude), status)
+    def run(self, *words, status=0):
+        """Play the run in this process, with workers on threads. Returns all that it printed."""
+        printed = io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True)
+        with pytest.MonkeyPatch.context() as patch, redirect_stdout(printed), redirect_stderr(printed):
+            patch.chdir(self.folder)
+            patch.setattr(sys, "argv", ["bimode", "run", *map(str, words)])
+            patch.setattr(tempfile, "tempdir", str(self.temporary))
+            for name, value in self.env.items():
+                patch.setenv(name, value)
+            fakes.start_browser_on_demand(patch)
+            fakes.play_on_threads(patch)
+            fakes.skip_figures(patch)
+            warn_once.cache_clear()
+            with pytest.raises(SystemExit) as exited:
+                cli.main()
+        said = printed.buffer.getvalue().decode()
+        assert exited.value.code == status and "Traceback" not in said, said
+        return said
+
+    def run_for_real(self, *words, status=0):
+        return ended(self.start(*words, real=True), status)
 
     def episodes(self, out="run"):
         return {each.key: each for each in RunFolder(self.folder / out).episodes(_refuse)}
@@ -131,10 +171,10 @@ class Study:
     def bought(self):
         return list(self.model.bought)
 
-    def start_and_hold(self, *words):
+    def start_and_hold(self, *words, **how):
         """Returns once seed 1 is finished, and an episode of seed 2 has been paid for and is not."""
         self.hold.touch()
-        process = self.start("paid.toml", *words)
+        process = self.start("paid.toml", *words, **how)
         wait_until(lambda: process.poll() is not None or any(p.seed == 2 for p in self.partials()), 180)
         assert process.poll() is None, process.communicate()[0]
         return process

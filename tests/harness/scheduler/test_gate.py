@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import yaml
 
 from bimode.base.errors import UsageError
 from bimode.harness.storage.folder import RunFolder
+from tests.harness import fakes
 from tests.harness.agents.model_server import ModelServer
 from tests.harness.report.test_commands import bimode
 
@@ -27,6 +29,13 @@ start_url = "http://127.0.0.1/never-opened"
 checks = [{ answer = "ok" }]
 """
 ASKED = '"content": sys.stdin.read()'
+QUICK_BIMODE = f"""#!{sys.executable} -P{fakes.IMPORT}
+fakes.fake_the_browser(patch)
+fakes.play_on_threads(patch)
+fakes.skip_figures(patch)
+from bimode.harness.cli import main
+main()
+"""
 
 
 class Repository:
@@ -44,6 +53,11 @@ class Repository:
         (folder / "gate.toml").write_text(
             experiment.replace("openai:gpt-5.6-sol", "scripted").replace("1-5", "1-16")
         )
+        self.quick_bimode = folder.with_name(f"{folder.name}-bin") / "bimode"
+        """It is found on PATH before the real command."""
+        self.quick_bimode.parent.mkdir()
+        self.quick_bimode.write_text(QUICK_BIMODE)
+        self.quick_bimode.chmod(0o700)
         self.git("init")
         self.commit()
 
@@ -62,6 +76,7 @@ class Repository:
 
     def call(self, *words, status):
         env = os.environ | {"GITHUB_STEP_SUMMARY": str(self.summary), "PIP_NO_INDEX": "1"}
+        env["PATH"] = f"{self.quick_bimode.parent}:{env['PATH']}"
         done = subprocess.run(words, cwd=self.folder, env=env, capture_output=True, text=True)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout + done.stderr
@@ -119,6 +134,7 @@ def test_an_agent_that_fails_its_tasks_is_red_even_where_the_cap_cuts_it_short(r
 
 
 def test_a_tenfold_rise_that_spends_the_cap_is_a_regression(repository):
+    repository.quick_bimode.unlink()  # This gate has real workers and a real browser.
     repository.commit("' Take care.' * 3000")
     assert "Regression" in repository.script("--max-cost", "3", status=1)
     assert repository.played() < 12 and "The cost cap stopped" in repository.summary.read_text()

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.harness import fakes
 from tests.harness.agents.model_server import ModelServer
 from tests.harness.report.test_commands import bimode
 from tests.harness.scheduler.test_gate import ASKED, EXAMPLES, SUITE
@@ -28,7 +29,7 @@ def policy(conversation):
     if "Print more" in conversation.brief:
         codes[0] = codes[0].replace("20", "600")
     if "Check twice" in conversation.brief:
-        codes += ["print(len(await browser.list_tabs()))"] * 3
+        codes += ["print(len('checked again'))"] * 3
     if len(conversation.outputs) == len(codes):
         return "ok"
     return [("shell", {"command": f"bimode-browser python <<'EOF'\n{codes[len(conversation.outputs)]}\nEOF"})]
@@ -38,13 +39,16 @@ def policy(conversation):
     ("prompt", "cause", "outcome", "shown"),
     [
         ("' Take care.' * 500", "first-request", "regression", "system prompt"),
-        ("' Check twice.'", "requests", "regression", "    print(len(await browser.list_tabs()))"),
+        ("' Check twice.'", "requests", "regression", "    print(len('checked again'))"),
         ("' Print more.'", "tool-output", "regression", "More waste. Printed over 2,000 tokens"),
         ("' It is noon.'", "cache-misses", "pass", "held 0% of its input"),
     ],
     ids=["a longer prompt", "extra rounds", "larger outputs", "a lost cache"],
 )
-def test_gate_md_names_the_cause(tmp_path, prompt, cause, outcome, shown):
+def test_gate_md_names_the_cause(tmp_path, monkeypatch, prompt, cause, outcome, shown):
+    fakes.fake_the_browser(monkeypatch)
+    fakes.play_on_threads(monkeypatch)
+    fakes.skip_figures(monkeypatch)
     agent = (EXAMPLES / "agent" / "agent.py").read_text()
     files = {"suite/suite.toml": SUITE, "agent/base.py": agent}
     files["agent/new.py"] = agent.replace(ASKED, f"{ASKED} + {prompt}")

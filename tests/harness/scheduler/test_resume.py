@@ -26,7 +26,7 @@ os.fsync = fsync
 
 def test_a_run_killed_while_writing_and_resumed_twice_has_each_episode_once(study):
     kill = AT_THE_THIRD_EPISODE.format(fault="os.kill(os.getpid(), signal.SIGKILL)")
-    study.run("paid.toml", prelude=kill, status=-signal.SIGKILL)
+    ended(study.start("paid.toml", prelude=kill, real=True), -signal.SIGKILL)
     finished = study.episodes()
     assert len(finished) == 2
 
@@ -45,7 +45,7 @@ def test_a_run_killed_while_writing_and_resumed_twice_has_each_episode_once(stud
 
 def test_a_full_disk_gives_a_clear_error_and_earlier_episodes_still_open(study):
     full = AT_THE_THIRD_EPISODE.format(fault="raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))")
-    said = study.run("paid.toml", prelude=full, status=1)
+    said = ended(study.start("paid.toml", prelude=full), 1)
     assert "No space left on device" in said and "2 episodes kept" in said
     assert [episode.success for episode in study.episodes().values()] == [1, 1]
     assert len(study.bought()) == 3

@@ -14,6 +14,8 @@ from bimode.harness.storage.secrets import secrets_in_login
 from tests.harness.agents.playing import Errand, acted, run_code, run_episode
 from tests.programs import needs
 
+pytestmark = pytest.mark.usefixtures("browser_on_demand")
+
 SESSION, TOKEN = "s3ss10n", "header.payload-0123456789.signature"
 
 
