@@ -83,7 +83,7 @@ class Mode(Protocol):
         """Return the text of a skill file that teaches an agent this mode, with no task in it."""
 
     def require(self) -> None:
-        """Raise Missing if a program that the mode needs is not installed."""
+        """Raise MissingProgram if a program that the mode needs is not installed."""
 
     def open(
         self, cwd: Path, env: Mapping[str, str], offer: Mapping[str, str]

@@ -83,9 +83,8 @@ class ApiHandler:
         `acted_on` is the Playwright id of the tab that the code last acted on.
         """
         lines = []
-        with suppress(
-            Error, ApiError
-        ):  # The code has already run, so an error here must not hide its result.
+        # The code has already run, so an error here must not hide its result.
+        with suppress(Error, ApiError):
             space = await self.space()
             for other in self._spaces_left:
                 if other is space or other.closed:

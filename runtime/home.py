@@ -52,7 +52,7 @@ def check_private(folder: str) -> None:
     """
     status = os.lstat(folder)
     if status.st_uid != os.getuid() or status.st_mode & 0o077:
-        raise Unavailable(f"{folder} must belong to you and have mode 700. Mend it, or set BIMODE_HOME.")
+        raise Unavailable(f"{folder} must belong to you and have mode 700. Fix that, or set BIMODE_HOME.")
 
 
 def is_set(variable: str) -> bool:

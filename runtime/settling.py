@@ -181,9 +181,8 @@ class Activity:
                 report.heartbeats += [now - ms_ago / 1000 for ms_ago in reply["beats"]]
                 report.document_starts[frame] = now - reply["born"] / 1000
 
-        with suppress(
-            Error, TimeoutError
-        ):  # No animation frame comes in a hidden window or with scripts off.
+        # No animation frame comes in a hidden window or with scripts off.
+        with suppress(Error, TimeoutError):
             await asyncio.wait_for(ask_watcher(main_frame, "nextFrame"), _ANIMATION_FRAME_TIMEOUT_S)
         await asyncio.gather(*(add_report_of(frame) for frame in self._page.frames if frame.url))
         return report

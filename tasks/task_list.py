@@ -58,4 +58,5 @@ def of_level(tasks: Sequence[Graded], level: str | None, origin: Path) -> list[G
 def summary(level: str, request: str) -> str:
     """A task's line in a listing."""
     words = request.split()
-    return f"({level}) {' '.join(words[:14])}{'…' * (len(words) > 14)}"
+    ellipsis = "…" if len(words) > 14 else ""
+    return f"({level}) {' '.join(words[:14])}{ellipsis}"

@@ -204,9 +204,8 @@ def _explain_growth(conversation: Sequence[_Request], sizes: Sequence[CallSize])
         written = sum(sizes[at].written for at in request.calls)
         printed = sum(sizes[at].output for at in request.calls)
         growth = following.input - request.input
-        if (
-            growth < (written + printed) / MAX_DENSITY and request.input > base
-        ):  # Older text has been dropped.
+        has_dropped_older_text = growth < (written + printed) / MAX_DENSITY and request.input > base
+        if has_dropped_older_text:
             older = min(request.input - base, max(0, following.input - base - written - printed))
             request.kept, growth = older / (request.input - base), following.input - base - older
         if growth >= request.output + printed / MAX_DENSITY:

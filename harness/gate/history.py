@@ -212,9 +212,8 @@ def plot(points: list[Point]) -> Figure:
     for axes, metric in zip(figure.subplots(2, 3, sharex=True).flat, HEADLINE, strict=True):
         for index, line in enumerate(lines):
             marker, colour = "os^D"[index // len(PALETTE) % 4], PALETTE[index % len(PALETTE)]
-            aside = 0.2 * (
-                (index + 0.5) / len(lines) - 0.5
-            )  # An offset keeps the intervals from overlapping.
+            # An offset keeps the intervals from overlapping.
+            aside = 0.2 * ((index + 0.5) / len(lines) - 0.5)
             for start, end in pairwise([0, *breaks, len(points)]):
                 arms = {at + aside: points[at].lines.get(line) for at in range(start, end)}
                 values = [arm.means.get(metric, math.nan) if arm else math.nan for arm in arms.values()]

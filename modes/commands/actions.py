@@ -87,8 +87,8 @@ class _Actions:
         """Run the command, and return the text to print."""
         element = self._element
         flags = self._flags
-        # This is 90% of the round's timeout, in milliseconds. The round's own timeout would leave no output.
-        timeout = 900 * float(flags["timeout"]) if "timeout" in flags else None
+        # Stop a little before the round's own timeout, which would leave no output.
+        timeout = 0.9 * 1000 * float(flags["timeout"]) if "timeout" in flags else None
         match command:
             case "hover" | "check" | "uncheck" | "fill":
                 await getattr(element, command)(*values)

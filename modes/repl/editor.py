@@ -135,9 +135,8 @@ class Editor:
     def _lexer(self) -> Lexer | None:
         if not 0 < len(self._prompt.default_buffer.text) < MAX_DRAWN_CHARS:
             return None
-        if (
-            self._pygments_lexer is None
-        ):  # Pygments is slow to load, so the first prompt does not wait for it.
+        # Pygments is slow to load, so the first prompt does not wait for it.
+        if self._pygments_lexer is None:
             from pygments.lexers import get_lexer_by_name
 
             self._pygments_lexer = PygmentsLexer(type(get_lexer_by_name(self._connection.language)))
@@ -182,9 +181,8 @@ class Editor:
             return
         code = buffer.text
         is_from_history = code in buffer.history.get_strings()
-        paste = (
-            code if is_from_history else self._input.paste
-        )  # Recalled code arrives whole, as a paste does.
+        # Recalled code arrives whole, as a paste does.
+        paste = code if is_from_history else self._input.paste
         if not (buffer.document.on_last_line and self._connection.is_ready_to_run(code, paste)):
             self._start_new_line(buffer)
         elif len(code) < MAX_DRAWN_CHARS:

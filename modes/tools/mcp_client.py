@@ -87,7 +87,7 @@ class _McpTool:
 def open_server_tools(command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> Iterator[McpServerTools]:
     """Run an MCP server for the duration of a `with` block, and yield its tools.
 
-    Raises Missing, with the end of the server's log, if the server does not start and list its tools.
+    Raises MissingProgram, with the end of the server's log, if the server does not start and list its tools.
     """
     program = StdioServerParameters(command=command[0], args=list(command[1:]), env=dict(env), cwd=cwd)
     with tempfile.TemporaryFile("w+") as log, start_blocking_portal() as portal, ExitStack() as stack:

@@ -148,8 +148,7 @@ class PythonWorker:
         self._interceptor.acted_on = None
 
     def _interrupt(self, number: int, frame: FrameType | None) -> None:
-        """Handle SIGINT: raise KeyboardInterrupt in code that is executing, or cancel a round that is
-        awaiting.
+        """Handle SIGINT: raise KeyboardInterrupt in executing code, or cancel a round that is awaiting.
 
         The round gets only one of the two, so that an `await` in its `finally` block can still finish.
         """

@@ -143,7 +143,9 @@ def _notes(
         Note(current, first, false_lead()),
         Note(current, second, finding),
     ]
-    return notes + [Note(unrelated, third, false_lead())] * (rng.random() < 0.7)
+    # This note is drawn even if it is not used, because the recorded seeds depend on the order of the draws.
+    optional = Note(unrelated, third, false_lead())
+    return [*notes, optional] if rng.random() < 0.7 else notes
 
 
 def _dependencies(rng: Random, slowest: Service | None, others: list[Service]) -> list[Dependency]:

@@ -36,8 +36,10 @@ class Revert(Job):
             self._edit(page, self.random.sample(earlier, len(earlier)))
             if page is self.page:
                 self._break(also)
-            later = range(self.random.randrange(5, 9))
-            self._edit(page, [[self.random.choice(others)] + ["body"] * (n % 3 == 0) for n in later])
+            later_edits = [[self.random.choice(others)] for _ in range(self.random.randrange(5, 9))]
+            for fields in later_edits[::3]:
+                fields.append("body")
+            self._edit(page, later_edits)
         self.restored["body"] = self.page["body"].replace("</p>", f"</p>{_TERMS}", 1)
         for page in [self.page, self.random.choice([page for page in pages if page is not self.page])]:
             pending = {others[0]: self._value(others[0], len(page.revisions))}
