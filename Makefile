@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PACKAGES := base runtime modes tasks harness
 PIP := $(BIN)/python -m pip --disable-pip-version-check install -qq --constraint constraints.txt
+# Tests also wait for timers and pages, so it takes three at once to keep two cores busy. They start hundreds of
+# processes, which would each compile bimode again if bytecode could not be written.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 3 --dist loadfile
 NPM := @playwright/mcp@0.0.86 @playwright/cli@0.1.22 agent-browser@0.41.2 \
   @anthropic-ai/claude-code@2.1.358 @google/gemini-cli@0.72.0 @mariozechner/pi-coding-agent@0.73.1 opencode-ai@1.19.5 \
   esbuild@0.28.2 react@19.3.1 react-dom@19.3.1 ag-grid-community@36.3.0 tabulator-tables@6.7.1 monaco-editor@0.58.0 \
@@ -16,11 +19,11 @@ bench: setup
 	$(BIN)/bimode run
 
 test: lint chromium bubblewrap .venv/npm .venv/harbor
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(PYTEST)
 
 # With no Chromium to find, a test that needs one and is not marked `slow` fails here.
 quick: lint chromium .venv/harbor
-	BIMODE_CHROMIUM=none $(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow' --quiet
+	BIMODE_CHROMIUM=none $(PYTEST) -m 'not slow' --quiet
 	$(BIN)/pytest --quiet tests/harness/agents/test_reference.py -k mortgage
 
 lint: .venv/dev .venv/linked-$(FILES)

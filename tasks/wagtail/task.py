@@ -50,6 +50,9 @@ class Job(ABC):
     @abstractmethod
     def checks(self, changes: Changes, answer: str, visits: Sequence[Visit]) -> Sequence[Check]: ...
 
+    def data_hash(self) -> str:
+        return digest([self.content, self.given])
+
     def grade(self, changes: Changes, answer: str, visits: Sequence[Visit]) -> list[Check]:
         return [*self.checks(changes, answer, visits), changes.collateral()]
 
@@ -99,7 +102,7 @@ class WagtailTask:
                     prompt=prompt.render(given, today=f"{NOW.day} {NOW:%B %Y}").strip(),
                     start_url=given["start_url"],
                     check=check,
-                    data_hash=digest([job.content, job.given]),
+                    data_hash=job.data_hash(),
                     files=job.files,
                     solutions=self._solutions(given),
                     origin=origin,

@@ -11,6 +11,7 @@ from bimode.harness.scheduler.replay_schedule import BUNDLED
 from bimode.harness.storage.folder import RunFolder
 from bimode.tasks.site import SiteTask
 from bimode.tasks.suites import load_suite
+from bimode.tasks.wagtail.task import WagtailTask
 from tests.harness.agents import playing
 
 SUITES = ("core", "stateful", "wagtail")
@@ -64,5 +65,11 @@ def test_the_recordings_were_made_with_todays_tasks_and_data(suite):
         assert (recording.source, recording.agent) == ("live", "relay")
         hashes[recording.task, recording.seed].add(recording.data_hash)
     for (task, seed), recorded in hashes.items():
-        with TASKS[task].setup(seed) as instance:
-            assert recorded == {instance.data_hash}
+        assert recorded == {data_hash(TASKS[task], seed)}
+
+
+def data_hash(task, seed):
+    if isinstance(task, WagtailTask):  # Setting one up would start a server, which takes seconds.
+        return task.job(seed).data_hash()
+    with task.setup(seed) as instance:
+        return instance.data_hash
