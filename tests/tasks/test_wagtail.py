@@ -193,6 +193,28 @@ def test_neither_the_date_picker_nor_the_slug_lags_behind_a_quick_step():
     assert episode.calls[-1].output.startswith("0 1 late-nights")
 
 
+UPLOADS = """await page.goto({start_url!r} + "pages/add/centre/newspage/3/")
+await page.get_by_role("button", name="Choose an image").click()
+await page.get_by_role("dialog").get_by_role("tab", name="Upload").click()
+await page.get_by_role("dialog").locator("input[type=file]").set_input_files({poster!r})
+await page.settle()
+titles = [await page.get_by_role("dialog").get_by_role("textbox", name="Title").input_value()]
+await page.goto({start_url!r} + "documents/add/")
+await page.locator("input[type=file]").set_input_files({plan!r})
+await page.settle()
+print([*titles, await page.input_value("#id_title")])"""
+
+
+@pytest.mark.slow
+def test_an_upload_leaves_its_title_for_the_agent_to_fill_in():
+    class Uploading(WagtailTask):
+        def _solutions(self, given):
+            return {"python": [UPLOADS.format(**given)]}
+
+    episode = run_episode({"agent": "reference"}, "heredoc", Uploading(TASKS["announce"].job), seed=1)
+    assert episode.calls[-1].output.startswith("['', '']")
+
+
 @pytest.mark.slow
 @each_task
 def test_doing_nothing_fails_and_changes_nothing(name):

@@ -23,9 +23,9 @@ class Events(PageListingViewSet):
         super().__init__("events", columns=[*PageListingViewSet.columns, *ours])
 
 
-def timers_script() -> str:
-    return f"<script>{Path(__file__).with_name('timers.js').read_text()}</script>"
+def script_against_races() -> str:
+    return f"<script>{Path(__file__).with_name('races.js').read_text()}</script>"
 
 
 hooks.register("register_admin_viewset", Events)
-hooks.register("insert_global_admin_js", timers_script)
+hooks.register("insert_global_admin_js", script_against_races)

@@ -2,7 +2,6 @@
 async def upload(file, title):
     dialog = page.get_by_role("dialog")
     await dialog.get_by_role("tab", name="Upload").click()
-    # The title goes first, or the page may write the file's name into it meanwhile.
     await dialog.get_by_role("textbox", name="Title").fill(title)
     await dialog.locator("input[type=file]").set_input_files(file)
     await dialog.get_by_role("button", name="Upload").click()
