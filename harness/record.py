@@ -364,6 +364,8 @@ class Manifest(BaseModel):
     """The schedule: every episode, in order of play. Empty if episodes are imported or added one by one."""
     left_out: list[str] = Field(default_factory=list)
     """Tasks that were not scheduled, because they pass as soon as their start page is opened."""
+    unmet_needs: dict[str, str] = Field(default_factory=dict)
+    """Tasks that were not scheduled, each with what it needs and was not given, such as a login."""
     confounded: list[str] = Field(default_factory=list)
     """Arms that differ from the others in more than the mode: another product, model or agent."""
     gate: dict[str, Any] | None = None

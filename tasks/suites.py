@@ -126,6 +126,12 @@ def declared_secrets(tasks: Iterable[Task]) -> dict[str, str]:
     return {name: os.environ.get(name, "") for task in tasks for name in getattr(task, "secrets", ())}
 
 
+def unmet_needs(tasks: Iterable[Task]) -> dict[str, str]:
+    """Say what each task needs, such as a login, that it has not been given. A task tells by its `lacks`."""
+    lacking: dict[str, list[str]] = {task.name: getattr(task, "lacks", list)() for task in tasks}
+    return {name: "; and ".join(needs) for name, needs in lacking.items() if needs}
+
+
 def can_pass_untouched(task: Task) -> bool:
     """A task says that it cannot, with this attribute, to be spared a trial before a paid run."""
     return getattr(task, "can_pass_untouched", True)

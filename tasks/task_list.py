@@ -38,7 +38,7 @@ def read_task_list(path: Path, kind: type[Entry], key: str, whose: str) -> list[
         except ValidationError as error:
             keys, cause = first_problem(error, kind)
             place = ", ".join([f"task {number}", *map(str, keys)])
-            raise SuiteError(f"{path}: {place}: {cause} Is this {whose} published file?") from error
+            raise SuiteError(f"{path}: {place}: {cause} Is this in {whose} format?") from error
         if entries.setdefault(each[key], entry) is not entry:
             raise SuiteError(f"{path}: task {number}: the {key} {each[key]} is used twice. Remove one.")
     return list(entries.values())

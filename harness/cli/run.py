@@ -19,7 +19,7 @@ def run(
     ] = None,
     suite: Annotated[str | None, _flag("NAME|PATH", "A suite's name, file or folder. Default: core.")] = None,
     tasks: Annotated[str | None, _flag("A,B", "Only these tasks of the suite.")] = None,
-    level: Annotated[str | None, _flag("A,B", "Where the suite has levels: easy, medium or hard.")] = None,
+    level: Annotated[str | None, _flag("A,B", "Where the suite has levels, such as easy or hard.")] = None,
     sample: Annotated[int | None, _flag("N", "Only a random sample of this many of those tasks.")] = None,
     sample_seed: Annotated[int | None, _flag("N", "Which sample. Default: 0.")] = None,
     arms: Annotated[str | None, _flag("A,B", "The arms to compare. Default: heredoc,repl.")] = None,

@@ -14,7 +14,7 @@ import typer
 from bimode.base.errors import BimodeError, UsageError
 from bimode.runtime.home import Unavailable
 from bimode.tasks import SetupError, Task
-from bimode.tasks.suites import BUNDLED, load_suite, sample, select, suite_names
+from bimode.tasks.suites import BUNDLED, load_suite, sample, select, suite_names, unmet_needs
 
 from ..terminal import TextTable, print_table, printable, say
 from .options import AllowHost, AllowRead, NoSandbox, sandbox_flags
@@ -26,7 +26,7 @@ def tasks(
     suite: Annotated[str | None, typer.Argument(help="A suite's name, file or folder.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print a JSON list, one object a task.")] = False,
     level: Annotated[
-        str | None, typer.Option(help="Where the suite has levels: easy, medium or hard.")
+        str | None, typer.Option(help="Where the suite has levels, such as easy or hard.")
     ] = None,
     names: Annotated[str, typer.Option("--tasks", help="Only these tasks, separated by commas.")] = "",
     size: Annotated[
@@ -81,11 +81,14 @@ def _describe(task: Task, suite: str) -> dict[str, object]:
         "seeded": task.seeded,
         "exclusive": task.exclusive,
         "needs_network": task.needs_network,
+        "unmet_need": unmet_needs([task]).get(task.name),
     }
 
 
 def _summary(task: Task) -> str:
-    return f"{task.description} [network]" if task.needs_network else task.description
+    remarks = ["[network]"] if task.needs_network else []
+    remarks += [f"[needs {need}]" for need in unmet_needs([task]).values()]
+    return " ".join([task.description, *remarks])
 
 
 def _open(task: Task, seed: int) -> None:

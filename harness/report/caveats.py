@@ -126,6 +126,8 @@ def unnamed_task(run: Run) -> Iterator[str]:
 def left_out(run: Run) -> Iterator[str]:
     if run.manifest and (names := run.manifest.left_out):
         yield f"Left out, because they pass when the start page is only opened: {join_first(names)}."
+    if run.manifest and (names := list(run.manifest.unmet_needs)):
+        yield f"Left out, because they lack a login, a local site or a file: {join_first(names)}."
 
 
 def flagged(run: Run, focus: Focus) -> Iterator[Caveat]:

@@ -7,12 +7,15 @@ from bimode.base.errors import UsageError
 from ..record import Episode, Key
 from ..storage.folder import RunFolder
 from ..storage.manifest import changed_hashes, record_access
+from ..terminal import note
 from .preflight import passing_untouched
 from .schedule import Schedule, interleave
 
 
 def schedule_external_run(schedule: Schedule) -> list[Key]:
     """Write the schedule to the folder's manifest, merged with any earlier one, and return it."""
+    for text in schedule.notes:
+        note(text)
     schedule.leave_out(passing_untouched(schedule))
     path, manifest = schedule.experiment.out, schedule.manifest()
     folder, config = RunFolder(path), manifest.config

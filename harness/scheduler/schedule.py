@@ -15,7 +15,7 @@ from bimode.base.errors import UsageError
 from bimode.runtime import VERSION, chromium
 from bimode.runtime.home import Unavailable
 from bimode.tasks import SetupError
-from bimode.tasks.suites import declared_secrets, load_suite, rehearse, sample, select
+from bimode.tasks.suites import declared_secrets, load_suite, rehearse, sample, select, unmet_needs
 
 from ..episode.browser import brief_for
 from ..experiment import Experiment, Job
@@ -46,7 +46,14 @@ class Schedule:
         self.experiment = experiment
         self.notes: list[str] = []
         suite = select(load_suite(experiment.suite, experiment.level), experiment.tasks)
-        self.tasks = {task.name: task for task in sample(suite, experiment.sample, experiment.sample_seed)}
+        chosen = sample(suite, experiment.sample, experiment.sample_seed)
+        self.unmet_needs = unmet_needs(chosen)
+        self.tasks = {task.name: task for task in chosen if task.name not in self.unmet_needs}
+        if self.unmet_needs:
+            lines = "".join(f"\n  {name} needs {need}." for name, need in self.unmet_needs.items())
+            if not self.tasks:
+                raise UsageError(f"No task has all that it needs:{lines}")
+            self.notes.append(f"Left out, because they lack something:{lines}")
         self.left_out: list[str] = []
         self._arrange(interleave(self._choose(), experiment.order_seed))
 
@@ -119,6 +126,7 @@ class Schedule:
             tasks={name: task.fingerprint() for name, task in self.tasks.items()},
             plan=self.keys,
             left_out=self.left_out,
+            unmet_needs=self.unmet_needs,
             confounded=[arm.name for arm in arms if arm.confounded],
             commit=_commit(),
             cores=os.cpu_count(),

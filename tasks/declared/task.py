@@ -1,7 +1,6 @@
 """The `Task` that one entry of a suite file declares."""
 
 import hashlib
-import json
 import os
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +17,7 @@ from bimode.base.hosts import is_loopback
 from bimode.tasks.application import free_port, run_application
 from bimode.tasks.declared.checks import grade
 from bimode.tasks.declared.schema import TaskSpec, read_specs
+from bimode.tasks.saved_login import require_saved_login
 from bimode.tasks.server import serve
 from bimode.tasks.shell import Shell, TeardownWarning
 from bimode.tasks.task import Check, Instance, Outcome, Rubric, SetupError
@@ -165,14 +165,7 @@ class DeclaredTask:
         """Read after set-up, which may be what logs in."""
         if (path := self._spec.login) is None or self._login_comes_later:
             return path
-        advice = f"Save one with: playwright open --save-storage={path.name} URL"
-        try:
-            state = json.loads(path.read_bytes())
-        except (OSError, ValueError) as error:
-            raise SetupError(f"The saved login {path} cannot be read ({error}). {advice}") from error
-        if not isinstance(state, dict) or not {"cookies", "origins"} & state.keys():
-            raise SetupError(f"The saved login {path} has neither cookies nor origins. {advice}")
-        return path
+        return require_saved_login(path)
 
     def _tear_down(self, shell: Shell) -> None:
         for command in self._spec.teardown:

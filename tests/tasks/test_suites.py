@@ -1,7 +1,5 @@
 """Suites are found by name, entry point or path, and files are read as people save them."""
 
-import json
-from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -63,45 +61,6 @@ def test_an_installed_package_adds_suites(tmp_path, monkeypatch):
         load_suite("wrong")
     with pytest.raises(SuiteError, match="failed to load: AttributeError"):
         load_suite("gone")
-
-
-def odysseys_file(folder, **changes):
-    entries = [
-        {
-            "task_id": level,
-            "confirmed_task": "Find a kettle.",
-            "website": f"https://{level}.example",
-            "level": level,
-            "rubrics": {"R1": {"requirement": "A kettle is found.", "verification": "It is on screen."}},
-        }
-        for level in ("easy", "hard")
-    ]
-    entries[1] |= changes
-    path = folder / "odysseys.json"
-    path.write_text(json.dumps(entries))
-    return str(path)
-
-
-def test_odysseys_tasks_are_filtered_by_level_and_start_at_their_own_site(tmp_path):
-    (task,) = load_suite(odysseys_file(tmp_path), "Hard")
-    with task.setup(None) as instance:
-        assert "https://hard.example" in instance.prompt
-        assert [rubric.requirement for rubric in instance.rubrics] == ["A kettle is found."]
-
-
-def test_odysseys_mistakes_name_the_place(tmp_path):
-    with pytest.raises(SuiteError, match="Choose from easy, hard"):
-        load_suite(odysseys_file(tmp_path), "medium")
-    with pytest.raises(SuiteError, match="task 2, rubrics"):
-        load_suite(odysseys_file(tmp_path, rubrics={}))
-    with pytest.raises(SuiteError, match="have levels"):
-        load_suite("core", "easy")
-
-
-def test_the_published_odysseys_file_loads_whole(outside_data):
-    tasks = load_suite(str(outside_data / "odysseys.json"))
-    assert Counter(task.level for task in tasks) == {"easy": 45, "medium": 46, "hard": 109}
-    assert sum(len(task.rubrics) for task in tasks) == 1225
 
 
 def test_a_sample_depends_on_its_seed_alone_and_a_larger_one_holds_it():

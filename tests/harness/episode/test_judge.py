@@ -42,7 +42,7 @@ def by_the_page(conversation):
 @pytest.mark.slow
 def test_the_judge_grades_each_rubric_and_cannot_tell_the_arms_apart(task):
     code = [
-        f"_ = await browser.open_or_reuse_tab({task.website!r}, wait=True)",
+        f"_ = await browser.open_or_reuse_tab({task.start_url!r}, wait=True)",
         "print(await page.inner_text('h1'))",
     ]
     shown = {}

@@ -152,3 +152,18 @@ def test_a_task_that_passes_untouched_is_left_out_and_named_and_stays_out_on_res
     assert "only opened: title." in summary and "are missing" not in summary
     said = study.run(*words)
     assert "only opened: title." in said and "Opening" not in said and len(study.bought()) == 4
+
+
+@pytest.mark.slow
+def test_a_listed_task_that_lacks_its_login_is_left_out_and_named_before_anything_is_spent(study):
+    shared = {"confirmed_task": "Say ok.", "level": "low", "rubrics": {"R1": {"requirement": "It says ok."}}}
+    shared["website"] = "http://127.0.0.1/never-opened"
+    entries = [{"task_id": "open", **shared}, {"task_id": "shut", "requires_login": True, **shared}]
+    (study.folder / "suite/list.json").write_text(json.dumps(entries))
+    words = ("paid.toml", "--suite", "suite/list.json", "--seeds", 1, "--tasks")
+    assert "shut needs a login" in study.run(*words, "shut", status=2)
+    assert "shut needs a login" in study.run(*words, "open,shut", "--dry-run")
+    assert not study.bought()
+    study.run(*words, "open,shut")
+    assert {key.task for key in study.episodes()} == {"open"}
+    assert "lack a login, a local site or a file: shut." in (study.out / "summary.md").read_text()
