@@ -152,9 +152,10 @@ def _split_tokens(arm: Means, base: Means) -> Split:
 
 
 def _split_cost(arm: Means, base: Means) -> Split:
-    """Split the gap in cost.
+    """Split the gap in cost into its causes.
 
-    Both arms get the same prices, so a difference in their prices stays unexplained.
+    The tokens of both arms are valued at their pooled prices. If one arm paid other prices than the other,
+    that part of the gap is "unexplained".
     """
 
     def both(value: Callable[[Means], float]) -> ArmAndBaseline:

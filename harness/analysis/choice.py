@@ -16,7 +16,10 @@ from .preference import Obstacle, is_less_successful, obstacle
 
 
 class Rival(Effect):
-    """Another arm that is as successful as the best one. The `Effect` is the best arm's change from it."""
+    """An arm that ranks below the best one, and shows no sign of succeeding less often.
+
+    The fields of `Effect` give the best arm's change, with this arm as the baseline.
+    """
 
     arm: str
     standing: Literal["behind", "equivalent", "cannot tell"]

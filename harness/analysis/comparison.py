@@ -12,7 +12,10 @@ from .effects import ALPHA, Change, Effect, measure, median_change
 from .pairs import ArmEpisodes, TaskSample, distinct, has_flag, is_estimated, is_scripted, pair_up
 
 SETTLED_PAIRS = 10
-"""With fewer pairs a task than this, an interval is marked as provisional."""
+"""An interval is marked as provisional if a task has fewer pairs than this.
+
+If every task has only one pair, the number of tasks is counted instead.
+"""
 
 # The reasons for withholding a verdict, beside the `relayed` flag. report/phrases.py has their wording.
 SCRIPTED = "scripted"
@@ -79,9 +82,9 @@ def _unlike_rounds(*arms: ArmEpisodes) -> bool:
 
 
 def verdict_metric(primary: str, *sides: ArmEpisodes) -> str:
-    """Return the metric that decides.
+    """Return the metric that decides between these arms, which is usually `primary`.
 
-    Tool calls replace rounds if an arm lacks those or counts them differently.
+    Tool calls replace rounds if an arm's rounds are unknown, or if the arms count rounds differently.
     """
     if primary != "rounds":
         return primary
@@ -142,9 +145,10 @@ def tested_metrics(comparisons: Sequence[Comparison], relayed: bool) -> list[str
 
 
 def set_verdicts(comparisons: Sequence[Comparison]) -> None:
-    """Set each comparison's verdict, with Holm's correction for all metrics but the primary one.
+    """Set the verdicts on the primary metric and the `tested_metrics`, except for those that are withheld.
 
-    Success is corrected separately, so that its verdict never depends on the effort metrics.
+    The p-values of all but the primary metric get Holm's correction. Success is corrected separately, so that
+    its verdict never depends on the effort metrics.
     """
     from statsmodels.stats.multitest import multipletests  # Slow to import, and the gate does not need it.
 

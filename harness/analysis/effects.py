@@ -44,9 +44,9 @@ class Effect(Change):
 
     @property
     def combined_p(self) -> float | None:
-        """The p-value for the total's direction.
+        """The smaller of the total's p-value and `TYPICAL_PENALTY` times the typical pair's.
 
-        The typical pair contributes only if it points the same way.
+        The typical pair counts only if it changed in the same direction as the total.
         """
         same_direction = (self.change or 0) * (self.geometric_change or 0) > 0
         if self.p is None or self.geometric_p is None or not same_direction:
@@ -91,9 +91,10 @@ class Effect(Change):
 def measure(
     metric: str, samples: Sequence[TaskSample], low_tail: float = ALPHA / 2, high_tail: float | None = None
 ) -> Effect:
-    """Estimate a metric's change.
+    """Estimate a metric's change from the baseline, with its interval and p-value.
 
-    The true change is below the interval with probability `low_tail`, and above it with `high_tail`.
+    The true change is below the interval with probability `low_tail`, and above it with `high_tail`. If
+    `high_tail` is not given, or the metric is a rate, `low_tail` is used for both.
     """
     if not samples:
         return Effect()

@@ -5,7 +5,7 @@ import re
 MAX_CHARS = 160
 MAX_ERROR_LINES = 5
 NO_MESSAGE = "<no-message>"
-"""Stands for the error of a long output in which none was found."""
+"""The placeholder that `error_in` returns for a long output in which it finds no error message."""
 _READ_CHARS = 20_000
 _ESCAPES = re.compile(r"\x1b\[[0-9;]*m")
 _EXIT = re.compile(
@@ -35,7 +35,11 @@ def shows_a_failure(output: str) -> bool:
 
 
 def error_in(output: str) -> str:
-    """Return the output's last exception, else its first error line, else its last line if it is short."""
+    """Return the error message in a failed call's output.
+
+    That is its last exception, or else its first error line. With neither, it is the last line of a short
+    output, and `NO_MESSAGE` for a long one.
+    """
     if len(output) > 2 * _READ_CHARS:
         output = f"{output[:_READ_CHARS]}\n{output[-_READ_CHARS:]}"
     text = _EXIT.sub("", _ESCAPES.sub("", output)).strip()

@@ -32,14 +32,17 @@ class Step(BaseModel):
 
 
 class Ladder(BaseModel):
-    """All steps are measured on the same pairs, so their ratios multiply to the whole gap."""
+    """The gap between a ladder's first and last arms, split into steps for one player.
+
+    All steps are measured on the same pairs, so their ratios multiply to the whole gap.
+    """
 
     model: str | None
     steps: list[Step]
     """Each arm compared with the next one."""
     whole: Step
     causes: dict[str, dict[str, Change]]
-    """The steps that share a cause, taken together."""
+    """The combined change of the steps that share a cause, by cause and then by metric."""
 
 
 def find_ladder_arms(played: list[str], named: Sequence[str] = ()) -> list[str]:

@@ -236,9 +236,10 @@ def _charges(
     sizes: Sequence[CallSize],
     prices: UnitPrices,
 ) -> Iterator[tuple[int, Charge]]:
-    """Yield the charge for each call that a request asked for.
+    """Yield the index and the charge of each call that a request asked for.
 
-    Shared costs are divided by the calls' sizes.
+    The calls share `Charge.request` equally. They share the written and printed tokens in proportion to their
+    sizes.
     """
     sends, usd_a_token = resends
     turn = Cost(request.output, request.output * prices.output)

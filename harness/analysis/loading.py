@@ -30,7 +30,7 @@ _EXTRAS = ("error_kind", "reason", "judged_by")
 
 @dataclass
 class Run:
-    """A loaded run: its table of episodes, and what is known about it beside them."""
+    """A loaded run: its table of episodes, its manifest, and what is missing or damaged."""
 
     name: str
     table: pd.DataFrame
@@ -50,9 +50,10 @@ class Run:
 
 
 def make_table(rows: Iterable[dict[str, Any]]) -> pd.DataFrame:
-    """Build the table of episodes, with every column present.
+    """Build the sorted table of episodes, with every column present.
 
-    An unknown number is NaN, and unknown text is empty.
+    Values that follow from others, such as total tokens, are filled in, and the cost of estimated tokens is
+    removed. An unknown number is NaN, and unknown text is empty.
     """
     records = list(rows)
     columns: dict[str, Any] = {}
@@ -121,9 +122,10 @@ def load_run(
 def load_with_optional_dialect(
     path: Path, dialect: Dialect, *, explain: bool = False
 ) -> tuple[Run, HeadingError | None]:
-    """Load one of several runs.
+    """Load a run with `dialect`, or in bimode's own format if the dialect does not fit it.
 
-    If the dialect does not fit this one, read it as bimode's own and return the error too.
+    Returns the run, and the error that the dialect caused, if any. This is for commands that read several
+    runs, of which only some may be in the dialect.
     """
     try:
         return load_run(path, explain=explain, dialect=dialect), None

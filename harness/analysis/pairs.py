@@ -27,9 +27,10 @@ MAX_LOST_SHARE = 0.05
 
 
 def pair_id(seed: int | None, repeat: int) -> PairId:
-    """A pair is a seed with all its repeats, because those are not independent.
+    """Return the id of the pair that an episode belongs to.
 
-    Without seeds, each repeat is a pair.
+    All repeats of a seed are one pair, because they are not independent. Without a seed, each repeat is its
+    own pair.
     """
     return ("repeat", repeat) if seed is None else ("seed", seed)
 
@@ -140,7 +141,10 @@ class ArmEpisodes:
 
     @cached_property
     def misplayed(self) -> Counter[str]:
-        """Empty unless most episodes did not use the arm's mode. Then it counts the flags that show why."""
+        """The number of episodes with each flag that shows that the arm's mode was not used.
+
+        It is empty unless more than half of the episodes have such a flag.
+        """
         flags = [set(each.split()) & {REFUSED, NO_ROUNDS} for each in self.episodes["flags"]]
         if 2 * sum(map(bool, flags)) <= len(flags):
             return Counter()
@@ -172,9 +176,10 @@ class ArmEpisodes:
 def pair_up(
     arm: ArmEpisodes, baseline: ArmEpisodes, metric: str, *, solved_by: Sequence[ArmEpisodes] = ()
 ) -> list[TaskSample]:
-    """Return each task's values on the pairs that both arms have, or unpaired if nothing pairs them.
+    """Return a sample for each task, with the metric's values on the pairs that both arms have.
 
-    An episode that an arm in `solved_by` failed is left out, and so is its counterpart in the other arm.
+    If a task's episodes cannot be paired, its sample is unpaired and has all their values. An episode of an
+    arm in `solved_by` is left out unless it succeeded, and its counterpart in the other arm goes with it.
     """
     independent, samples = _independent_tasks(arm, baseline), []
 
@@ -237,7 +242,7 @@ def _values(means: dict[PairId, float], pairs: Iterable[PairId]) -> Values:
 class PlayerEpisodes:
     """One player's episodes, by arm.
 
-    `model` is its name in reports, or None if the run has only one player.
+    `model` is the player's name in reports, or None if the run has only one player.
     """
 
     model: str | None
@@ -246,9 +251,9 @@ class PlayerEpisodes:
 
 
 def scored(episodes: pd.DataFrame) -> pd.DataFrame:
-    """Return one arm's episodes without the errors.
+    """Return one arm's episodes, without those that ended in an error.
 
-    If some have the provider's token counts, estimates are dropped.
+    If some episodes have real token counts, the estimated counts of the others are set to unknown.
     """
     kept = episodes[episodes["status"] != "error"].copy()
     estimated = kept["token_source"] == "estimated"
@@ -328,7 +333,10 @@ def _join_to_baseline(
 
 
 def _inferred_players(table: pd.DataFrame) -> "pd.Series[str]":
-    """Name each row's player by its model, and by its agent too if an arm has one model in several."""
+    """Name each row's player by its model.
+
+    If an arm has the same model under several agents, every name includes the agent too.
+    """
     names = table["model"].copy()
     for _, rows in table.groupby("arm"):
         # An episode that failed before its first request may not know its model.

@@ -28,7 +28,7 @@ class Pilot:
         self.is_seeded = any(kind == "seed" for _, (kind, _) in base.keys)
         self._spreads = spreads(self.samples)
         self.has_spread = bool(pool(self._spreads)[0])
-        """Without any spread nothing can be predicted, and the methods must not be called."""
+        """False if the pilot's pairs do not vary. The methods must then not be called."""
         if not self.has_spread:
             return
         self._typical_error = typical_ratio(self.samples).error
@@ -73,7 +73,10 @@ def chance_to_exclude(expected: LogRatio, change: float, tail: float) -> float:
 
 
 def detectable_rise(seen: LogRatio, threshold: float, tail: float, power: float) -> float:
-    """Return the smallest rise that a run this noisy finds, with `power`, to be over `threshold`."""
+    """Return the smallest true rise that a run as noisy as `seen` detects with probability `power`.
+
+    A rise is detected if its estimate is over `threshold`, and is significant at the one-sided level `tail`.
+    """
     beyond_chance, to_spare = special.stdtrit(seen.df, [1 - tail, power]) * seen.error
     return math.expm1(min(max(beyond_chance, math.log1p(threshold)) + to_spare, LARGEST_LOG))
 
@@ -84,7 +87,7 @@ def power_of(pilot: Pilot, pairs_per_task: int, effect: float) -> float:
 
 
 def pairs_needed(pilot: Pilot, effect: float, power: float) -> int | None:
-    """Return the fewest pairs a task that detect `effect` with `power`, or None if over `MAX_PAIRS`."""
+    """Return how many pairs each task needs to detect `effect` with `power`, or None if over `MAX_PAIRS`."""
     sizes = range(MIN_PAIRS, MAX_PAIRS + 1)
     index = bisect_left(sizes, power, key=lambda pairs: power_of(pilot, pairs, effect))
     return sizes[index] if index < len(sizes) else None

@@ -164,7 +164,10 @@ def spreads(samples: Sequence[TaskSample]) -> list[Spread]:
 
 
 def pool(parts: Sequence[Spread]) -> tuple[float, float]:
-    """Return the total variance and its degrees of freedom (Satterthwaite, 1946), or zeros."""
+    """Return the total variance and its degrees of freedom (Satterthwaite, 1946).
+
+    Both are 0 if the parts have no spread.
+    """
     variance = sum(part.variance / part.size for part in parts)
     if variance < _NO_SPREAD:
         return 0.0, 0.0
@@ -174,7 +177,7 @@ def pool(parts: Sequence[Spread]) -> tuple[float, float]:
 def mean_interval(tasks: Sequence[Values]) -> tuple[float, float] | None:
     """Return the 95% interval of the mean of the task means, computed on a log scale.
 
-    Each task needs two values.
+    Returns None if a task has fewer than two values, or if no task's values vary.
     """
     total = sum(float(task.mean()) for task in tasks)
     if total <= 0 or min(map(len, tasks)) < 2:

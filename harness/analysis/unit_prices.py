@@ -13,7 +13,7 @@ from ..record import Episode, Usage
 _SAMPLE = 1000
 """The number of tokens that is priced in order to learn a rate.
 
-It is too small to reach a long-context tier.
+It is small enough to stay below any long-context price tier.
 """
 
 
@@ -32,7 +32,7 @@ USUAL_RATES = Rates(input=1, cache_read=0.1, cache_write=1.25, cache_write_1h=2,
 
 
 class UnitPrices(NamedTuple):
-    """Prices in US dollars a token. `fresh` is for input that was not read from the cache."""
+    """Prices in US dollars per token. `fresh` is for input that was not read from the cache."""
 
     fresh: float
     cached: float
@@ -50,9 +50,10 @@ class PriceList:
         self._known: dict[tuple[str | None, ...], Rates] = {}
 
     def unit_prices(self, episode: Episode) -> UnitPrices:
-        """Return the rates of the episode's main model, scaled so that they add up to its cost.
+        """Return the prices per token at which the episode's tokens add up to its recorded cost.
 
-        All are 0 without a cost.
+        They are in the same proportions as its main model's rates. All are 0 if its cost or its token counts
+        are unknown.
         """
         if episode.cost_usd is None or episode.input_tokens is None or episode.output_tokens is None:
             return UnitPrices(0, 0, 0)

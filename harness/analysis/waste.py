@@ -63,9 +63,9 @@ class _RowCase(NamedTuple):
 def total_waste(
     name: str, side: ArmEpisodes, baseline: ArmEpisodes | None, model: str | None = None
 ) -> list[Waste]:
-    """Return an arm's waste, most expensive first.
+    """Return an arm's waste by kind and subject, most expensive first, up to `MAX_LISTED` entries.
 
-    Waste that only the baseline has is included with a count of 0.
+    Waste that only the baseline has is included with a count of 0, if the two arms can be compared.
     """
     ours, theirs = _cases(side), _cases(baseline) if baseline else {}
     if not (ours or theirs):

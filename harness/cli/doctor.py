@@ -30,7 +30,7 @@ def doctor() -> None:
 
 
 def _browser() -> Iterator[Diagnosis]:
-    """Start a daemon in a temporary home, so that the user's tabs are left alone."""
+    """Check that Chromium starts, using a temporary daemon so that the user's tabs are left alone."""
     with tempfile.TemporaryDirectory(prefix="bimode-", ignore_cleanup_errors=True) as folder:
         home = Home(folder)
         try:

@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""The options that several commands share, and the function that prints their `--json` output."""
 
 from json import dumps
 from typing import Annotated, Any

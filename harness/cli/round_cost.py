@@ -35,9 +35,10 @@ ARMS = (
     "repl-js",
     "code-tool-js",
 )
-"""Arms that differ only in their brief are left out.
+"""The arms that can be timed.
 
-So is `repl-tmux`, whose cost depends on how its agent waits.
+Arms that differ only in their brief are left out. So is `repl-tmux`, whose cost depends on how its agent
+waits.
 """
 START = "(start)"
 PAUSE_S = 0.2
@@ -103,9 +104,10 @@ def _open_sandbox(stack: ExitStack, keep_variables: bool) -> Sandbox:
 
 
 def measure(arms: Sequence[str], repeats: int) -> list[Timing]:
-    """Time every round, in a shuffled order that interleaves the arms.
+    """Send each test program through each arm `repeats` times, and return the timings.
 
-    A first pass warms up and is discarded.
+    The order is shuffled, so that the arms are interleaved. An extra first pass warms up and is discarded.
+    The start of each REPL is timed once too.
     """
     if unknown := [name for name in arms if name not in ARMS]:
         raise UsageError(f"{unknown[0]!r} is not an arm that can be timed. Choose from {', '.join(ARMS)}.")

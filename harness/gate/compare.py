@@ -27,7 +27,11 @@ def compare_runs(
     arms: tuple[str, str] | None = None,
     with_causes: bool = True,
 ) -> Gate:
-    """Gate each arm of `new` against the same arm of `base`. With `time`, the rule is applied to time too."""
+    """Gate each arm of `new` against the same arm of `base`, or only the two `arms` if they are given.
+
+    Two replays are compared exactly, and other runs by the rule. With `time`, the rule is applied to time
+    too.
+    """
     matches = match_runs(base, new, arms)
     gate = Gate(rule=rule, changed=list(what_changed(base, new, matches)))
     tests: list[tuple[Match, Rule]] = []

@@ -21,8 +21,8 @@ def explain(
 ) -> None:
     """Fill in the verdict's causes, new calls, waste and links.
 
-    `folders` and `reports` both have the base first. `reports` are the same folders as the links should name
-    them.
+    `folders` are the two run folders, with the base first. `reports` are the paths to those folders that the
+    links should use.
     """
     new, base = ArmEpisodes(match.new), ArmEpisodes(match.base)
     if not verdict.pairs or reason_to_withhold(verdict.metric, new, base):

@@ -1,4 +1,8 @@
-"""Find gaps in two arms' data that prevent a pass, however good the figures look."""
+"""Find the faults in two arms' data that prevent a pass, however good the figures look.
+
+They are episodes that ended in an error, missing values, missing pairs, a metric on which the arms cannot be
+compared, and a minimum success rate when no episode's success is known.
+"""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -54,9 +58,10 @@ def _blanks(new: ArmEpisodes, base: ArmEpisodes, metric: str) -> Iterator[str]:
 
 
 def _absent_pairs(new: ArmEpisodes, base: ArmEpisodes, metric: str) -> Iterator[str]:
-    """Report pairs that one run has lost.
+    """Report the pairs that only one run has, and report if no pair has the metric at all.
 
-    Having fewer seeds is fine, but having a seed for only some tasks is not.
+    A run may have fewer seeds than the other. It is a fault only if it has a seed for some tasks and lacks it
+    for others.
     """
     samples = pair_up(new, base, metric)
     if not samples:

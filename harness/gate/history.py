@@ -36,7 +36,7 @@ class Point(NamedTuple):
     name: str
     commit: str
     tasks: dict[str, str]
-    """Each task's fingerprint. It is empty for a run that was read from a CSV."""
+    """Each task's fingerprint, by the task's name. The fingerprints are "" for a run read from a table."""
     lines: dict[str, ArmSummary]
     """The run's arms, each under the name of its line in the plot."""
     run: Run
@@ -47,7 +47,11 @@ class Point(NamedTuple):
 
 
 def write_history(folder: Path, out: Path, dialect: Dialect) -> tuple[list[str], TextTable, list[str]]:
-    """Write history.html, .svg and .png for the runs in `folder`. Returns the verdicts, a table and notes."""
+    """Write history.html, history.svg and history.png into `out`, for the runs in `folder`.
+
+    Returns the sentences that say which runs got worse, the table of each arm's means in each run, and notes
+    on the runs, such as that one was left out.
+    """
     _refuse_to_overwrite(out)
     points, notes = read_points(folder, dialect)
     verdicts = which_got_worse(points)
@@ -119,9 +123,9 @@ def read_points(folder: Path, dialect: Dialect) -> tuple[list[Point], list[str]]
 
 
 def _sources(folder: Path) -> dict[str, Path]:
-    """Find the runs in a folder: run folders, tables, and reports.
+    """Return the runs in a folder by name: its run folders, its tables, and each report's episodes.csv.
 
-    The report of a table that is there is skipped.
+    A report is skipped if the table that it was made from is in the folder too.
     """
     paths, found = sorted(folder.iterdir()), {}
     tables = {path for path in paths if path.is_file() and path.suffix.lower() in SUFFIXES}
@@ -157,9 +161,10 @@ def _breaks(points: list[Point]) -> list[int]:
 
 
 def which_got_worse(points: list[Point]) -> list[str]:
-    """Gate each run against the one before it.
+    """Return sentences that say which runs got worse, by gating each run against the one before it.
 
-    To catch a slow drift, also gate the last run against the first.
+    Runs are not compared across a change of tasks. If no step between such changes is a regression, the last
+    run is also gated against the first, to catch a slow drift.
     """
     worse, unclear, compared = [], [], 0
     for start, end in pairwise([0, *_breaks(points), len(points)]):
@@ -188,7 +193,7 @@ def which_got_worse(points: list[Point]) -> list[str]:
 
 
 def _gate(before: Point, after: Point) -> Gate | None:
-    """Gate one run against another. Returns None if their arms or models do not match."""
+    """Gate one run against another. Returns None if their arms, models or tasks do not match."""
     try:
         return compare_runs(before.run, after.run, Rule(), with_causes=False)
     except UsageError:

@@ -27,7 +27,10 @@ def tasks_that_moved(metric: str, samples: Sequence[TaskSample]) -> list[TaskCha
 
 
 def behind_total(new: ArmEpisodes, base: ArmEpisodes, metric: str, margin: float) -> list[CostlyEpisode]:
-    """Return the episodes that add most to the total, stopping once the others would be within the margin."""
+    """Return the new arm's episodes that put its total over the margin, largest rise first.
+
+    The list ends once the total would be within the margin without their rises, or at `SHOWN` episodes.
+    """
     theirs, sizes = base.means(metric), new.episodes.groupby("task")[metric].count()
     usual = {task: float(np.mean(list(values.values()))) for task, values in theirs.items()}
     added = []

@@ -23,7 +23,10 @@ class Match(NamedTuple):
 
 
 def match_runs(base: Run, new: Run, arms: tuple[str, str] | None = None) -> list[Match]:
-    """Match each arm of `base` with its namesake in `new`, or only the two `arms` if given."""
+    """Match each arm of `base` with the arm of the same name in `new`, once for each model.
+
+    If `arms` is given, only those two are matched. It has the base's arm first.
+    """
     base, new = _respell_tasks(base, base), _respell_tasks(new, base)
     _refuse_changed_tasks(base, new)
     matches = []
@@ -82,7 +85,7 @@ def _refuse_missing_tasks(match: Match) -> None:
 
 
 def what_changed(base: Run, new: Run, matches: list[Match]) -> Iterator[str]:
-    """Describe the other differences between two runs, such as their models, versions and settings."""
+    """Yield a line for each difference in how two runs were set up, such as a model, version or setting."""
     for column in ("agent", "model", "source"):
         sides = {(", ".join(distinct(m.base, column)), ", ".join(distinct(m.new, column))) for m in matches}
         yield from (

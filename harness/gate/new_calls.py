@@ -16,7 +16,7 @@ from .largest_changes import SHOWN
 from .result import NewCall
 
 SMALLEST_RISE = 0.25
-"""A kind of call is reported if it is more frequent by at least this many calls an episode."""
+"""A kind of call is reported if the new arm makes at least this many more of them per episode."""
 EXAMPLE_CHARS = 300
 _OPERATION = re.compile(
     r"\b(?:page|browser)\.(?!locator|get_?[bB]y)(\w+)(?=\()|\.(click|fill|press|check|select_?[oO]ption)\("

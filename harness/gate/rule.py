@@ -36,7 +36,7 @@ from .settings import (
 TASK_FACTOR = 2
 """A single task fails the gate only if its effort has grown by at least this factor."""
 UNTESTED_FACTOR = 4
-"""The factor needed when there are too few pairs to measure the noise.
+"""The factor by which effort must grow to fail the gate, when there are too few pairs to measure noise.
 
 Real agents vary threefold by chance.
 """
@@ -91,7 +91,11 @@ def _default_metric(new: ArmEpisodes, base: ArmEpisodes, primary: str) -> str:
 def _guard_success(
     verdict: GateVerdict, new: ArmEpisodes, base: ArmEpisodes, rule: Rule, look: Look
 ) -> tuple[str, str]:
-    """Return why success fails the gate, and why it only prevents a pass. Either may be empty."""
+    """Test the success rate, and fill in the verdict's fields on success.
+
+    Returns two reasons: why success fails the gate, and why it prevents a pass without failing it. A reason
+    that does not apply is empty.
+    """
     samples = pair_up(new, base, "success")
     if not samples:
         verdict.success_sentence = "Success is unknown, and so is not guarded."
@@ -181,9 +185,10 @@ def _rises_in(
 
 
 def _worst_task(samples: Sequence[TaskSample]) -> tuple[TaskSample, LogRatio] | None:
-    """Return the task that rose most, with its ratio.
+    """Return the task that rose most, on a log scale, with its ratio.
 
-    Its noise is taken as its own or the other tasks', whichever is larger.
+    The ratio's error comes from the task's own variance or the other tasks', whichever is larger. Returns
+    None if the other tasks have too few pairs to estimate theirs.
     """
     logs = [log_sample(sample) for sample in samples]
     gaps = [float(sample.arm.mean() - sample.baseline.mean()) for sample in logs]
@@ -202,7 +207,10 @@ def _worst_task(samples: Sequence[TaskSample]) -> tuple[TaskSample, LogRatio] | 
 def _doubt_about_effort(
     verdict: GateVerdict, new: ArmEpisodes, base: ArmEpisodes, rule: Rule, look: Look
 ) -> str:
-    """Return why effort prevents a pass, or an empty string if it does not."""
+    """Return why effort prevents a pass, or an empty string if it does not.
+
+    It also sets the verdict's `suspect` and `behind_total`, where they apply.
+    """
     metric, margin = verdict.metric, f"{rule.margin:.0%}"
     effects = [_effect(metric, samples, look) for samples in samples_to_test(new, base, metric)]
     wheres = [" once failed episodes are left out" if index else "" for index in range(len(effects))]

@@ -90,9 +90,10 @@ def size_gate(
 
 
 def _size(pilot: Pilot, pairs_per_task: int, rule: Rule, effect: float) -> GateSize:
-    """Predict one size of gate.
+    """Predict the cost of a gate of this size, and its chances of passing and of catching `effect`.
 
-    The chance of stopping by a look is slightly underestimated, as that of stopping at it.
+    The chance of having stopped at or before a look is approximated by the chance that this look alone would
+    stop the gate, which is slightly too low.
     """
     passes = catches = usual = 0.0
     played = 0

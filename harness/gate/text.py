@@ -1,4 +1,4 @@
-"""Print a gate's result and its predicted sizes in the terminal, and write the result as Markdown."""
+"""Print a gate's result and its predicted sizes in the terminal, and format the result as Markdown."""
 
 from urllib.parse import quote
 

@@ -1,4 +1,4 @@
-"""Write and read an episode in ATIF, Harbor's Agent Trajectory Interchange Format."""
+"""Convert episodes to and from ATIF, Harbor's Agent Trajectory Interchange Format."""
 
 import os
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ Json = dict[str, Any]
 def trajectory(episode: Episode, version: str) -> Json:
     """Convert an episode to ATIF.
 
-    `version` is the bimode that played it. Metrics that ATIF lacks go in `extra`.
+    `version` is the version of bimode that played it. The episode's fields that ATIF lacks go in `extra`.
     """
     steps = [
         {"source": "user", "message": episode.brief, "timestamp": episode.started},

@@ -182,7 +182,7 @@ class Rollout:
         self.log.finished, self._working, self._free_since_s = finished, False, now_s
 
     def _message(self, message: _Message, now_s: float, own: bool) -> None:
-        """Handle a message.
+        """Record a message: the user's may be the brief, and the assistant's may be the answer.
 
         Older rollouts do not mark turns. There, a turn runs from a user message to a final reply.
         """

@@ -77,7 +77,7 @@ def read_episodes(
 def _to_episode(path: Path, log: Log, key: Key, prices: Prices, passed: bool | None) -> Episode:
     """Convert a log to an episode.
 
-    If `key` has no task or arm, the file must, and only bimode's export does.
+    The task and the arm come from `key`, or else from the log. Only a log that bimode exported names them.
     """
     if any(is_too_deep(call.arguments) for call in log.calls):  # Codex stores them as JSON inside a string.
         raise MalformedLog(f"a tool call's arguments are {TOO_DEEP}.")
@@ -134,9 +134,10 @@ def _counted(path: Path, log: Log, prices: Prices) -> Episode:
 def import_logs(
     paths: Sequence[Path], key: Key, out: Path, prices: Prices, passed: bool | None = None
 ) -> list[Episode]:
-    """Add each log to the run folder as the next repeat, and return the new episodes.
+    """Add each log to the run folder as the next repeat, and return the episodes that were written.
 
-    If one file is bad, none is added.
+    A log that was imported before is skipped, unless it has grown or now has a grade. Then it replaces the
+    earlier episode. If one file is bad, none is added.
     """
     folder = RunFolder(out)
     if folder.exists() and folder.manifest().plan:

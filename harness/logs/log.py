@@ -70,7 +70,7 @@ class Log:
     _turn_began_s: float = 0.0
 
     def note_start(self, moment: datetime) -> None:
-        """Keep the first time that is passed in as the start, in UTC.
+        """Record `moment` as the start, in UTC, unless a start has been recorded already.
 
         A time without a zone is taken as UTC.
         """

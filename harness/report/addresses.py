@@ -7,9 +7,9 @@ from ..storage.folder import file_stem
 
 
 def view_address(left: Key, right: Key | None = None, call: int | None = None) -> str:
-    """Link to an episode, scrolled to the call with index `call`.
+    """Return the URL fragment that opens `left` beside `right`, scrolled to the call with index `call`.
 
-    Without `right`, the viewer shows its counterpart.
+    Without `right`, the viewer shows the counterpart of `left` in another arm.
     """
     fields = {
         "left": file_stem(left),

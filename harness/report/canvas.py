@@ -1,4 +1,4 @@
-"""The style that all figures share, and rendering figures and pages.
+"""Set the style that all figures share, and render figures as SVG and PNG, and pages as HTML.
 
 The same data always give the same bytes.
 """
@@ -89,7 +89,7 @@ def save(figure: Figure, narrow_too: bool = False) -> Picture:
 
 
 def _laid_out_svg(figure: Figure) -> bytes:
-    """Fix the figure's layout and render it as SVG.
+    """Compute the figure's layout once, freeze it, and render the figure as SVG.
 
     Otherwise saving each format would compute the layout again.
     """

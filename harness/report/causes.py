@@ -14,9 +14,9 @@ OFFSET = 0.25
 
 
 def largest_cause(causes: Sequence[Cause], tokens: Effect, cost: Effect, metric: str) -> str:
-    """Return a sentence on the largest cause of the gap in tokens.
+    """Return a sentence on the largest cause of the gap in tokens or cost, or "" if the gap is negligible.
 
-    It is on cost instead if cost is the `metric`, or if cost has changed much more than tokens have.
+    The sentence is about cost if cost is the `metric`, or if cost has changed much more than tokens have.
     """
     by_cost = cost.change is not None and (
         metric == "cost_usd" or abs(cost.change) > 2 * abs(tokens.change or 0) + EQUIVALENT

@@ -61,9 +61,9 @@ def _mark(axes: Axes, y: int, c: Comparison) -> list[float]:
 
 
 def _frame(axes: Axes, rows: int, reach: list[float], margin: float) -> None:
-    """Set the axis limits, and draw the zero line and the 10% band.
+    """Set the axis limits to include the x positions in `reach`, and draw the zero line and the 10% band.
 
-    `margin` is extra room on the right, as a share.
+    `margin` is extra room on the right, as a share of the x range.
     """
     low, high = min(-15, *reach), max(15, *reach)
     axes.axvspan(-10, 10, color=_BAND, zorder=0)

@@ -1,6 +1,7 @@
 """Draw all of a run's figures.
 
-This file has the dots for each pair, and the bars that split time and tokens.
+The plot of each pair's values and the bars that split time and tokens are drawn here. The others come from
+change_figures.py and waterfall.py.
 """
 
 import math

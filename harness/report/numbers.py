@@ -44,6 +44,9 @@ def show_difference(metric: str, value: float | None) -> str:
 
 
 def _percent(share: float) -> str:
-    """A small change keeps its sign, as in `-0.0`, because the words beside it depend on the sign."""
+    """Format a share as a signed percentage, without the percent sign.
+
+    A change that rounds to zero keeps its sign, as in `-0.0`, because the words beside it depend on the sign.
+    """
     rounded = round(share, 9) + 0.0  # Adding zero turns a true -0.0 into 0.0.
     return f"{100 * rounded:+.1f}"

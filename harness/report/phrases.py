@@ -29,7 +29,10 @@ _MISPLAYS = {REFUSED: "had calls refused as another mode's", NO_ROUNDS: "ran no 
 
 
 def withheld_words(reason: str) -> str:
-    """Explain why a verdict is withheld, or an arm is not ranked. Some codes explain themselves."""
+    """Return the words for a code that says why a verdict is withheld, or why an arm is not ranked.
+
+    A code that is clear by itself, such as "scripted", is returned as it is.
+    """
     return _WITHHELD.get(reason, reason)
 
 

@@ -36,7 +36,7 @@ class RunPlan(BaseModel):
 
 
 def make_pilot(arm: ArmEpisodes | None, base: ArmEpisodes, metric: str) -> Pilot:
-    """Raises CannotPlan if these episodes cannot predict another run's results."""
+    """Build a `Pilot` from these episodes, or raise CannotPlan if they cannot predict another run."""
     ours = arm or base
     if problem := misplay_words(ours) or misplay_words(base):
         raise CannotPlan(problem.removesuffix("."))
@@ -55,7 +55,10 @@ def make_pilot(arm: ArmEpisodes | None, base: ArmEpisodes, metric: str) -> Pilot
 
 
 def pairs_afforded(pilot: Pilot, budget: float, fewest: int) -> int:
-    """Return how many pairs a task the budget pays for. Raises CannotPlan if that is less than `fewest`."""
+    """Return how many pairs per task the budget pays for.
+
+    Raises CannotPlan if that is less than `fewest`, or if the pilot's cost is unknown.
+    """
     if not (price := pilot.cost_usd(1)):
         raise CannotPlan("a budget needs the pilot's cost_usd for every task; leave out --budget")
     if (pairs := int(min(budget / price + 1e-9, MAX_PAIRS))) < fewest:

@@ -105,7 +105,7 @@ class Summary(BaseModel):
 
     @property
     def further_verdicts(self) -> list[ArmVerdict]:
-        """The verdicts that are not a headline, because a choice among many arms is."""
+        """The verdicts of the players that have more than two arms, whose headline is a choice instead."""
         chosen = {choice.model for choice in self.choices}
         return [verdict for verdict in self.verdicts if verdict.model in chosen]
 
@@ -191,7 +191,10 @@ def summarise(run: Run, baseline: str | None = None, ladder: Sequence[str] = ())
 def _headlines(
     choices: list[DescribedChoice], verdicts: list[ArmVerdict], arms: list[ArmSummary]
 ) -> tuple[list[Headline], caveats.Focus]:
-    """Return each player's headline: its choice among many arms, or else its verdict on two."""
+    """Return each player's headline, and the arms and metrics that the headlines are about.
+
+    A headline is the player's choice among many arms, or else its verdict on two.
+    """
     headlines, named, metrics = [], set(), set()
     for choice in choices:
         title = "All arms" + (f" ({choice.model})" if choice.model else "")

@@ -55,9 +55,10 @@ def _pairs(c: Comparison) -> str:
 def _mean_and_change(
     metric: str, arm: ArmSummary, base: ArmSummary, c: Comparison | None, main: Comparison | None
 ) -> str:
-    """Format a mean and its change.
+    """Format a cell with an arm's mean and its change from the baseline.
 
-    If the pairs give the baseline another mean than its own row has, that is shown too.
+    The baseline's mean over the compared pairs is added if it differs from the mean in the baseline's row.
+    The number of pairs is added if it differs from that of `main`, the primary comparison.
     """
     mark = " est." if metric == "tokens" and arm.estimated_tokens and metric in arm.means else ""
     if c is None or c.change is None or c.withheld == UNLIKE_ROUNDS:
@@ -71,7 +72,7 @@ def _mean_and_change(
 
 
 def _verdicts(comparisons: list[Comparison]) -> str:
-    """List the verdict of each metric that differs, and then that of the primary metric if it does not."""
+    """List the verdicts that are "lower" or "higher", and then the primary metric's if it is neither."""
     shown = [c for c in comparisons if c.verdict in ("lower", "higher")]
     shown += [c for c in comparisons if c.primary and c not in shown]
     return "\n".join(

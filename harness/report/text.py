@@ -1,4 +1,4 @@
-"""Print results in the terminal, and write them as Markdown for a pull request."""
+"""Print a run's summary and plans in the terminal, and format the summary as Markdown for a pull request."""
 
 from pathlib import Path
 

@@ -21,7 +21,10 @@ _LISTED = ("rounds", "tool_calls", "tokens", "cost_usd", "time_s")
 
 
 class Transcripts:
-    """Each episode is compressed separately, so that the page unpacks only the two that it shows."""
+    """Collects the transcripts that the page embeds, shortening them as needed to fit `BUDGET`.
+
+    Each episode is compressed separately, so that the page unpacks only the two that it shows.
+    """
 
     def __init__(self, episodes: int) -> None:
         self.index: list[list[Any]] = []

@@ -1,1 +1,1 @@
-"""Read and write a table of episodes, as CSV or JSON, however a spreadsheet program has saved it."""
+"""Read a table of episodes from JSON or from any spreadsheet program's CSV, and format one as CSV."""

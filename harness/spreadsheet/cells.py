@@ -1,4 +1,4 @@
-"""Write a value into a spreadsheet cell, and parse a cell however a spreadsheet program has formatted it."""
+"""Format a value as a CSV cell, and parse a cell however a spreadsheet program has formatted it."""
 
 import math
 import re

@@ -1,4 +1,4 @@
-"""Write episodes.csv, and read any tool's table of episodes from CSV or JSON."""
+"""Format a table of episodes as the text of episodes.csv, and read any tool's table from CSV or JSON."""
 
 import csv
 import io
@@ -176,7 +176,10 @@ def _read_csv(path: Path, text: str, dialect: Dialect) -> tuple[Header, list[int
 
 
 def _one_spelling(names: list[str | None]) -> list[str | None]:
-    """Give names that differ only in letter case, width or a final full stop their commonest spelling."""
+    """Give names that differ only in letter case, width or a final full stop their commonest spelling.
+
+    A name that looks like a bundled arm's is always put in lower case.
+    """
     uses = Counter(name for name in names if name)
     plain = {name: unicodedata.normalize("NFKC", name).lower().removesuffix(".") for name in uses}
     spelling: dict[str, str] = {}
