@@ -1,4 +1,4 @@
-"""Agents, and running, storing, analysing and reporting their episodes."""
+"""The harness plays episodes with an agent, and then stores, analyses and reports them."""
 
 import warnings
 from pathlib import Path
@@ -11,9 +11,9 @@ __all__ = ["load"]
 
 
 def load(path: str | Path) -> "pd.DataFrame":
-    """Return a DataFrame with one row an episode, from a run folder or a CSV.
+    """Read a run folder or a CSV, and return a DataFrame with one row for each episode.
 
-    A damaged episode file causes a warning.
+    A damaged episode file is skipped with a warning.
     """
     from .analysis.loading import EXPLAIN_COLUMNS, load_run
 

@@ -1,4 +1,4 @@
-"""The exceptions that end an episode, warnings, and the checks for optional extras."""
+"""Define the exceptions that end an episode, print warnings, and check that optional extras are installed."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Estimate tokens from a transcript, for an agent that reports no usage."""
+"""Estimate token counts from the size of texts and images, where no provider has counted them."""
 
 import json
 import math

@@ -29,9 +29,10 @@ class LoopbackServer:
         shutdown_s: int,
         on_stop: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        """`handle` gets each request with the path that follows the secret.
+        """Open the port, which is served once `start` is called.
 
-        Other requests get `not_found`.
+        If a request's path starts with the secret, `handle` is called with the request and the rest of the
+        path. Any other request is answered with `not_found`.
         """
         self._handle = handle
         self._not_found = not_found

@@ -23,7 +23,7 @@ RELAYED = "relayed"
 OWN_TOOLS = "own-tools"
 """Episode flag: the agent reached the browser through its own tools, not through bimode's."""
 UNJUDGED = "unjudged"
-"""Episode flag: the task has rubrics, and no judge graded them."""
+"""Episode flag: the task has rubrics, and at least one of them has not been graded."""
 REFUSED = "refused-calls"
 """Episode flag: the runtime refused code because it came through another front end than the arm's."""
 NO_ROUNDS = "no-rounds"
@@ -178,7 +178,7 @@ class Usage(Finite):
     """The provider's tier of service, such as `priority` or `flex`."""
     cost_usd: float | None = None
     failed: bool = False
-    """True if the provider billed the request but broke it off. It then counts toward cost only."""
+    """True if the request failed, but the provider still reported usage. It then counts toward cost only."""
     size_bytes: Count | None = None
     """The size of the request's body."""
     at_s: float | None = None
@@ -253,7 +253,7 @@ class Episode(Finite):
     status: Status = "done"
     error_kind: ErrorKind | None = None
     reason: str = ""
-    """Which budget ran out, or what the error was."""
+    """Which budget ran out, what the error was, or why the agent crashed or gave no answer."""
 
     success: int | None = None
     score: float | None = None

@@ -22,7 +22,7 @@ _PIPED_WIDTH = 120
 
 
 class TextTable(NamedTuple):
-    """A table of strings. The lines of a cell after its first are shown as less important."""
+    """A table of strings. In the HTML report, the lines of a cell after its first are shown in small type."""
 
     header: list[str]
     rows: list[list[str]]

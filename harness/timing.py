@@ -45,9 +45,9 @@ def round_spans(rounds: Sequence[Round], in_calls: Sequence[Span] = ()) -> list[
 
 
 def split_tool_time(calls: Sequence[Call], rounds: Sequence[Round] | None) -> dict[str, float]:
-    """Return `tool_s` and, if the rounds are known, its three parts.
+    """Return `tool_s` and, if the rounds are known, its parts `exec_s`, `overhead_s` and `wait_s`.
 
-    Returns nothing if a call was not timed.
+    The dictionary is empty if any call was not timed.
     """
     in_calls = call_spans(calls)
     if len(in_calls) < len(calls):

@@ -1,4 +1,8 @@
-"""Define modes. A mode is a brief that tells an agent how to submit code, and the tools to submit it with."""
+"""The `Mode` interface, and the two base classes that implement it: `ShellMode` and `CodeMode`.
+
+A mode is a brief that tells an agent how to submit code, and the tools to submit it with. registry.py lists
+the bundled modes.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -90,8 +94,9 @@ class Mode(Protocol):
     ) -> AbstractContextManager[ToolSession]:
         """Open the mode's tools for the duration of a `with` block.
 
-        `offer` is for a mode that does not use the runtime's browser. It holds either the `cdp` address of
-        the harness's browser, or the addresses of the `proxy` and the `site`.
+        `offer` is for a mode that does not use the runtime's browser. It holds the `cdp` address if the
+        harness has started a browser for the mode, and the addresses of the `proxy` and the `site` if the
+        browser's network is restricted.
         """
 
     def script(self, steps: Sequence[str]) -> list[ToolCall]:

@@ -1,4 +1,8 @@
-"""The agents. Each implements the protocol in agent.py, and is listed by name in experiment/agents.py."""
+"""Create the agent that plays for a player.
+
+Each agent in this package implements the protocol in agent.py. experiment/agents.py lists those that an
+experiment can name.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, cast

@@ -33,7 +33,8 @@ class Agent(Protocol):
     def probe(self) -> float | None:
         """Send the model one tiny request, and return its cost.
 
-        Raises BimodeError if the model cannot be used.
+        Returns None if the cost is unknown or the agent sends no such request. Raises BimodeError if the
+        model cannot be used.
         """
         return None
 

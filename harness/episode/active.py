@@ -54,7 +54,7 @@ class ActiveEpisode:
         self.clock = Clock(sandbox.journal.entries)
         self.redactor = events.redactor
         self.report = events.add
-        """Sets fields of the episode's record."""
+        """Sets fields of the episode's record. A list is appended to the field's earlier value."""
         self.dollars_left: Callable[[], float] | None = None
         """Returns what the whole run may still spend. None if the run has no cost cap."""
         self.calls: list[Call] = []
@@ -76,7 +76,8 @@ class ActiveEpisode:
     def check_budget(self, for_last_request: bool = False) -> None:
         """Raise OutOfBudget if the budget allows no further model request.
 
-        With `for_last_request`, check instead whether the latest request was still within the budget.
+        With `for_last_request`, the latest request is left out of the totals. That checks whether a request
+        which has already been made should have been allowed.
         """
         requests = self.requests[:-1] if for_last_request else self.requests
         turns = [usage for usage in requests if not usage.failed]
@@ -205,10 +206,7 @@ class ActiveEpisode:
         check_machine_fault(self.sandbox, self.sent_texts())
 
     def outcome(self, answer: str) -> tuple[Outcome, str | None]:
-        """Stop the agent's code.
-
-        Returns the state that the checks need, and a screenshot of the current tab.
-        """
+        """Stop the agent's code, and return the state that the checks need and a screenshot, if any."""
         return read_outcome(self.sandbox, self.mode, answer, self.redactor.secret_values())
 
     def end_calls(self) -> None:
@@ -220,7 +218,10 @@ class ActiveEpisode:
 
 
 def parse_arguments(arguments: Mapping[str, Any] | str) -> tuple[dict[str, Any], str]:
-    """Return a tool call's arguments as a dictionary, and an error message if they are not valid."""
+    """Parse a tool call's arguments, and return them as a dictionary together with an error message.
+
+    The message is empty if they are valid. If they are not, the dictionary has only the key `unparsed`.
+    """
     unparsed = {"unparsed": arguments if isinstance(arguments, str) else f"({TOO_DEEP})"}
     try:
         parsed = json.loads(arguments) if isinstance(arguments, str) else arguments

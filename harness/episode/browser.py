@@ -1,4 +1,8 @@
-"""Log in and start an episode's browser, and read the state that the agent leaves in it."""
+"""Prepare an episode's browser, and read the state that the agent leaves in it.
+
+This covers the login, the start of the browser, the brief's note on its timeout, and the check that the task
+can be played in it.
+"""
 
 import os
 from dataclasses import replace
@@ -70,9 +74,10 @@ def _run_login_code(instance: Instance) -> bytes:
 
 
 def start_browser(sandbox: Sandbox, mode: Mode, instance: Instance, hosts: list[Address]) -> dict[str, str]:
-    """Start the mode's browser, restricted to `hosts`, and wait until it is ready.
+    """Start the mode's browser, unless the mode brings its own, and wait until it is ready.
 
-    Returns the placeholder values, such as `cdp`, that another maker's tool needs to find it.
+    It can reach only `hosts` if the task is confined to one origin or the sandbox's network is isolated.
+    Returns the placeholder values, such as `cdp` and `proxy`, that another maker's tool needs.
     """
     context: dict[str, Any] = {**FIXED_CONTEXT, **instance.browser_options}
     offer, bypass = {}, list(map(str, hosts))
@@ -99,7 +104,10 @@ def start_browser(sandbox: Sandbox, mode: Mode, instance: Instance, hosts: list[
 
 
 def read_outcome(sandbox: Sandbox, mode: Mode, answer: str, secrets: list[str]) -> tuple[Outcome, str | None]:
-    """Stop the agent's code. Returns the state that the checks need, and a screenshot of the current tab."""
+    """Stop the agent's code, and return the state that the checks need and a screenshot of the current tab.
+
+    If the mode brings its own browser, nothing is stopped, and there are no pages and no screenshot.
+    """
     if mode.browser == "own":
         return Outcome(answer, (), sandbox.copy_scratch()), None
     state = sandbox.final_state(secrets)

@@ -82,7 +82,11 @@ class Clock:
         self._last_call_end_s = max(self._last_call_end_s, end_s - self._left_out_s)
 
     def set_thinking_time(self, seconds: float | None) -> None:
-        """Use a fixed thinking time, in an episode without a live model: a recording's time, or None."""
+        """Stop measuring the thinking time, and report `seconds` in its place.
+
+        This is for an episode without a live model. A replay passes the recording's time, and a script passes
+        None.
+        """
         self._measures_thinking, self._thinking_s = False, seconds
 
     def read(self, calls: Sequence[Call]) -> dict[str, float | None]:

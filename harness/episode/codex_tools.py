@@ -20,9 +20,9 @@ def classify(call: Call) -> None:
 
 
 def _has_timer(call: Call) -> bool:
-    """A write to a terminal returns only when its timer runs out.
+    """Return whether the call waits until its timer runs out.
 
-    Other calls return when their process exits.
+    Control calls and writes to a terminal do. Other calls return when their process exits.
     """
     script = str(call.arguments.get("input")) if call.tool == "exec" else ""
     return call.control or call.tool == "write_stdin" or "tools.write_stdin" in script

@@ -12,7 +12,10 @@ Save = Callable[[list[Event]], None]
 
 
 class EventLog:
-    """Each event is redacted once, when it is added, and is passed to `save` once."""
+    """The events of one episode, in order.
+
+    Each event is redacted once, when it is added, and is passed to `save` once.
+    """
 
     def __init__(self, blank: Episode, save: Save | None, redactor: Redactor) -> None:
         self.redactor = redactor

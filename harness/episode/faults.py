@@ -15,7 +15,7 @@ _ENDS_PROCESSES = re.compile(r"\b(p?kill|killall|killpg|terminate)\b|Browser\.(c
 
 
 def require_disk_space(folder: Path) -> None:
-    """Stop the run if the disk is nearly full.
+    """Raise BimodeError, which stops the run, if the disk that holds `folder` is nearly full.
 
     A browser on a full disk fails in ways that look like the agent's fault.
     """
@@ -27,10 +27,11 @@ def require_disk_space(folder: Path) -> None:
 
 
 def check_machine_fault(sandbox: Sandbox, sent: Iterable[str]) -> None:
-    """Raise if the sandbox or the browser has died, unless the agent can go on.
+    """Raise if the disk is full, or if the sandbox or the browser has died and the episode cannot go on.
 
-    A process cannot learn who killed it. So the agent is blamed only if something that it `sent` kills
-    processes.
+    A process cannot learn who killed it, so the agent is blamed only if a text that it `sent` looks as if it
+    kills processes. Then a dead sandbox raises OutOfBudget, and a dead browser raises nothing. If the agent
+    is not blamed, either raises EpisodeError.
     """
     require_disk_space(sandbox.folder.parent)
     if not (sandbox.has_ended or sandbox.browser_was_lost):

@@ -35,7 +35,7 @@ _REFUSAL = re.compile(r"^bimode-browser: Refused: ", re.M)
 
 
 class Actor(Protocol):
-    """The part of an `Actor` (agents/agent.py) that an episode uses."""
+    """The part of an `Agent` (agents/agent.py) that an episode uses."""
 
     needs: Needs
 
@@ -83,7 +83,7 @@ def play(
 def set_up(
     job: Job, task: Task, experiment: Experiment, events: EventLog, needs: Needs
 ) -> Iterator[ActiveEpisode]:
-    """Start the task's site, and a fresh sandbox with a ready browser and the mode's tools."""
+    """Start the task's site and a fresh sandbox with the mode's browser and tools, and yield the episode."""
     mode, redactor = job.arm.mode, events.redactor
     redactor.add_keys(keys_in_config(experiment.model_dump(mode="json")))
     redactor.add_secrets(declared_secrets([task]).items())

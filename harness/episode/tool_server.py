@@ -18,13 +18,16 @@ _SHUTDOWN_S = 1
 
 
 class ToolServer:
-    """Serves inside a `with` block.
+    """The HTTP server for an episode's tools, which runs for the duration of a `with` block.
 
     GET lists the tools. POST with `{"name": ..., "arguments": ...}` calls one, and returns `{"output": ...}`.
     """
 
     def __init__(self, episode: ActiveEpisode, after_call: Callable[[], None] = lambda: None) -> None:
-        """If `after_call` raises, the agent gets no output, and so makes no further model request."""
+        """`after_call` runs after each tool call, before the output is sent.
+
+        If it raises, the agent gets an error in place of the output, and so makes no further model request.
+        """
         self.failure: Exception | None = None
         """The exception that a call raised. The thread that plays the episode raises it again."""
         self._episode = episode
@@ -85,5 +88,8 @@ def _wrong_address() -> Response:
 
 
 def _json(status: HTTPStatus, data: object) -> Response:
-    """Starlette's JSONResponse would fail on a lone surrogate, which a page's text can hold."""
+    """Build a JSON response.
+
+    Starlette's JSONResponse would fail on a lone surrogate, which a page's text can hold.
+    """
     return Response(json.dumps(data), status, media_type="application/json")

@@ -114,7 +114,7 @@ class Player(Settings):
     external: bool = Field(default=False, exclude_if=lambda external: not external)
     """True if an external model answers the program's requests through `bimode episode`.
 
-    `model` then names it.
+    `model` is then the name of the external model.
     """
     configured_as: str | None = Field(default=None, exclude_if=lambda model: model is None)
     """With an external model, the model name that the program is configured with."""

@@ -31,7 +31,11 @@ The judge is left out, since it costs money.
 
 
 def read_experiment(path: Path | None, flags: Data, default_out: Path | None = None) -> Experiment:
-    """`flags` uses the keys of the experiment file, with None for each flag that was not given."""
+    """Merge the flags with the experiment file at `path`, if any, and return the validated experiment.
+
+    `flags` uses the keys of the experiment file, with None for each flag that was not given. Raises
+    UsageError if a setting is wrong.
+    """
     document = open_experiment_file(path) if path else None
     file = settings_in(document) if document else {}
     flags = resolve_paths({key: value for key, value in flags.items() if value is not None}, Path.cwd())
@@ -177,7 +181,7 @@ def _players(file: Data, flags: Data) -> list[Data]:
 def _external_player(file: Data, flags: Data) -> Data:
     """Return the settings of a program that an external model plays through.
 
-    The file's apply if it names the same agent.
+    The file's command, options and model are used only if the file names the same agent as the flags.
     """
     is_same = str(file.get("agent")).lower() == flags["agent"].lower()
     own: Data = {key: file[key] for key in ("command", "options") if is_same and key in file}

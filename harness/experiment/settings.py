@@ -1,4 +1,4 @@
-"""The small tables of an experiment file: the budget, prices and the judge."""
+"""The base class of an experiment file's tables, and the small tables: the budget, prices and the judge."""
 
 import re
 from typing import Annotated
@@ -41,7 +41,7 @@ class Budget(Settings):
 
 
 class Price(Settings):
-    """A model's prices in US dollars a million tokens. The two cache prices default to the input price."""
+    """A model's prices in US dollars per million tokens. The two cache prices default to the input price."""
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)

@@ -76,7 +76,10 @@ class Reply:
         return (self.usage.input_tokens or 0, self.usage.output_tokens or 0) if self.usage else (0, 0)
 
     def ended(self, reason: object, endings: dict[str, Ending]) -> "Reply":
-        """Set `ending` from the API's stop `reason`, or from the content if `endings` lacks that."""
+        """Set `ending` by looking up the API's stop `reason` in `endings`, and return this reply.
+
+        If the reason is not listed there, the ending depends on whether the reply has calls or text.
+        """
         self.reason = self.reason or str(reason)
         if isinstance(reason, str) and reason in endings:
             self.ending = endings[reason]

@@ -41,9 +41,10 @@ _ABOUT_RESPONSES_API = re.compile(r"v1/responses|Responses API", re.I)
 
 
 def failure(status: int | None, said: object) -> Reply:
-    """Describe a provider's error as a reply.
+    """Return a `Reply` whose ending classifies a provider's error.
 
-    `status` is None if the error came in the middle of a stream.
+    `said` is the error's text or JSON. `status` is its HTTP status, or None if it has none, as when the error
+    is inside a stream or the body of a successful response.
     """
     text = said if isinstance(said, str) else json.dumps(said, ensure_ascii=False)
     reason = " ".join(text.split())[:MAX_REASON_CHARS]
@@ -69,8 +70,8 @@ def _ending_of(status: int | None, text: str) -> Ending:
 def outcome(reply: Reply, model: str, is_first: bool, has_ever_answered: bool) -> Exception | None:
     """Return the exception to raise if the conversation ends with this reply, or None if the reply is usable.
 
-    `is_first` means that the model has not yet replied in this episode. `has_ever_answered` covers the whole
-    run.
+    Declined and OutOfBudget are scored, EpisodeError is not, and BimodeError stops the run. `is_first` means
+    that the model has not yet replied in this episode. `has_ever_answered` also counts earlier episodes.
     """
     reason = reply.reason
     match reply.ending:

@@ -100,9 +100,11 @@ class Meter(httpx2.AsyncBaseTransport):
     async def _send_with_retries(
         self, api: WireFormat, outgoing: httpx2.Request, request: Request, arrived: float
     ) -> httpx2.Response:
-        """Send the request until it meets no outage. Failed tries and pauses are taken off the clock.
+        """Send the request, and retry it after an outage until the tries run out.
 
-        The agent does not wait for a side request, so the clock keeps running during the outage of one.
+        Failed tries and pauses are taken off the clock, and a lasting outage raises. A side request is
+        different, because the agent does not wait for it: the clock keeps running, and its last error
+        response is returned.
         """
         is_main = self._is_main(request)
         lost_since = arrived
@@ -155,7 +157,10 @@ class Meter(httpx2.AsyncBaseTransport):
         return self._copy_for_client(response)
 
     def _error_after(self, outage: Outage, tries: int) -> Exception:
-        """A server that was never reached stops the run. Any other lasting outage ends only the episode."""
+        """Return the exception for an outage that has outlasted every retry.
+
+        A server that was never reached stops the run. Any other outage ends only the episode.
+        """
         name = self.upstream.model or "The agent's model"
         is_unreachable = isinstance(outage.network_error, httpx2.ConnectError | httpx2.ProxyError)
         if is_unreachable and not self.upstream.has_answered:
@@ -163,7 +168,11 @@ class Meter(httpx2.AsyncBaseTransport):
         return EpisodeError("provider", f"{name} failed on try {tries}: {outage}")
 
     def _stop_if_fatal(self, exchange: Exchange, status: int) -> None:
-        """Raise unless the program could recover, by shortening its context or renewing its login."""
+        """Raise if the reply shows that the model cannot be used, or too many requests in a row have failed.
+
+        Other failures are left to the program, which may recover by shortening its context or renewing its
+        login.
+        """
         is_refused_side_request = status in (401, 403, 404) and not exchange.request.tools
         may_renew_login = status == 401 and self.upstream.uses_own_login
         is_fatal = exchange.reply.ending == "unusable" and not (is_refused_side_request or may_renew_login)
@@ -206,7 +215,10 @@ class Meter(httpx2.AsyncBaseTransport):
         self._account.record(exchange)
 
     def _is_main(self, request: Request) -> bool:
-        """A request without tools is a side request, if any earlier request has offered tools."""
+        """Return whether the request belongs to the main conversation, and is not a side request.
+
+        A side request is one without tools, once any request has offered tools.
+        """
         return bool(request.tools) or not self._has_seen_tools
 
     def _copy_for_client(self, response: httpx2.Response) -> httpx2.Response:

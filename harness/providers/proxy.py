@@ -28,9 +28,9 @@ _FREE_TO_POST = re.compile(r"(/messages/count_tokens|/responses/input_tokens|:co
 
 
 class ModelProxy:
-    """Serves inside a `with` block.
+    """The model proxy of one program, which runs for the duration of a `with` block.
 
-    `own_keys` are keys that the program was given, and may send unchanged.
+    `own_keys` are keys that the program was given. A request that carries one is forwarded with that key.
     """
 
     def __init__(
@@ -105,7 +105,10 @@ def without_version(base_url: str) -> str:
 
 
 def _gets_the_key(method: str, path: str) -> bool:
-    """Only requests that are metered or free get the key, so the agent cannot use the rest of the account."""
+    """Return whether the proxy adds the user's key to this request.
+
+    Only requests that are metered or free get it, so the agent cannot use the rest of the account.
+    """
     if method == "GET":
         return bool(_FREE_TO_GET.search(path))
     return method == "POST" and bool(api_at(method, path) or _FREE_TO_POST.search(path))

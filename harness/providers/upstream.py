@@ -16,11 +16,11 @@ from ..storage.redaction import Redactor
 from .prices import Prices
 
 BACKOFF_S: Sequence[float] = (1, 2, 4, 8, 16, 32, 60)
-"""The pause before each retry. Its length is the number of retries."""
+"""The pause before each retry, in seconds. There are as many retries as there are pauses."""
 LONGEST_BACKOFF_S = 300
 REQUEST_TIMEOUT_S = 600
 TRIES_WITHOUT_A_REPLY = 3
-"""A lower limit on tries, for a request that hangs and for a server that has never been reached."""
+"""The most tries for a request that hangs, or that cannot reach a server which has never answered."""
 
 
 class Outage(Exception):

@@ -32,7 +32,10 @@ def advice(sandbox: Sandbox, output: str) -> str:
 
 
 def flags_asked_for(sandbox: Sandbox, output: str) -> list[str]:
-    """Return a flag for each file and host that `output` mentions and the sandbox does not have."""
+    """Return an `--allow-read` or `--allow-host` flag for files and hosts that the sandbox lacks.
+
+    Only those that `output` mentions are considered, up to `MAX_SUGGESTIONS` of each kind.
+    """
     if not sandbox.view:
         return []
     flags = [

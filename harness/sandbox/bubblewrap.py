@@ -15,9 +15,9 @@ from bimode.runtime.home import Unavailable
 from .view import FileView, is_readable
 
 MAX_SIBLINGS = 64
-"""The most entries that a folder may have to be rebuilt.
+"""The most entries that a folder may have for `_rebuild_parents` to share them one by one.
 
-Each needs a mount, and mounting time is quadratic.
+Each needs a mount, and the time to mount them grows with the square of their number.
 """
 _SETTINGS = Path("/proc/sys")
 

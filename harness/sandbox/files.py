@@ -1,4 +1,4 @@
-"""Read files that an agent can write, without following a link that it may have put in a file's place."""
+"""Open and copy an agent's files, without following a link that it may have put in a file's place."""
 
 import errno
 import os
@@ -8,7 +8,11 @@ from pathlib import Path
 
 
 def open_below(root: Path, path: str | Path, flags: int) -> int:
-    """An `opener` for `open` that follows no link below `root`, and opens only regular files."""
+    """Open a regular file without following any link below `root`, and return its descriptor.
+
+    With `root` bound, this is an `opener` for `open`. A link, a special file or a file that may not be opened
+    raises FileNotFoundError.
+    """
     *folders, name = Path(path).relative_to(root).parts
     opened = [os.open(root, os.O_RDONLY | os.O_DIRECTORY)]
     try:

@@ -35,9 +35,9 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False)
 
 
 class Inside:
-    """Each public method is a request that process.py can make.
+    """The server inside the sandbox, whose public methods are the requests that process.py can make.
 
-    Imports are late, since every episode waits for them.
+    The methods import what they need when they are called, since every episode waits for this module to load.
     """
 
     def __init__(self) -> None:

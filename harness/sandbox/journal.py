@@ -20,9 +20,9 @@ _ENTRY = TypeAdapter(JournalEntry)
 
 
 class Journal:
-    """Listens on a socket, to which the daemon connects once for each line.
+    """Collects the journal's entries from a Unix socket, and keeps them in memory.
 
-    The entries are kept in memory.
+    The daemon connects to the socket once for each line that it writes.
     """
 
     def __init__(self, path: Path) -> None:

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from playwright.sync_api import BrowserContext
 
 LONGEST_TEMP_FOLDER = 24
-"""The longest path of a temporary folder that we use.
+"""The longest path, in bytes, that the system's temporary folder may have before we use /tmp instead.
 
 Unix sockets go below it, and their paths must be short.
 """
@@ -68,7 +68,7 @@ class Sandbox:
         self._cdp_port: int | None = None
         with ExitStack() as stack:
             self.folder = stack.enter_context(temporary_folder())
-            """Of this, the sandbox has only the four folders below."""
+            """The parent of the four folders below. The sandbox can see nothing else in it."""
             self.scratch, self.home, self.temp = (self.folder / name for name in ("work", "home", "tmp"))
             self._read_only = self.folder / "run"
             for folder in (self.scratch, self.home, self.temp, self._read_only):
@@ -136,7 +136,6 @@ class Sandbox:
     def set_rules(self, rules: Rules) -> None:
         """Set the rules for every daemon that starts in this sandbox."""
         folder = self._read_only if self.view else Path(self._daemon_home.state)
-        """Holds the four folders below. The sandbox can see only those."""
         rules.save(folder / SANDBOX_RULES_FILE.name)
 
     def start_daemon(self) -> None:

@@ -41,7 +41,10 @@ class _Failure(BaseModel):
 
 
 class InsideProcess:
-    """Create this on a thread that outlives it: Linux kills bubblewrap when that thread ends."""
+    """The harness's connection to a sandbox's first process, which starts when this is created.
+
+    Create it on a thread that outlives the sandbox, because Linux kills bubblewrap when that thread ends.
+    """
 
     def __init__(self, wrapper: Sequence[str], env: Mapping[str, str]) -> None:
         _compile_our_code()

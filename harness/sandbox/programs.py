@@ -124,9 +124,9 @@ def _interpreter(script: Path) -> Path | None:
 
 
 def _installation(prefix: Path) -> Iterator[SharedPath]:
-    """Yield the parts of an installation prefix.
+    """Yield the parts of an installation prefix, such as `bin` and `lib`, and those of a venv's base Python.
 
-    The whole prefix is not shared, since it may be `~/.local` or a project.
+    Only a conda environment is shared whole, since another prefix may be `~/.local` or a project.
     """
     if (prefix / "conda-meta").is_dir():
         yield SharedPath(prefix, is_installed=True)

@@ -8,9 +8,9 @@ from ..record import Episode, Usage
 
 
 class AddedPrices:
-    """The prices that the settings `now` have and the settings `before` lacked.
+    """The prices that a resumed run adds: those that are in the config `now` but not in the config `before`.
 
-    It is false if there are none.
+    An instance is falsy if no price was added.
     """
 
     def __init__(self, before: dict[str, Any], now: dict[str, Any]) -> None:

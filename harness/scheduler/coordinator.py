@@ -250,7 +250,7 @@ class Coordinator:
     def _shut_down(self) -> None:
         """Dismiss the workers, keeping any episode that finishes meanwhile.
 
-        Errors are ignored, so as not to hide the first.
+        Errors are ignored here, so that they do not hide the error that stopped the run.
         """
         self._shutting_down, deadline = True, time.monotonic() + SHUTDOWN_S
         for worker in self._workers:

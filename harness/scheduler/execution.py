@@ -71,7 +71,10 @@ def execute(schedule: Schedule, dry: bool = False, conclude: Conclude | None = N
 
 
 def _print_dry_run(schedule: Schedule, preflight: Preflight, state: RunState, resuming: bool) -> None:
-    """Problems are only noted, so that the schedule can be read on a machine that has no key."""
+    """Print the schedule and the briefs, without playing anything.
+
+    Problems are printed and not raised, so that the schedule can be read on a machine that has no key.
+    """
     for problem in dict.fromkeys([*preflight.problems, *preflight.unplayable()]):
         note(f"A real run would {'stop here' if schedule.is_paid() else 'meet this'}: {problem}")
     print(f"Dry run: {schedule.headline()}")

@@ -13,7 +13,7 @@ from .schedule import Schedule, interleave
 
 
 def schedule_external_run(schedule: Schedule) -> list[Key]:
-    """Write the schedule to the folder's manifest, merged with any earlier one, and return it."""
+    """Merge the schedule with any earlier one in the folder's manifest, and return all its keys in order."""
     for text in schedule.notes:
         note(text)
     schedule.leave_out(passing_untouched(schedule))
@@ -40,7 +40,11 @@ def schedule_external_run(schedule: Schedule) -> list[Key]:
 
 
 def check_can_add(schedule: Schedule) -> None:
-    """Raise UsageError if the schedule's one episode is not comparable with those in its folder."""
+    """Raise UsageError if the schedule's one episode cannot be added to its folder.
+
+    It must be comparable with the episodes there. If the folder has a fixed schedule, the episode must also
+    be in it, and not yet have been played.
+    """
     path, (key,) = schedule.experiment.out, schedule.keys
     folder = RunFolder(path)
     if not folder.exists():

@@ -18,7 +18,7 @@ from .schedule import Schedule
 
 
 def play_and_store(handle: EpisodeHandle) -> tuple[str, bool]:
-    """Return the final message for the model, and whether that message is an error."""
+    """Play and store the episode, and return the final message for the model and whether it is an error."""
     try:
         schedule = Schedule(Experiment.model_validate(handle.experiment | {"out": handle.out}))
         job, task = schedule.job(handle.key), schedule.tasks[handle.key.task]

@@ -31,7 +31,10 @@ USUAL_PAIRS = 20
 
 
 class GateSchedule(Schedule):
-    """The experiment must have two arms: first the base, and then the new one."""
+    """A schedule that is played in stages, with the gate's rule applied after each.
+
+    The experiment must have two arms: first the base, and then the new one.
+    """
 
     def __init__(self, experiment: Experiment, rule: Rule) -> None:
         if len(experiment.arms) != 2:
@@ -79,9 +82,9 @@ class GateSchedule(Schedule):
         yield from super().preview()
 
     def stages(self) -> Iterator[list[Block]]:
-        """Yield each stage, then apply the rule.
+        """Yield the blocks of each stage, apply the rule once they are played, and stop at a final verdict.
 
-        It ignores later pairs, so a resumed gate decides as it did before.
+        The rule ignores the pairs of later stages, so a resumed gate decides as it did before.
         """
         start, pairs = 0, list(self._pairs.values())
         for end, look in self._looks.items():

@@ -22,9 +22,10 @@ from .start_page import login_problem, passes_untouched
 
 
 class Preflight:
-    """Creating this checks the settings, without any request or suite command.
+    """The checks that are made before a run starts.
 
-    The `try_` methods go further.
+    Creating one checks the settings and fills `problems`, without sending a request or running a suite's
+    command. `unplayable` and `try_tasks` also set up the tasks, and `try_models` sends requests.
     """
 
     def __init__(self, schedule: Schedule) -> None:
@@ -100,7 +101,7 @@ class Preflight:
             raise UsageError("Nothing has been spent.\n  " + join_first(problems, "\n  "))
 
     def try_models(self) -> float:
-        """Send each model one tiny request, and return what that cost."""
+        """Send a tiny request to the judge, and to each agent if there are several, and return the cost."""
         spent = 0.0
         if self._judge:
             spent += self._judge.probe() or 0

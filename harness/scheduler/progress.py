@@ -15,7 +15,7 @@ from .state import RunState
 
 
 def in_one_line(reason: str) -> str:
-    """Shorten an error to one line.
+    """Put an error on one line, and cut out its middle if it is long.
 
     The end is kept, since it has a traceback's cause or a message's advice.
     """

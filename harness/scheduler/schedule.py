@@ -112,7 +112,11 @@ class Schedule:
             return f"(The task could not be set up: {error})"
 
     def verify(self, folder: RunFolder) -> bool:
-        """Print whether the finished run came out as expected, and return that."""
+        """Return whether the finished run came out as expected.
+
+        An ordinary run expects nothing, so this returns True. A replay overrides it to compare the outcomes
+        with the recordings, and prints the result.
+        """
         return True
 
     def manifest(self) -> Manifest:

@@ -23,7 +23,10 @@ from .spending import Spending
 
 
 class RunState:
-    """Holds keys and counts only. The transcripts stay on disk."""
+    """Tracks a run's finished and failed episodes and its spending, and writes each change to the folder.
+
+    Only keys, reasons and totals are kept in memory. The transcripts stay on disk.
+    """
 
     def __init__(self, path: Path) -> None:
         self.folder = RunFolder(path)
@@ -153,9 +156,10 @@ class RunState:
         self.folder.partial_path(episode.key).unlink(missing_ok=True)
 
     def abandon(self, key: Key, kind: ErrorKind, reason: str, blank: Episode | None = None) -> Episode | None:
-        """Store an unfinished episode as an error, keeping its cost.
+        """Store an unfinished episode as an error, keeping its cost, and return it.
 
-        `blank` is stored if no event was saved.
+        `blank` is stored if no event was saved. Returns None if there is nothing to store, or if the episode
+        had finished and only its grading was cut short.
         """
         if key in self.finished:  # Only its grading was cut short.
             return None

@@ -1,4 +1,4 @@
-"""Pack a suite file and its folder, to send them to a Ray node that does not share our disk."""
+"""Pack a suite file and its folder for a Ray node that does not share our disk, and unpack them there."""
 
 import io
 import os
@@ -14,7 +14,7 @@ MAX_BYTES = 100 * 2**20
 
 
 def pack_suite(suite: str) -> bytes | None:
-    """Return the suite as a tar archive, or None if it comes with an installed package."""
+    """Return a suite file as a tar archive, or None if the suite is a name or a folder, which is not sent."""
     if not suite.lower().endswith(SUITE_SUFFIXES):
         return None
     path, packed, size = Path(suite), io.BytesIO(), 0

@@ -1,6 +1,6 @@
 """The main program of a worker process.
 
-It plays the jobs that it is sent, and never writes the run folder.
+It plays the jobs and grades the episodes that it is sent, and never writes the run folder.
 """
 
 import errno
@@ -37,7 +37,7 @@ CLEAN_UP_S = 30
 
 
 class JobRunner:
-    """Receives jobs on a connection, plays each one, and sends back its events and its record."""
+    """Plays each job and grades each episode that it receives, and sends back the events and the record."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection, self._sending = connection, threading.Lock()

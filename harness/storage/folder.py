@@ -50,7 +50,10 @@ def read_record(path: Path, kind: type[Record]) -> Record:
 
 
 def file_stem(key: Key) -> str:
-    """Return the episode's file name. It is readable, safe on every file system, and unique to the key."""
+    """Return the episode's file name, without a suffix.
+
+    It is readable, safe on every file system, and unique to the key.
+    """
     seed = "" if key.seed is None else f"s{key.seed}"
     words = [word for word in (key.task, seed, f"r{key.repeat}", key.arm, key.player) if word]
     safe = [re.sub(r"[^a-z0-9-]", "-", word.lower())[:60] for word in words]

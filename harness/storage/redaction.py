@@ -28,17 +28,16 @@ _MATCHES_NOTHING = "(?!)"
 # After `%3D` or `\n` a word begins too, though a letter stands before it.
 _WORD_START, _WORD_END = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt]))", r"(?![A-Za-z0-9])"
 _FREE_TEXT = {"brief", "answer", "reason", "calls", "journal", "checks", "pages", "divergences", "turns"}
-"""The fields that hold text from a page or an agent.
-
-Only these are redacted; the rest are names and counts.
-"""
 _FREE_TEXT |= {"tool", "arguments", "output", "said", "code", "space", "detail"}
 _FREE_TEXT |= {"url", "title", "text", "recorded", "replayed", "rubrics", "requirement", "verification"}
-"""The fields of an episode, and of its parts, that a page or an agent writes. The rest identify or count."""
+"""The fields of an episode, and of its parts, that hold text from a page or an agent.
+
+Only these are redacted. The rest are names and counts.
+"""
 
 
 class Redactor:
-    """Knows the values to redact.
+    """Replaces the keys, secrets, port and folders that it has been given with placeholders.
 
     It starts with the keys in the user's environment, and more can be added.
     """
@@ -159,7 +158,10 @@ def _without_keys(
 
 
 def pixelated(image: Image) -> Image:
-    """Blur an image until its text cannot be read. We cannot tell where in a picture a secret is shown."""
+    """Return a copy of the image, pixelated so that its text cannot be read.
+
+    The whole image is pixelated, because we cannot tell where in it a secret is shown.
+    """
     from PIL import Image as Picture
 
     size = (image.width or 1, image.height or 1)

@@ -45,7 +45,8 @@ def keys_in_environment() -> dict[str, str]:
 def may_be_key(name: str, value: str) -> bool:
     """Return whether a value that is given to an agent or provider should be redacted.
 
-    Only short words and numbers are not.
+    A stand-in such as `dummy` and a value of one or two characters never are. A short word or number is
+    redacted only if its name suggests a secret.
     """
     if len(value) < 3 or value.lower() in _STAND_INS:
         return False
@@ -65,7 +66,10 @@ def keys_in_command(text: str) -> Iterator[tuple[str, re.Match[str]]]:
 
 
 def secrets_in_login(saved: bytes) -> Iterator[tuple[str, str]]:
-    """Yield the name and value of each cookie and token in a saved login. A malformed file yields nothing."""
+    """Yield the name and value of each cookie and stored token in a saved login that looks like a secret.
+
+    If the file is malformed, this stops at the fault and raises nothing.
+    """
     with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
         login = json.loads(saved)
         for cookie in login.get("cookies", ()):

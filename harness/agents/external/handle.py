@@ -1,4 +1,4 @@
-"""Reach an external model's episode from one `bimode episode` command to the next.
+"""Let each `bimode episode` command find an external model's open episode and send it a turn.
 
 Each open episode has a short id, a private folder of that name, and a background process that plays it
 (scheduler/external_process.py).

@@ -13,9 +13,10 @@ from .handle import POLL_S, EpisodeHandle, ExternalCommand
 
 
 class ExternalModel:
-    """Listens for commands inside a `with` block.
+    """The external model, as the episode's process sees it.
 
-    A command stays connected until it is sent the next text.
+    It listens for `bimode episode` commands until its `with` block ends. A command that brings a turn stays
+    connected until it is sent the next text.
     """
 
     def __init__(self, handle: EpisodeHandle) -> None:
@@ -41,7 +42,10 @@ class ExternalModel:
         self._closed.set()
 
     def ask(self, shown: str) -> Turn:
-        """Show a text to the model, and wait for its next turn."""
+        """Show a text to the model, and wait for its next turn.
+
+        Raises if the episode is abandoned or over, or if no turn arrives within the handle's `idle_s`.
+        """
         self._first, self._latest = self._first or shown, shown
         if self._waiting:
             _send(self._waiting, shown)
@@ -65,8 +69,8 @@ class ExternalModel:
     def _given_up(self, reason: str) -> Exception:
         """Return the error for an abandoned episode.
 
-        Once the model has replied, giving up counts as a failure. Otherwise it could be used to drop bad
-        episodes.
+        Once the model has replied, abandoning counts as a failure. Otherwise the model could abandon the
+        episodes that go badly, and they would not be scored.
         """
         return OutOfBudget(reason) if self._has_replied else EpisodeError("agent-start", reason)
 

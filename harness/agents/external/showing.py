@@ -13,7 +13,10 @@ _DATA_URL = re.compile(r"data:(image/[\w.+-]+);base64,([A-Za-z0-9+/]*={0,2})")
 
 
 class Screen:
-    """Remembers what the model has been shown. Images are saved as files in `folder`."""
+    """Formats each request as text, and remembers it so that later requests show only what is new.
+
+    Images are saved as files in `folder`.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -157,9 +157,9 @@ def _words(settings: Mapping[str, object]) -> list[str]:
 
 
 def _refuse_unknown_settings(settings: Mapping[str, object]) -> None:
-    """Raise UsageError for a setting that Codex does not know.
+    """Raise UsageError for a setting that Codex does not know or does not accept.
 
-    Unless it is strict, Codex ignores such a setting.
+    An ordinary run of Codex ignores an unknown setting, so this starts it once with `--strict-config`.
     """
     from openai_codex.generated.v2_all import Config
 

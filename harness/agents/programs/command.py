@@ -59,7 +59,10 @@ class CommandAgent(Program):
         self.needs = Needs(files, set(self.access.direct_hosts()))
 
     def has_known_cost(self) -> bool:
-        """The cost is known if the command reports its usage, or has no key to bypass the proxy."""
+        """Return whether the model has a price and all of the command's requests will be counted.
+
+        They are counted if the command reports its usage, or if it has a proxy and no key to bypass it with.
+        """
         is_held_to_the_proxy = self.access.route and not self.access.has_own_key
         return bool(self._options.reports_usage or is_held_to_the_proxy) and super().has_known_cost()
 
@@ -97,7 +100,12 @@ class CommandAgent(Program):
         episode.report_request(self.access.prices.priced(request, None if request.model else self._model))
 
     def answer(self, episode: ActiveEpisode, ended: Exit) -> str:
-        """Return the content of the command's answer file, or else what it printed."""
+        """Return the content of the command's answer file, or else what it printed.
+
+        If it printed Claude Code's stream-json, the answer is taken from that log, and so is the usage if
+        none has been recorded. Without an answer file, this raises if the last reply was refused, cut off or
+        failed.
+        """
         printed = ended.printed()
         log = parse_claude_code_output(printed)
         if log and not episode.requests:  # It did not use the proxy.

@@ -1,4 +1,4 @@
-"""The MCP server that an agent product starts, on stdio. It passes each call to the episode's tool server."""
+"""The MCP server that an agent program starts, on stdio. It passes each call to the episode's tool server."""
 
 import asyncio
 import os

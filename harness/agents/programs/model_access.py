@@ -42,9 +42,10 @@ class ProgramOptions(Settings):
 
 
 class ModelAccess:
-    """One program's way to its model. If `route` is None, the program gets no model proxy.
+    """The route, keys, prices and environment variables with which one program reaches its model.
 
-    `default_prefix` is the provider to assume for a model whose name has no prefix.
+    If `route` is None, the program gets no model proxy. `default_prefix` is the provider to assume for a
+    model whose name has no prefix.
     """
 
     def __init__(
@@ -188,7 +189,10 @@ class ModelAccess:
         return ModelProxy(self.route, upstream or self.upstream, account, self.passed.values())
 
     def report_model(self, episode: ActiveEpisode) -> None:
-        """If the program asked for another model than the experiment names, record that model and warn."""
+        """Record the model that the program asked for most often, unless it asked for the experiment's.
+
+        If the experiment names a model that was never asked for, this also warns.
+        """
         asked = Counter(name for each in episode.requests if (name := each.asked_for or each.model))
         # `--model sonnet[1m]` is asked for by its whole name.
         named = re.sub(r"\[\w+\]$", "", self.name).rpartition("/")[2].lower()

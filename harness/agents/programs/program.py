@@ -145,9 +145,10 @@ class Program(Agent):
         upstream: Upstream | None = None,
         check_abandoned: Callable[[], None] = lambda: None,
     ) -> str | None:
-        """Run the program to its end.
+        """Run the program to its end, and return its answer.
 
-        `upstream` replaces the player's provider, and `check_abandoned` raises to stop.
+        `upstream`, if given, answers the model requests in place of the player's provider. `check_abandoned`
+        is called regularly, and can raise to stop the program.
         """
         sandbox, traffic, watch_program = episode.sandbox, Traffic(episode), self.watch(episode)
         episode.redactor.add_keys(self.access.keys().items())
@@ -212,7 +213,10 @@ class Program(Agent):
 
 
 def _provide_mcp_server(sandbox: Sandbox, env: Mapping[str, str], tools_url: str) -> dict[str, str]:
-    """Write two files that start the MCP server: an `mcpServers` config, and a script."""
+    """Write an `mcpServers` config and a script, either of which starts the MCP server.
+
+    Returns their paths, as the placeholders `mcp_config` and `mcp_server`.
+    """
     needed = {name: env[name] for name in ("PYTHONPATH", "PYTHONUSERBASE") if name in env}
     needed["BIMODE_TOOLS_URL"] = tools_url
     args = ["-P", str(Path(__file__).with_name("mcp_server.py"))]  # -P: our files shadow no module.
@@ -258,10 +262,10 @@ def _raise_if_stopped(meter: Meter | None) -> None:
 
 
 def _report_crash(episode: ActiveEpisode, ended: Exit) -> None:
-    """Handle a non-zero exit status.
+    """Flag a non-zero exit status as `agent-crashed`, or raise if the agent is not to blame.
 
-    It counts against the agent only if the agent had begun to work and the sandbox lacked nothing that it
-    mentions.
+    This raises EpisodeError if the agent had not begun to work, or if its output names a file or a host that
+    the sandbox lacks.
     """
     output = ended.last_output()
     reason = f"The agent's command ended with status {ended.status}: {output}{advice(ended.sandbox, output)}"

@@ -76,7 +76,11 @@ def parse_claude_code_output(printed: str) -> Log | None:
 
 
 def raise_logged_failure(log: Log) -> None:
-    """Raise the matching exception if the log ends in a limit, a refusal or an error."""
+    """Raise if the log ends in a limit, a refusal or an error.
+
+    A limit raises OutOfBudget, and a refusal raises Declined. An error raises the exception that `outcome` in
+    providers/endings.py chooses, such as EpisodeError for an outage or BimodeError for a wrong key.
+    """
     if log.limit:
         raise OutOfBudget(log.limit)
     if log.refused:

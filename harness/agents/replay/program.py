@@ -36,9 +36,10 @@ class _RecordedTurns:
         self._handles: dict[str, str] = {}
 
     def next(self, request: Request) -> Turn:
-        """Return the next recorded turn of the same kind.
+        """Return the recorded turn that answers this request, with this episode's refs and ids in its calls.
 
-        Side requests and main requests may arrive in either order.
+        A request with tools gets the next turn that was recorded with tools, and a side request gets the next
+        one without. The two kinds may arrive in a different order than they did in the recording.
         """
         turn = next((each for each in self._left if each.has_tools == bool(request.tools)), None)
         if turn is None:

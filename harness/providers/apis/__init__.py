@@ -1,4 +1,8 @@
-"""One module for each provider's wire format. It parses requests and replies, and can write a reply."""
+"""List the wire formats, and find the one that a request uses.
+
+Each format has a module in this package that parses its requests and replies. All but Converse can also write
+a reply.
+"""
 
 import re
 from collections.abc import Callable, Iterable

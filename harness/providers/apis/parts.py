@@ -1,4 +1,4 @@
-"""Parsing that several APIs share: message content as a list of parts, and usage as genai-prices reads it."""
+"""Code that several wire formats share, for message content, tool arguments, ids, streams and usage."""
 
 import json
 import uuid
