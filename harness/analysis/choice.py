@@ -102,7 +102,8 @@ def _ranked(sides: Mapping[str, ArmEpisodes], metric: str) -> list[str]:
     sign = 1 if METRICS[metric].better == "lower" else -1
 
     def place(name: str) -> tuple[float, float, list[float]]:
-        worse = max(sign * overall.get(name, math.inf), sign * solved.get(name, -sign * math.inf))
+        # An arm with no values comes last. One with no successes is ranked over all its episodes.
+        worse = max(sign * overall.get(name, sign * math.inf), sign * solved.get(name, -sign * math.inf))
         side = sides[name]
         return round(worse, 9), -side.tally.rate, side.episodes[metric].fillna(0).tolist()
 

@@ -52,6 +52,16 @@ def test_an_arm_that_played_only_the_easy_seeds_gains_nothing():
     assert summarise(run_of(kept)).choices[0].best == "good"
 
 
+def test_an_arm_whose_success_is_unknown_is_not_ranked_first_on_success():
+    records = [
+        {key: row[key] for key in ("task", "seed", "arm")}
+        | {"success": None if row["arm"] == "unchecked" else 1}
+        for row in rows({"repl": 1, "a": 1, "unchecked": 1})
+    ]
+    [choice] = summarise(run_of(records)).choices
+    assert choice.metric == "success" and choice.best in ("repl", "a")
+
+
 def test_one_arms_errors_lead_and_nothing_is_recommended():
     choice = choice_among(
         {"repl": 1, "a": 0.9, "z": 0.5},
