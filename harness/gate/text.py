@@ -121,9 +121,7 @@ def _more_waste(verdict: GateVerdict) -> list[str]:
 
 
 def _read_first_links(verdict: GateVerdict) -> str:
-    names = (
-        ["the pair that rose most"] if len(verdict.read_first) == 1 else ["the base's episode", "the new one"]
-    )
+    names = ["the worst pair"] if len(verdict.read_first) == 1 else ["the base's episode", "the new one"]
     links = []
     for name, address in zip(names, verdict.read_first, strict=False):
         page, _, view = address.rpartition("#")
