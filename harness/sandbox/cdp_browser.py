@@ -68,6 +68,7 @@ class CdpBrowser:
                 self.port = int(port)
                 return True
             time.sleep(0.02)
+        self.process.kill()
         return False
 
     @asynccontextmanager

@@ -103,7 +103,9 @@ class InsideProcess:
 
     def _last_output(self) -> str:
         with suppress(OSError, ValueError):  # The log has been closed.
-            return os.pread(self._log.fileno(), 2**16, 0).decode(errors="replace").strip().rpartition("\n")[2]
+            log = self._log.fileno()
+            end = os.pread(log, 2**16, max(0, os.fstat(log).st_size - 2**16))
+            return end.decode(errors="replace").strip().rpartition("\n")[2]
         return ""
 
     def end(self) -> None:
