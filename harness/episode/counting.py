@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import TypeVar
 
-from ..estimates import call_sizes, estimate_tokens
+from ..estimates import call_sizes, estimate_first_request, estimate_tokens
 from ..record import NO_ROUNDS, OTHER_BROWSER, OWN_TOOLS, UNJUDGED, Call, Episode, Round, TokenSplit, Usage
 from ..timing import covered_s, round_spans, split_tool_time
 
@@ -72,7 +72,7 @@ def _count_tokens(episode: Episode, tool_definitions: str) -> None:
     The estimate assumes one request for each call and one for the answer, each resending everything before
     it.
     """
-    brief = context = estimate_tokens(episode.brief) + estimate_tokens(tool_definitions)
+    brief = context = estimate_first_request(episode, tool_definitions)
     sent = written = read = 0
     for asked, output in call_sizes(episode):
         sent += context

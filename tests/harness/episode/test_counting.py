@@ -3,7 +3,7 @@
 import pytest
 
 from bimode.harness.episode.counting import count
-from bimode.harness.record import Call, CheckResult, Episode, Round
+from bimode.harness.record import Call, CheckResult, Episode, Round, Usage
 
 
 def episode(**fields):
@@ -18,6 +18,14 @@ def test_the_estimate_counts_the_context_sent_again_after_each_call():
     assert record.output_tokens == 1 + 1 + 2
     assert record.tokens == sum(record.token_split.model_dump().values())
     assert (record.token_source, record.cost_usd, record.cached_tokens) == ("estimated", None, None)
+
+
+def test_the_estimate_includes_a_programs_own_prompt_if_its_request_was_measured():
+    title, first, last = (Usage(size_bytes=size) for size in (200, 4000, 4100))
+    call = Call(tool="sh", output="o" * 40, request=1)
+    record = episode(brief="b" * 400, calls=[call], requests=[title, first, last])
+    count(record)
+    assert (record.token_source, record.input_tokens) == ("estimated", 1000 + (1000 + 1 + 10))
 
 
 def test_waiting_is_the_time_that_a_timer_runs_on_after_the_code():
