@@ -10,22 +10,23 @@ import pandas as pd
 from bimode.base.errors import UsageError
 
 from ..metrics import HEADLINE, LABELS
-from ..record import COLUMNS, NO_ROUNDS, Episode, Key, Manifest
+from ..record import COLUMNS, NO_ROUNDS, RELAYED, Episode, Key, Manifest
 from ..spreadsheet.dialect import Dialect
 from ..spreadsheet.headings import HeadingError
 from ..spreadsheet.table import read_table
 from ..storage.folder import RunFolder
+from .control_calls import ControlTotals, control_totals
 from .ledger import Ledger, Totals, build_ledger
 from .unit_prices import PriceList
 from .waste_rules import WasteCase, find_waste
 
-EXPLAIN_COLUMNS = (*Totals._fields, "waste")
+EXPLAIN_COLUMNS = (*Totals._fields, *ControlTotals._fields, "waste")
 """The columns that `load_run` fills only with `explain=True`."""
-_NUMBERS = (*LABELS, *Totals._fields, "tool_output_tokens", "load")
+_NUMBERS = (*LABELS, *Totals._fields, *ControlTotals._fields, "tool_output_tokens", "load")
 _NUMBERS += ("rubric_score", "rubrics", "judge_cost_usd")
 ONLY_TASK = "(unnamed)"
 """The task name that is used for a table without a task column."""
-_EXTRAS = ("error_kind", "reason", "judged_by")
+_EXTRAS = ("error_kind", "reason", "judged_by", "configured_as")
 
 
 @dataclass
@@ -111,6 +112,7 @@ def load_run(
             ledger = build_ledger(episode, prices.unit_prices(episode))
             marks = find_waste(episode, ledger.charges)
             rows[episode.key] |= ledger.totals._asdict() | {"waste": marks}
+            rows[episode.key] |= control_totals(episode, marks)._asdict()
             if on_episode:
                 on_episode(episode, ledger, marks)
     superseded = make_table(map(_row, folder.superseded(damaged.append)))
@@ -149,6 +151,8 @@ def load_both(paths: tuple[Path, Path], dialect: Dialect) -> tuple[Run, Run]:
 def _row(episode: Episode) -> dict[str, Any]:
     row = episode.row()
     row |= {name: getattr(episode, name) for name in ("error_kind", "reason", "load")}
+    if RELAYED in episode.flags and episode.requests:
+        row["configured_as"] = episode.requests[0].asked_for
     if episode.token_split:
         row["tool_output_tokens"] = episode.token_split.tool_output
     if rubric := [check for check in episode.checks if check.judged_by]:

@@ -1,9 +1,11 @@
-"""Put the causes of a gap between two arms into a sentence and a table."""
+"""Put the causes of a gap between two arms into a sentence and into tables."""
 
 from collections.abc import Sequence
 
 from ..analysis.causes import Cause
 from ..analysis.effects import EQUIVALENT, Effect
+from ..analysis.terminal_share import TerminalShare
+from ..metrics import LABELS
 from ..terminal import TextTable
 from .numbers import show_difference, show_value
 
@@ -83,6 +85,31 @@ def cause_table(causes: Sequence[Cause]) -> TextTable:
     return TextTable(
         [*header, *(["cost"] if has_cost else []), f"{causes[0].baseline} to {causes[0].arm}"], rows
     )
+
+
+def terminal_share_table(shares: Sequence[TerminalShare]) -> TextTable:
+    """Return the parts of one arm's gaps, with a column for each metric. The last row is their sum."""
+    if not shares:
+        return TextTable([], [])
+    header = [f"estimated {LABELS[s.metric]}" if s.estimated else LABELS[s.metric] for s in shares]
+    rows = [
+        ["control calls", *(_part(share, share.control_calls) for share in shares)],
+        ["timers", *(_part(share, share.timers) for share in shares)],
+        ["the rest", *(_part(share, share.rest) for share in shares)],
+        ["whole gap", *(show_difference(share.metric, share.gap) for share in shares)],
+    ]
+    return TextTable(["part of the gap, an episode", *header], rows)
+
+
+def _part(share: TerminalShare, value: float) -> str:
+    """Format one part of a gap. It also gets a percentage, unless some parts cancel others."""
+    if not value:
+        return "none"
+    shown = show_difference(share.metric, value)
+    parts = (share.control_calls, share.timers, share.rest)
+    if min(parts) < 0 < max(parts):
+        return shown
+    return f"{shown} ({value / share.gap:.0%})"
 
 
 def _levels(cause: Cause) -> str:

@@ -76,6 +76,9 @@ def provenance(run: Run, focus: Focus) -> Iterator[Caveat]:
             "Relayed: the program is real, and its model's replies came through `bimode episode`. The time "
             "inside its calls and the size of its requests get a verdict; its thinking time does not."
         )
+        players = distinct(table, "model")
+        if others := [name for name in distinct(table, "configured_as") if name not in players]:
+            yield Caveat(f"The program was only configured as {', '.join(others)}. That model did not play.")
     elif has_flag(table, RELAYED):
         yield Caveat(
             "Relayed: the model made each call from a one-shot shell, which weakens the contrast between "

@@ -19,6 +19,7 @@ from ..analysis.comparison import (
 from ..analysis.ladder import Ladder, find_ladder_arms, measure_ladder
 from ..analysis.loading import Run, arms_of, choose_baseline, primary_metric
 from ..analysis.pairs import ArmEpisodes, distinct, has_flag, split_by_player
+from ..analysis.terminal_share import TerminalShare, find_terminal_shares
 from ..analysis.waste import Waste, total_waste
 from ..metrics import METRICS
 from ..record import FORMAT, RELAYED
@@ -78,6 +79,8 @@ class Summary(BaseModel):
     comparisons: list[Comparison]
     causes: list[Cause]
     """The causes of each arm's gap from the baseline."""
+    terminal_shares: list[TerminalShare] = []
+    """How much of each arm's gap from the baseline comes from control calls and timers."""
     waste: list[DescribedWaste]
     """Each arm's waste, most expensive first."""
     ladders: list[Ladder] = []
@@ -90,6 +93,9 @@ class Summary(BaseModel):
 
     def causes_of(self, arm: str, model: str | None) -> list[Cause]:
         return [cause for cause in self.causes if (cause.arm, cause.model) == (arm, model)]
+
+    def terminal_shares_of(self, arm: str, model: str | None) -> list[TerminalShare]:
+        return [share for share in self.terminal_shares if (share.arm, share.model) == (arm, model)]
 
     def waste_of(self, arm: str, model: str | None) -> list[DescribedWaste]:
         return [waste for waste in self.waste if (waste.arm, waste.model) == (arm, model)]
@@ -139,6 +145,7 @@ def summarise(run: Run, baseline: str | None = None, ladder: Sequence[str] = ())
     players = split_by_player(run, baseline)
     arms, contrasts, choices = [], [], []
     waste: list[Waste] = []
+    terminal_shares: list[TerminalShare] = []
     for player in players:
         sides = {arm: ArmEpisodes(player.arms[arm]) for arm in order if arm in player.arms}
         base = sides.get(baseline) or ArmEpisodes(run.table.iloc[:0])
@@ -152,6 +159,7 @@ def summarise(run: Run, baseline: str | None = None, ladder: Sequence[str] = ())
                 )
                 found = compare_arms((arm, baseline), side, base, player.model, primary)
                 causes = find_causes((arm, baseline), side, base, player.model)
+                terminal_shares += find_terminal_shares((arm, baseline), side, base, player.model)
                 contrasts.append((verdict, found, (side, base), causes))
         if len(sides) > 2:
             choice = choose(sides, player.model, primary)
@@ -183,6 +191,7 @@ def summarise(run: Run, baseline: str | None = None, ladder: Sequence[str] = ())
         judge_spend_usd=float_or_none(paid["judge_cost_usd"].sum(min_count=1)),
         comparisons=comparisons,
         causes=[cause for *_, causes in contrasts for cause in causes],
+        terminal_shares=terminal_shares,
         waste=list(map(describe_waste, waste)),
         ladders=list(filter(None, (measure_ladder(player, ladder_arms) for player in players))),
     )

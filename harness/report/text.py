@@ -6,7 +6,7 @@ from ..analysis.loading import Run
 from ..metrics import LABELS
 from ..terminal import markdown_bullets, markdown_table, markdown_text, print_table, say
 from . import tables
-from .causes import cause_table
+from .causes import cause_table, terminal_share_table
 from .caveats import Focus, provenance
 from .numbers import show_value
 from .phrases import arm_title, comparison_title, ladder_title
@@ -100,6 +100,11 @@ def render_markdown(summary: Summary) -> str:
             blocks += [
                 f"**The causes, {markdown_text(verdict.title)}.**",
                 markdown_table(cause_table(causes)),
+            ]
+        if shares := summary.terminal_shares_of(verdict.arm, verdict.model):
+            blocks += [
+                f"**The terminal's share, {markdown_text(verdict.title)}.**",
+                markdown_table(terminal_share_table(shares)),
             ]
     for arm in summary.arms:
         if important := most_important(summary.waste_of(arm.arm, arm.model), limit=3):

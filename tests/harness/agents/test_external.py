@@ -130,6 +130,7 @@ def test_a_model_plays_through_the_real_codex_and_its_turns_replay_there(study):
         assert played.request_bytes > played.model_calls * len(first) / 2
 
     study.run("--from", "run", "--out", "again")
+    assert "only configured as gpt-5.5" in (study.folder / "again" / "summary.md").read_text()
     for arm, again in stored(study.folder / "again").items():
         assert (again.source, again.success, again.rounds) == ("replayed", 1, live[arm].rounds)
         assert [each.tool for each in again.calls] == [each.tool for each in live[arm].calls]
