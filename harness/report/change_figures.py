@@ -75,18 +75,25 @@ def _frame(axes: Axes, rows: int, reach: list[float], margin: float) -> None:
 def _keys() -> list[Line2D]:
     return [
         Line2D([], [], color=BLUE, marker="o", label="a verdict"),
-        Line2D([], [], color=GREY, marker="o", label="cannot tell"),
+        Line2D([], [], color=GREY, marker="o", label="cannot tell, or not tested"),
         Line2D([], [], color=GREY, marker="o", mfc="white", linestyle="", label="no interval"),
         Line2D([], [], color=GREY, marker="s", markersize=3, lw=1, label="typical pair, where it differs"),
     ]
 
 
+def _forest_metrics(summary: Summary, found: dict[str, Comparison]) -> list[str]:
+    metrics = [*summary.tested, summary.primary_metric]
+    if any(published(comparison) for comparison in found.values()):
+        # The article does not define its rounds, which may have been model calls.
+        metrics.insert(metrics.index("tool_calls") + 1, "model_calls")
+    return [name for name in dict.fromkeys(metrics) if name in found]
+
+
 def draw_forest(summary: Summary) -> Figure | None:
     rows: list[str | Comparison] = []
-    metrics = dict.fromkeys((*summary.tested, summary.primary_metric))
     for verdict in summary.drawn:
         found = summary.comparisons_of(verdict.arm, verdict.model)
-        shown = [found[name] for name in metrics if name in found and found[name].change is not None]
+        shown = [found[name] for name in _forest_metrics(summary, found) if found[name].change is not None]
         rows += [title(summary, verdict), *shown] if shown else []
     if not rows:
         return None

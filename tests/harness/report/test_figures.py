@@ -27,8 +27,10 @@ def words(figure):
     ],
 )
 def test_the_articles_figures_are_marked_only_on_its_tasks_and_its_modes(arms, tasks, marked):
-    records = [row | {"task": tasks[row["task"]]} for row in rows(dict.fromkeys(arms, 1), seeds=2)]
-    assert any("ego-browser" in text for text in words(draw_forest(summarise(run_of(records))))) == marked
+    played = rows(dict.fromkeys(arms, 1), seeds=2, model_calls=5)
+    shown = words(draw_forest(summarise(run_of([row | {"task": tasks[row["task"]]} for row in played]))))
+    assert any("ego-browser" in text for text in shown) == marked
+    assert ("model calls" in shown) == marked
 
 
 def test_many_arms_are_ranked_by_what_they_all_have():
