@@ -13,10 +13,14 @@ NPM := @playwright/mcp@0.0.86 @playwright/cli@0.1.22 agent-browser@0.41.2 \
 # A strict editable install, which mypy can follow, links file by file. So it is redone when the list changes.
 FILES := $(shell find $(PACKAGES) -type f ! -name '*.pyc' | sort | cksum | cut -d' ' -f1)
 
-.PHONY: bench test quick lint speed soak results setup chromium bubblewrap
+.PHONY: bench article test quick lint speed soak results setup chromium bubblewrap
 
 bench: setup
 	$(BIN)/bimode run
+
+# Codex's timers do not wait for a slow machine, so these are replayed two at a time, as they were recorded.
+article: extra-codex extra-mcp
+	$(BIN)/bimode run --from tasks/recordings/codex/core --jobs 2
 
 test: lint chromium bubblewrap .venv/npm .venv/harbor
 	$(PYTEST)
@@ -44,7 +48,9 @@ soak: .venv/dev setup
 	$(BIN)/python -m tests.benchmarks.soak
 
 results: setup
-	for suite in core stateful wagtail; do $(BIN)/bimode report tasks/recordings/$$suite --out results/study/$$suite || exit; done
+	for run in codex/core core stateful wagtail; do \
+	  $(BIN)/bimode report tasks/recordings/$$run --out results/study/$$run || exit; done
+	$(BIN)/bimode report tasks/recordings/codex/core --baseline heredoc-js --out results/study/codex/core-against-heredoc
 
 # Adds an extra to .venv: `make extra-llm`.
 extra-%: setup

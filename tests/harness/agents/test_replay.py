@@ -15,6 +15,7 @@ from bimode.tasks.wagtail.task import WagtailTask
 from tests.harness.agents import playing
 
 SUITES = ("core", "stateful", "wagtail")
+BUNDLED_RUNS = dict.fromkeys(SUITES, "relay") | {"codex/core": "codex"}
 TASKS = {task.name: task for suite in SUITES for task in load_suite(suite)}
 
 
@@ -53,16 +54,16 @@ def test_it_fails_on_a_runtime_that_executes_nothing(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("suite", SUITES)
-def test_the_recordings_were_made_with_todays_tasks_and_data(suite):
+@pytest.mark.parametrize(("name", "agent"), BUNDLED_RUNS.items())
+def test_the_recordings_were_made_with_todays_tasks_and_data(name, agent):
     """If this fails, a task has changed, and the recordings must be made again."""
-    folder = RunFolder(BUNDLED / suite)
+    folder = RunFolder(BUNDLED / name)
     manifest = folder.manifest()
-    assert manifest.tasks == {task.name: task.fingerprint() for task in load_suite(suite)}
+    assert manifest.tasks == {task.name: task.fingerprint() for task in load_suite(manifest.config["suite"])}
     assert sorted(each.key for each in folder.episodes(pytest.fail)) == sorted(manifest.plan)
     hashes = defaultdict(set)
     for recording in folder.episodes(pytest.fail):
-        assert (recording.source, recording.agent) == ("live", "relay")
+        assert (recording.source, recording.agent) == ("live", agent)
         hashes[recording.task, recording.seed].add(recording.data_hash)
     for (task, seed), recorded in hashes.items():
         assert recorded == {data_hash(TASKS[task], seed)}

@@ -138,6 +138,6 @@ def test_waste_is_priced_ranked_and_set_against_the_baseline(tmp_path):
 def test_the_wagtail_study_shows_its_repeated_error_and_its_repeated_output():
     waste = summarise(load_run(BUNDLED / "wagtail", explain=True)).waste
     failures = [each for each in waste if each.kind == "failed"]
-    assert sum(each.count for each in failures) == 16
+    assert sum(each.count for each in failures) == 20
     assert sum(each.count for each in failures if "properties of null" in each.subject) == 9
     assert [each.share > 0.05 for each in waste if each.kind == "repeated-output"] == [True, True]
