@@ -18,7 +18,7 @@ from .errors import UsageError
 MAX_BYTES = 2 * 2**20
 
 _TOML_STATEMENT = re.compile(r"""^[ \t]*(\[|[\w."'-]+[ \t]*=)""", re.MULTILINE)
-_TOML_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_TOML_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?>(?:[^"\\\n]|\\.)*)"|'[^'\n]*+')[ \t]*+"""
 _TOML_DEEP_KEY = re.compile(f"(?:{_TOML_KEY_PART}){{{MAX_DEPTH}}}")
 
 

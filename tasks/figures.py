@@ -21,10 +21,11 @@ _SCALE = (
     rf"(?:{'|'.join(name for name in _POWERS if name.isascii())})(?:(?<=[a-z]{{4}})s)?(?![^\W_{UNSPACED}])"
 )
 _SCALE += rf"|[{''.join(name for name in _POWERS if not name.isascii())}]"
+# A repeated group is made atomic with `(?>...)`, since `*+` after a group is faulty before Python 3.11.5.
 _FIGURE = re.compile(
     rf"""(?P<sign>(?<![\d%-])-|−\ ?|(?<=[:=]\ )-\ |\b(?:minus|negative)\ )?[*_]{{0,2}}
     (?:(?P<currency>{_CURRENCY})\ ?(?P<late_sign>[-−])?|(?<![^\W_{UNSPACED}])(?<!{_LETTER}-))
-    (?P<digits>(?:\d{{1,3}}(?:\ \d{{3}}(?!\d))++|\d++|(?<![\w.])\.\d++)(?:[.,'’]\d++)*+)
+    (?P<digits>(?:\d{{1,3}}(?>(?:\ \d{{3}}(?!\d))+)|\d++|(?<![\w.])\.\d++)(?>(?:[.,'’]\d++)*))
     (?:e(?P<power>[-+]?\d{{1,2}})(?!\d))?(?!{_LETTER}++\d)
     (?P<scale>(?:[*_]{{0,2}}[\ -]?(?:{_SCALE})){{1,3}})?
     (?P<unit>\ ?(?:(?:[$€£¥₹]|USD|EUR|GBP)(?!\ ?\d)|dollars?\b|euros?\b))?""",

@@ -22,7 +22,7 @@ _NAME_OF_A_LOGIN = re.compile(r"sess|sid$|auth|token|jwt|secret|passw|key$", re.
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.~+/=-]{20,}")
 _NAMED_VALUE = re.compile(
     r"""(?<![\w<-])(?P<name>--?[\w-]+(?=[ =])|[\w-]+(?=["']?[=:]))"""
-    r"""(?:["']?[=:]\s*|\s+)["']?(?:Bearer |Basic )?+"""
+    r"""(?:["']?[=:]\s*|\s+)["']?(?>(?:Bearer |Basic )?)"""
     r"""(?=(?P<value>[^\s"'&$<{-][^\s"'&]*))"""
 )
 _LOGIN_IN_URL = re.compile(r"(?<=://)[^\s/?#@:'\"]*:(?P<value>[^\s/?#@'\"<]+)@")
