@@ -2,32 +2,34 @@
 
 import io
 import os
-import tarfile
 from collections.abc import Iterator
 from pathlib import Path
+from zipfile import ZipFile
 
 from bimode.base.errors import UsageError
 
 from ..experiment import SUITE_SUFFIXES
 
 MAX_BYTES = 100 * 2**20
+BYTES_PER_ENTRY = 512
+"""What each file counts for beyond its size, so that the limit also bounds the number of files."""
 
 
 def pack_suite(suite: str) -> bytes | None:
-    """Return a suite file as a tar archive, or None if the suite is a name or a folder, which is not sent."""
+    """Return a suite file as a zip archive, or None if the suite is a name or a folder, which is not sent."""
     if not suite.lower().endswith(SUITE_SUFFIXES):
         return None
     path, packed, size = Path(suite), io.BytesIO(), 0
     files = [path] if path.suffix.lower() == ".json" else dict.fromkeys([path, *_beside(path)])
-    with tarfile.open(fileobj=packed, mode="w", dereference=True) as archive:
+    with ZipFile(packed, "w", strict_timestamps=False) as archive:
         for file in files:
-            size += file.stat().st_size + tarfile.BLOCKSIZE
+            size += file.stat().st_size + BYTES_PER_ENTRY
             if size > MAX_BYTES:
                 raise UsageError(
                     f"--ray sends the suite's folder to each node, and {path.parent} holds more than "
                     f"{MAX_BYTES // 2**20} MiB. Give the suite a folder of its own."
                 )
-            archive.add(file, str(file.relative_to(path.parent)))
+            archive.write(file, file.relative_to(path.parent))
     return packed.getvalue()
 
 
@@ -40,6 +42,8 @@ def _beside(suite: Path) -> Iterator[Path]:
 
 def unpack_suite(packed: bytes, suite: str, folder: Path) -> str:
     """Extract the archive into `folder`, and return the suite file's path there."""
-    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
-        archive.extractall(folder, filter="data")
+    with ZipFile(io.BytesIO(packed)) as archive:
+        for entry in archive.infolist():
+            # The suite's scripts must stay executable, and `extract` does not restore permissions.
+            os.chmod(archive.extract(entry, folder), entry.external_attr >> 16 & 0o777)
     return str(folder / Path(suite).name)
