@@ -128,7 +128,7 @@ def declared_secrets(tasks: Iterable[Task]) -> dict[str, str]:
 
 def unmet_needs(tasks: Iterable[Task]) -> dict[str, str]:
     """Say what each task needs, such as a login, that it has not been given. A task tells by its `lacks`."""
-    lacking: dict[str, list[str]] = {task.name: getattr(task, "lacks", list)() for task in tasks}
+    lacking = {task.name: task.lacks() for task in tasks if hasattr(task, "lacks")}
     return {name: "; and ".join(needs) for name, needs in lacking.items() if needs}
 
 

@@ -5,12 +5,12 @@ from pydantic import BaseModel, Field
 from .comparison import MIXED_TOKENS, reason_to_withhold
 from .pairs import ArmEpisodes, is_estimated, pair_weights
 
-# For each metric, the column with the part that control calls took, and the one with the part of timers.
-_PARTS = {
-    "tool_calls": ("control_count", None),
-    "tokens": ("control_tokens", None),
-    "request_bytes": ("control_bytes", None),
-    "tool_s": ("control_overhead_s", "wait_s"),
+# For each metric, the column that holds the part of it that control calls took.
+_CONTROL_COLUMNS = {
+    "tool_calls": "control_count",
+    "tokens": "control_tokens",
+    "request_bytes": "control_bytes",
+    "tool_s": "control_overhead_s",
 }
 
 
@@ -42,13 +42,16 @@ def find_terminal_shares(
     is unknown for some episode.
     """
     shares = []
-    for metric, (control_column, timer_column) in _PARTS.items():
+    for metric, control_column in _CONTROL_COLUMNS.items():
         if reason_to_withhold(metric, arm, baseline) == MIXED_TOKENS:
             continue
-        gaps = _gaps(arm, baseline, metric, [metric, control_column, *filter(None, [timer_column])])
+        columns = [metric, control_column]
+        if metric == "tool_s":  # Timers cost only time.
+            columns.append("wait_s")
+        gaps = _gaps(arm, baseline, metric, columns)
         if not gaps:
             continue
-        control_calls, timers = gaps[control_column], gaps[timer_column] if timer_column else 0.0
+        control_calls, timers = gaps[control_column], gaps.get("wait_s", 0.0)
         shares.append(
             TerminalShare(
                 arm=names[0],

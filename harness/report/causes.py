@@ -89,8 +89,6 @@ def cause_table(causes: Sequence[Cause]) -> TextTable:
 
 def terminal_share_table(shares: Sequence[TerminalShare]) -> TextTable:
     """Return the parts of one arm's gaps, with a column for each metric. The last row is their sum."""
-    if not shares:
-        return TextTable([], [])
     header = [f"estimated {LABELS[s.metric]}" if s.estimated else LABELS[s.metric] for s in shares]
     rows = [
         ["control calls", *(_part(share, share.control_calls) for share in shares)],

@@ -45,5 +45,6 @@ def unpack_suite(packed: bytes, suite: str, folder: Path) -> str:
     with ZipFile(io.BytesIO(packed)) as archive:
         for entry in archive.infolist():
             # The suite's scripts must stay executable, and `extract` does not restore permissions.
-            os.chmod(archive.extract(entry, folder), entry.external_attr >> 16 & 0o777)
+            unix_mode = entry.external_attr >> 16
+            os.chmod(archive.extract(entry, folder), unix_mode & 0o777)
     return str(folder / Path(suite).name)
