@@ -22,6 +22,8 @@ from bimode.tasks.task_list import of_level, read_task_list, summary
 
 SITES_VARIABLE = "BENCHMARK_SITES_ORIGIN"
 """Names the server of the local sites. The makers' own harness reads the same variable."""
+ATTACHMENTS_FOLDER = "attachments"
+LOGINS_FOLDER = "logins"
 
 
 def _file_name(name: str) -> str:
@@ -85,8 +87,8 @@ class OdysseysTask:
         self.level = entry.level
         self.description = summary(entry.level, entry.confirmed_task)
         self._entry = entry
-        self._attachments = folder / "attachments"
-        self._login = folder / "logins" / f"{self.name}.json" if entry.requires_login else None
+        self._attachments = folder / ATTACHMENTS_FOLDER
+        self._login = folder / LOGINS_FOLDER / f"{self.name}.json" if entry.requires_login else None
         self._sites = os.environ.get(SITES_VARIABLE, "").strip().rstrip("/")
         self.start_url = entry.website or f"{self._sites}/{entry.local_site}"
 
@@ -98,6 +100,13 @@ class OdysseysTask:
 
     def _has_sites(self) -> bool:
         return bool(re.fullmatch(r"https?://(\[[0-9a-fA-F:]+\]|[\w.-]+)(:\d+)?", self._sites))
+
+    def files_beside_list(self) -> list[Path]:
+        """Return the task's attachments and its saved login, if it has them."""
+        files = [self._attachments / name for name in self._entry.attachments]
+        if self._login:
+            files.append(self._login)
+        return files
 
     def lacks(self) -> list[str]:
         """Describe each thing that the task needs and has not been given."""

@@ -134,6 +134,11 @@ def test_an_agent_beside_its_suite_has_its_own_modules_and_none_of_the_suites_fi
     assert inside(script, [tmp_path / "agent.py"], suite=str(tmp_path / "suite.toml")) == "mine"
 
 
+def test_an_agent_beside_a_task_list_has_no_tasks_login_or_attachment(tmp_path):
+    write(tmp_path, dict.fromkeys(["list.json", "logins/bank.json", "attachments/cv.pdf", "agent.py"], ""))
+    assert files_in(tmp_path, [tmp_path / "agent.py"], suite=str(tmp_path / "list.json")) == {"agent.py"}
+
+
 def test_a_suites_copy_is_absent_too_and_the_python_that_it_names_is_not(tmp_path):
     suite = f'setup = "{sys.executable} seed.py"'
     write(tmp_path, {"agent.py": "", "base/agent.py": ""})
