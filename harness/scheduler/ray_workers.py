@@ -24,7 +24,7 @@ _HOW = "Start a cluster with `ray start --head` and give its address, or use --j
 @contextmanager
 def connected(address: str, setup: WorkerSetup) -> Iterator[tuple[Callable[[], Worker], int]]:
     """Join the cluster. Yields a function that starts a worker there, and the cluster's number of CPUs."""
-    setup = setup._replace(suite_archive=pack_suite(setup.experiment.suite))
+    setup = setup._replace(suite_archive=pack_suite(setup.experiment.suite, setup.fingerprints))
     if address != "auto":
         _check_reachable(address)
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")

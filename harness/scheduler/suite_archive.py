@@ -1,12 +1,13 @@
-"""Pack a suite file and its folder for a Ray node that does not share our disk, and unpack them there."""
+"""Pack a suite file and the files that it needs for a Ray node that does not share our disk, and unpack them there."""
 
 import io
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from zipfile import ZipFile
 
 from bimode.base.errors import UsageError
+from bimode.tasks.odysseys import load_odysseys
 
 from ..experiment import SUITE_SUFFIXES
 
@@ -15,22 +16,31 @@ BYTES_PER_ENTRY = 512
 """What each file counts for beyond its size, so that the limit also bounds the number of files."""
 
 
-def pack_suite(suite: str) -> bytes | None:
+def pack_suite(suite: str, task_names: Collection[str]) -> bytes | None:
     """Return a suite file as a zip archive, or None if the suite is a name or a folder, which is not sent."""
     if not suite.lower().endswith(SUITE_SUFFIXES):
         return None
-    path, packed, size = Path(suite), io.BytesIO(), 0
-    files = [path] if path.suffix.lower() == ".json" else dict.fromkeys([path, *_beside(path)])
+    path, packed, size = Path(suite).absolute(), io.BytesIO(), 0
+    is_task_list = path.suffix.lower() == ".json"
+    needed = _files_of_tasks(path, task_names) if is_task_list else _beside(path)
     with ZipFile(packed, "w", strict_timestamps=False) as archive:
-        for file in files:
+        for file in dict.fromkeys([path, *needed]):
             size += file.stat().st_size + BYTES_PER_ENTRY
             if size > MAX_BYTES:
+                advice = "Choose fewer tasks." if is_task_list else "Give the suite a folder of its own."
                 raise UsageError(
-                    f"--ray sends the suite's folder to each node, and {path.parent} holds more than "
-                    f"{MAX_BYTES // 2**20} MiB. Give the suite a folder of its own."
+                    f"--ray sends the suite's files to each node, and those in {path.parent} come to more "
+                    f"than {MAX_BYTES // 2**20} MiB. {advice}"
                 )
             archive.write(file, file.relative_to(path.parent))
     return packed.getvalue()
+
+
+def _files_of_tasks(task_list: Path, names: Collection[str]) -> Iterator[Path]:
+    """Yield the attachments and logins of the named tasks, so that no other login leaves this machine."""
+    for task in load_odysseys(task_list):
+        if task.name in names:
+            yield from task.files_beside_list()
 
 
 def _beside(suite: Path) -> Iterator[Path]:

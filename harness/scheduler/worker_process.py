@@ -46,7 +46,6 @@ class JobRunner:
         self.dismissed = False
 
     def serve(self) -> None:
-
         setup: WorkerSetup = self._connection.recv()
         try:
             with ExitStack() as stack:
