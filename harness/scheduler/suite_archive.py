@@ -1,4 +1,4 @@
-"""Pack a suite file and the files that it needs for a Ray node that does not share our disk, and unpack them there."""
+"""Pack a suite's files for a Ray node that does not share our disk, and unpack them there."""
 
 import io
 import os
