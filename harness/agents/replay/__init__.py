@@ -39,8 +39,7 @@ class Replay(Agent):
             if translated:  # Another tool's output cannot be compared with ours.
                 continue
             refs.learn(recorded.output, call.output)
-            if difference := _first_difference(index, recorded.output, redactor.redact(call.output)):
-                episode.report(divergences=[difference], flags=["diverged"])
+            report_divergence(episode, index, recorded.output, call.output)
         if recording.status == "limit":
             raise OutOfBudget(recording.reason)
         return redactor.fill(recording.answer) if has_same_data(episode, recording) else None
@@ -78,6 +77,12 @@ def wait_for_running_code(episode: ActiveEpisode, thought_s: float) -> None:
     until = time.monotonic() + thought_s
     while episode.clock.code_is_running() and time.monotonic() < until:
         time.sleep(0.02)
+
+
+def report_divergence(episode: ActiveEpisode, call: int, recorded: str, replayed: str) -> None:
+    """Flag the episode if this call's output is not what the recorded model saw."""
+    if difference := _first_difference(call, recorded, episode.redactor.redact(replayed)):
+        episode.report(divergences=[difference], flags=["diverged"])
 
 
 def _first_difference(call: int, recorded: str, replayed: str) -> Divergence | None:

@@ -11,11 +11,13 @@ from ...record import AskedCall, Episode, Turn
 from ..agent import Agent
 from ..external.serving import ServedTurns
 from ..programs.program import Program
-from . import begin_replay, has_same_data, wait_for_running_code
+from . import begin_replay, has_same_data, report_divergence, wait_for_running_code
 from .refs import Refs
 
 # Codex numbers its terminals at random, and Claude Code names its background commands so.
 _HANDLE = re.compile(r"""(?:session ID |\bsession_id\\?"?: ?|background with ID: )(\w{4,})""")
+# Codex begins each output with these lines, which change even if the command's output does not.
+_CODEX_HEADER = re.compile(r"^(?:Chunk ID|Wall time|Original token count): .*\n", re.MULTILINE)
 
 
 class ProgramReplay(Agent):
@@ -48,7 +50,7 @@ class _RecordedTurns:
             raise EpisodeError("runtime", "The program made a request that the recording has no reply to.")
         self._left.remove(turn)
         wait_for_running_code(self._episode, turn.think_s or 0)
-        self._learn_from_outputs()
+        self._compare_new_outputs()
         fill = self._episode.redactor.fill
         calls = [
             AskedCall(tool=each.tool, arguments=self._carried_over(fill(each.arguments)))
@@ -56,12 +58,16 @@ class _RecordedTurns:
         ]
         return Turn(said=fill(turn.said), calls=calls)
 
-    def _learn_from_outputs(self) -> None:
+    def _compare_new_outputs(self) -> None:
+        """Learn this episode's refs and ids from its latest outputs, and report those that diverge."""
         pairs = list(zip(self._recording.calls, self._episode.calls, strict=False))
-        for recorded, replayed in pairs[self._compared :]:
+        for index, (recorded, replayed) in enumerate(pairs[self._compared :], self._compared):
             self._refs.learn(recorded.output, replayed.output)
             self._handles.update(
                 zip(_HANDLE.findall(recorded.output), _HANDLE.findall(replayed.output), strict=False)
+            )
+            report_divergence(
+                self._episode, index, _comparable(recorded.output), _comparable(replayed.output)
             )
         self._compared = len(pairs)
 
@@ -78,3 +84,8 @@ class _RecordedTurns:
                 r"\w{4,}", lambda word: self._handles.get(word[0], word[0]), self._refs.renumbered(value)
             )
         return value
+
+
+def _comparable(output: str) -> str:
+    """Remove the ids and timings that a program adds to a tool's output."""
+    return _HANDLE.sub("ID", _CODEX_HEADER.sub("", output))

@@ -129,13 +129,21 @@ def test_a_model_plays_through_the_real_codex_and_its_turns_replay_there(study):
         assert (played.cost_usd, played.token_source) == (None, "estimated")
         assert played.request_bytes > played.model_calls * len(first) / 2
 
+    # As if the site had since changed what the second call prints.
+    (path,) = study.out.glob("episodes/*_heredoc.json")
+    recording = json.loads(path.read_text())
+    recording["calls"][1]["output"] += "An older line."
+    path.write_text(json.dumps(recording))
+
     study.run("--from", "run", "--out", "again")
     assert "only configured as gpt-5.5" in (study.folder / "again" / "summary.md").read_text()
-    for arm, again in stored(study.folder / "again").items():
+    replayed = stored(study.folder / "again")
+    for arm, again in replayed.items():
         assert (again.source, again.success, again.rounds) == ("replayed", 1, live[arm].rounds)
         assert [each.tool for each in again.calls] == [each.tool for each in live[arm].calls]
         assert again.request_bytes == pytest.approx(live[arm].request_bytes, rel=0.02)
-    assert stored(study.folder / "again")["repl"].wait_s > 5  # Codex's timers ran again.
+    assert replayed["repl"].wait_s > 5  # Codex's timers ran again.
+    assert [(each.call, each.recorded) for each in replayed["heredoc"].divergences] == [(1, "An older line.")]
 
 
 @pytest.mark.parametrize(
