@@ -19,8 +19,9 @@ bench: setup
 	$(BIN)/bimode run
 
 # Codex's timers do not wait for a slow machine, so these are replayed two at a time, as they were recorded.
-article: extra-codex extra-mcp
+article: extra-codex extra-mcp extra-wagtail
 	$(BIN)/bimode run --from tasks/recordings/codex/core --jobs 2
+	$(BIN)/bimode run --from tasks/recordings/codex/wagtail --jobs 2
 
 test: lint chromium bubblewrap .venv/npm .venv/harbor
 	$(PYTEST)
@@ -48,7 +49,7 @@ soak: .venv/dev setup
 	$(BIN)/python -m tests.benchmarks.soak
 
 results: setup
-	for run in codex/core core stateful wagtail; do \
+	for run in codex/core codex/wagtail core stateful wagtail; do \
 	  $(BIN)/bimode report tasks/recordings/$$run --out results/study/$$run || exit; done
 	$(BIN)/bimode report tasks/recordings/codex/core --baseline heredoc-js --out results/study/codex/core-against-heredoc
 

@@ -15,7 +15,7 @@ from bimode.tasks.wagtail.task import WagtailTask
 from tests.harness.agents import playing
 
 SUITES = ("core", "stateful", "wagtail")
-BUNDLED_RUNS = dict.fromkeys(SUITES, "relay") | {"codex/core": "codex"}
+BUNDLED_RUNS = dict.fromkeys(SUITES, "relay") | {"codex/core": "codex", "codex/wagtail": "codex"}
 TASKS = {task.name: task for suite in SUITES for task in load_suite(suite)}
 
 
