@@ -130,7 +130,7 @@ class Api {
     };
   }
 
-  async beginRound(place) {
+  async syncWith(place) {
     if (place.tab !== this.#tab) await this.#bindPage(place); // Otherwise `page` stays whatever the code made it.
     for (const context of this.#dialogs.keys()) {
       if (guid(context) === place.context) this.#applySettings(context, place);

@@ -61,7 +61,7 @@ async function run({ code, cwd, env, umask, place }) {
   const status = await round.run(async () => {
     try {
       state.adoptCaller(cwd, env, umask);
-      await api.beginRound(place);
+      await api.syncWith(place);
       await interpreter.run(code);
       return "ok";
     } catch (error) {
@@ -92,6 +92,7 @@ async function handle(message) {
     case "run":
       return run(message);
     case "complete":
+      await api.syncWith(message.place);
       return send({ op: "reply", text: message.text, value: await interpreter.complete(message.text) });
     case "is_whole":
       return send({ op: "reply", text: message.text, value: await isWhole(message.text) });

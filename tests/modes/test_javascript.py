@@ -108,11 +108,15 @@ def test_the_repl_keeps_and_redeclares_const_and_let(repl):
 
 def test_tab_completes_variables_and_properties(tmp_path, env):
     with Driver("repl-js", tmp_path, env | {"TERM": "xterm"}) as js:
-        js.run("const lampCount = 4")
-        for typed, shown in [("lampC\t", "4\n"), ("typeof page.getByRol\t", "'function'\n")]:
-            js.tool._pty.send(typed)
+
+        def complete_and_run(typed):
+            js.tool._pty.send(f"{typed}\t")
             js.tool._pty.collect(30)
-            assert js.run("") == shown
+            return js.run("")
+
+        assert complete_and_run("typeof page.getByRol") == "'function'\n"  # Even before the first round.
+        js.run("const lampCount = 4")
+        assert complete_and_run("lampC") == "4\n"
 
 
 def test_errors_show_the_agents_lines_and_no_others(js):
