@@ -91,7 +91,8 @@ def what_it_cost(waste: Waste) -> str:
     if waste.cost_usd:
         parts.append(show_value("cost_usd", waste.cost_usd))
     if waste.seconds:
-        parts.append(f"{'at least ' if waste.kind == 'sleep' else ''}{show_value('time_s', waste.seconds)}")
+        seconds = show_value("time_s", waste.seconds) if waste.seconds >= 0.1 else f"{waste.seconds:.3f} s"
+        parts.append(f"at least {seconds}" if waste.kind == "sleep" else seconds)
     return ", ".join(parts) or UNKNOWN
 
 
