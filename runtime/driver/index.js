@@ -1,9 +1,10 @@
-// Patch the daemon's Playwright driver, which serves every worker, to be faster and to handle custom widgets. Node
-// loads this file before the driver itself. It uses Playwright's private API.
+// Patch the daemon's Playwright driver, which serves every worker, to be faster, to handle custom widgets and to let
+// an input close its tab. Node loads this file before the driver itself. It uses Playwright's private API.
 "use strict";
 
 const path = require("node:path");
 
+const { allowInputsToCloseTabs } = require("./closing");
 const { extendActions } = require("./widgets");
 
 const bundle = path.join(path.dirname(process.argv[1]), "lib", "coreBundle.js");
@@ -16,9 +17,10 @@ const { mainFrame } = Page.prototype;
 Page.prototype.mainFrame = function () {
   const frame = mainFrame.call(this);
   if (frame) {
-    // Playwright does not export its Frame class, so take the prototype from the first frame.
+    // Playwright does not export its Frame, Mouse and Keyboard classes, so take their prototypes from the first tab.
     Page.prototype.mainFrame = mainFrame;
     speedUpFrames(Object.getPrototypeOf(frame));
+    allowInputsToCloseTabs(this);
   }
   return frame;
 };

@@ -52,6 +52,33 @@ def test_it_tells_of_a_pop_up_and_where_page_is(env, stage, language):
     assert news(stage, "await page.click('button')", language) == ["Tab 2 closed", where]
 
 
+IN_A_POP_UP = """async with page.expect_popup() as opening:
+    await page.click("button")
+popup = await opening.value
+await popup.wait_for_selector("button")
+"""
+
+
+def in_a_pop_up(stage, html, code):
+    stage.show(f"<button onclick=\"window.open('{stage.site.add(html)}')\">Open</button>", "pass")
+    return stage.attempt(IN_A_POP_UP + code)
+
+
+@pytest.mark.parametrize("action", ["click('button', delay=500)", "press('button', 'Enter', delay=500)"])
+def test_an_input_that_makes_its_tab_close_succeeds_and_the_next_one_fails(stage, action):
+    html = "<button onmousedown='window.close()' onkeydown='window.close()'>Done</button>"
+    code = f"await popup.{action}\nprint('sent')\nawait popup.{action}"
+    result = in_a_pop_up(stage, html, code)
+    assert (result.returncode, result.stdout) == (1, "sent\n"), result.stderr
+    assert "has been closed" in result.stderr
+
+
+def test_an_input_fails_if_a_call_closes_its_tab_meanwhile(stage):
+    html = "<button onmousedown='console.log(1)'>Done</button>"
+    code = "popup.on('console', lambda _: popup.close())\nawait popup.click('button', delay=2000)"
+    assert "has been closed" in in_a_pop_up(stage, html, code).stderr
+
+
 def test_a_caller_whose_space_another_closed_is_told(env, tmp_path):
     close = f"await task_spaces.close({env['BIMODE_SPACE']!r})"
     with Driver("repl", tmp_path, env) as repl:
