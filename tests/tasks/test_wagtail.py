@@ -114,7 +114,9 @@ def test_the_solution_passes_in_a_heredoc_and_each_mistake_fails_only_its_own_ch
             return super().grade(*left)
 
     episode = run_episode({"agent": "reference"}, "heredoc", WagtailTask(Watched), seed=7)
-    assert (episode.success, episode.flags) == (1, []), (episode.calls[-1].output, episode.checks)
+    failed = [str(check) for check in episode.checks if not check.passed]
+    what_happened = "\n".join([*(call.output for call in episode.calls), *failed])
+    assert (episode.success, episode.flags) == (1, []), what_happened
     mistakes = [*MISTAKES[name].items(), *(("nothing-else-changed", each) for each in COLLATERAL)]
     assert {check for check, _ in mistakes} == {check.name for check in episode.checks}
     for check, spoil in mistakes:
@@ -162,8 +164,7 @@ await page.add_init_script("{ const later = setTimeout; setTimeout = (f, ms, ...
 def test_announce_saves_its_last_link_however_late_the_editor_fills_the_form():
     class Hurried(WagtailTask):
         def _solutions(self, given):
-            (step,) = super()._solutions(given)["python"]
-            until_saved = step[: step.index("draft, image = ")]
+            until_saved, _ = super()._solutions(given)["python"]
             return {"python": [SLOW_EDITOR + until_saved + "print(await page.input_value('#id_body'))"]}
 
     episode = run_episode({"agent": "reference"}, "heredoc", Hurried(TASKS["announce"].job), seed=7)

@@ -1,4 +1,6 @@
 # What every solution may use. It stands in front of each step.
+#
+# A step is a round, which is stopped after 120 s. Keep each to about 20 s, to leave room for a busy machine.
 import json
 import re
 from datetime import datetime, timedelta
@@ -62,6 +64,10 @@ async def venues():
 
 async def find(title):
     return next(number for number, _, name, *_ in await all_rows(f"pages/search/?q={title}") if name == title)
+
+
+async def draft_text(title):
+    return text((await read(f"pages/{await find(title)}/view_draft/")).main)
 
 
 async def fill(**values):

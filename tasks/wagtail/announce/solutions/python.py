@@ -9,15 +9,12 @@ async def upload(file, title):
 
 
 event = next(event for event in await events() if event["code"] == given["code"])
-dates = {}
 for number, *_ in await all_rows(f"pages/{await find('News')}/"):
-    if (news := await form(f"pages/{number}/edit/"))["slug"] == given["slug"]:
+    if (await form(f"pages/{number}/edit/"))["slug"] == given["slug"]:
         await visit(f"pages/{number}/edit/")
         await page.get_by_role("tab", name="Promote").click()
         await fill(slug=f"{given['slug']}-old")
         await submit("Save draft")
-    else:
-        dates[number] = news["date"]
 await visit(f"pages/add/centre/newspage/{await find('News')}/")
 await fill(title=given["title"], date=given["date"], summary=given["summary"])
 
@@ -41,6 +38,12 @@ await page.wait_for_function("document.querySelector('#id_body').value.includes(
 await page.get_by_role("tab", name="Promote").click()
 await fill(slug=given["slug"], search_description=given["search_description"])
 await submit("Save draft")
+
+# %%
+dates = {}
+for number, *_ in await all_rows(f"pages/{await find('News')}/"):
+    if not (news := await form(f"pages/{number}/edit/"))["slug"].startswith(given["slug"]):
+        dates[number] = news["date"]
 draft, image = page.url, await page.locator("#id_image").input_value()
 assert "image" in await publish()
 await visit(f"images/{image}/")

@@ -1,7 +1,6 @@
 # %%
-await visit(f"pages/{await find(given['note'])}/view_draft/")
-note = await page.locator("main").inner_text()
-venue, title, _, old = re.findall(r'"(.+?)"', note)
+note = await draft_text(given["note"])
+venue, title, *_ = re.findall(r'"(.+?)"', note)
 seats = re.search(r"(\d+) seats", note)[1]
 
 await visit("snippets/centre/venue/add/")
@@ -32,7 +31,10 @@ await visit(f"pages/{await find(again)}/edit/")
 await fill(date=line_up[0]["date"] + timedelta(1))
 assert not await publish()
 
-await visit(f"pages/add/centre/formpage/{section}/")
+# %%
+note = await draft_text(given["note"])
+_, title, *_ = re.findall(r'"(.+?)"', note)
+await visit(f"pages/add/centre/formpage/{await find(title)}/")
 await fill(title="Stewards")
 for at, (label, kind) in enumerate([("Contact", "email"), ("Shifts", "number"), ("Consent", "checkbox")]):
     assert label != "Consent" or "title" in await publish()
@@ -49,6 +51,9 @@ await dialog.locator("#id_password").fill(re.search(r"password (\w+)", note)[1])
 await dialog.get_by_role("button", name="Save").click()
 await dialog.wait_for(state="hidden")
 
+# %%
+_, title, _, old = re.findall(r'"(.+?)"', await draft_text(given["note"]))
+section = await find(title)
 await visit(f"pages/{await find('Home')}/edit/")
 await choose("Choose a page", title)
 await submit("Save draft")
