@@ -39,6 +39,11 @@ def is_folder(spec: str, start: Path = Path()) -> bool:
     return bool(spec) and os.path.isdir(start / os.path.expanduser(spec)) and spec not in suite_names()
 
 
+def is_task_list(path: Path) -> bool:
+    """A suite in a `.json` file is a list of tasks in Odysseys' format."""
+    return path.suffix.lower() == ".json"
+
+
 def load_suite(spec: str, level: str | None = None) -> list[Task]:
     """Load a named suite, a suite file, an Odysseys file or a folder of WebArena-Infinity."""
     try:
@@ -51,14 +56,13 @@ def load_suite(spec: str, level: str | None = None) -> list[Task]:
 
 def _load_suite(spec: str, level: str | None) -> list[Task]:
     path = Path(spec).expanduser()
-    suffix = path.suffix.lower()
     if is_folder(spec):
         from bimode.tasks.webarena import load_checkout
 
         return list(load_checkout(path, level))
     if path.name == "real-tasks.json":
         raise SuiteError(f"{path} is part of an application of WebArena-Infinity. Give its folder.")
-    if suffix == ".json":
+    if is_task_list(path):
         from bimode.tasks.odysseys import load_odysseys
 
         return list(load_odysseys(path, level))
@@ -66,7 +70,7 @@ def _load_suite(spec: str, level: str | None) -> list[Task]:
         raise SuiteError(
             f"Only an Odysseys file and WebArena-Infinity have levels. Leave it out for {spec!r}."
         )
-    if suffix in (".toml", ".yaml", ".yml"):
+    if path.suffix.lower() in (".toml", ".yaml", ".yml"):
         from bimode.tasks.declared import load_file
 
         return list(load_file(path))

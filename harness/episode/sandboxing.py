@@ -13,7 +13,7 @@ from bimode.base.hosts import Address, addresses_of
 from bimode.base.text import decode
 from bimode.tasks import Instance
 from bimode.tasks.odysseys import ATTACHMENTS_FOLDER, LOGINS_FOLDER
-from bimode.tasks.suites import is_folder, modules_of
+from bimode.tasks.suites import is_folder, is_task_list, modules_of
 
 from ..experiment import SUITE_SUFFIXES, Experiment
 from ..experiment.agents import Player
@@ -108,7 +108,7 @@ def _view(experiment: Experiment, needs: Needs) -> FileView:
         return view
     for copy in {suite, *view.found}:  # In a gate, the base branch's checkout has a copy of the suite.
         view.hide(copy)
-        if copy.suffix.lower() == ".json":  # A list of tasks names no files but those in these two folders.
+        if is_task_list(copy):  # A list of tasks names no files but those in these two folders.
             view.hide_unless_shared(copy.with_name(ATTACHMENTS_FOLDER), copy.with_name(LOGINS_FOLDER))
         else:
             view.hide_unless_shared(copy.parent, *_named_in(copy, view))

@@ -8,6 +8,7 @@ from zipfile import ZipFile
 
 from bimode.base.errors import UsageError
 from bimode.tasks.odysseys import load_odysseys
+from bimode.tasks.suites import is_task_list
 
 from ..experiment import SUITE_SUFFIXES
 
@@ -21,13 +22,14 @@ def pack_suite(suite: str, task_names: Collection[str]) -> bytes | None:
     if not suite.lower().endswith(SUITE_SUFFIXES):
         return None
     path, packed, size = Path(suite).absolute(), io.BytesIO(), 0
-    is_task_list = path.suffix.lower() == ".json"
-    needed = _files_of_tasks(path, task_names) if is_task_list else _beside(path)
+    needed = _files_of_tasks(path, task_names) if is_task_list(path) else _beside(path)
     with ZipFile(packed, "w", strict_timestamps=False) as archive:
         for file in dict.fromkeys([path, *needed]):
             size += file.stat().st_size + BYTES_PER_ENTRY
             if size > MAX_BYTES:
-                advice = "Choose fewer tasks." if is_task_list else "Give the suite a folder of its own."
+                advice = (
+                    "Choose fewer tasks." if is_task_list(path) else "Give the suite a folder of its own."
+                )
                 raise UsageError(
                     f"--ray sends the suite's files to each node, and those in {path.parent} come to more "
                     f"than {MAX_BYTES // 2**20} MiB. {advice}"

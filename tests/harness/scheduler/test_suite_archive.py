@@ -43,3 +43,12 @@ def test_a_suite_that_is_too_large_is_refused(suite, monkeypatch):
     monkeypatch.setattr(suite_archive, "MAX_BYTES", 1000)
     with pytest.raises(UsageError, match="Choose fewer tasks"):
         pack_suite(suite, ["hard"])
+
+
+def test_a_suite_file_in_a_folder_that_is_too_large_is_refused(tmp_path, monkeypatch):
+    (suite := tmp_path / "suite.toml").touch()
+    monkeypatch.setattr(suite_archive, "MAX_BYTES", 2000)
+    assert pack_suite(str(suite), [])
+    (tmp_path / "video.mp4").write_bytes(bytes(2000))
+    with pytest.raises(UsageError, match="Give the suite a folder of its own"):
+        pack_suite(str(suite), [])
