@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
 
-from bimode.base.errors import UsageError
+from bimode.base.errors import UsageError, how_to_install
 
 from .record import ErrorKind, NoAnswer
 from .terminal import note
@@ -69,4 +69,4 @@ def has_extra(extra: str) -> bool:
 
 def require_extra(extra: str) -> None:
     if not has_extra(extra):
-        raise UsageError(f"This needs the {extra} extra. In bimode's checkout, run: pip install '.[{extra}]'")
+        raise UsageError(f"This needs the {extra} extra. {how_to_install(extra)}")

@@ -55,9 +55,9 @@ def _serve_mcp(language: str, arguments: list[str]) -> int:
     try:
         from . import mcp_server
     except ModuleNotFoundError as error:
-        raise WrongUsage(
-            "This needs the mcp extra. In bimode's checkout, run: pip install '.[mcp]'"
-        ) from error
+        from bimode.base.errors import how_to_install
+
+        raise WrongUsage(f"This needs the mcp extra. {how_to_install('mcp')}") from error
     return mcp_server.run(language)
 
 

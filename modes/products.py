@@ -11,6 +11,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
 
+from bimode.base.errors import how_to_install
 from bimode.runtime import chromium
 
 from .mode import ShellMode, ToolCall, ToolSession
@@ -110,7 +111,7 @@ class McpMode(ProductMode):
 
     def require(self) -> None:
         if find_spec("mcp") is None:
-            raise MissingProgram("It needs the mcp extra. In bimode's checkout, run: pip install '.[mcp]'")
+            raise MissingProgram(f"It needs the mcp extra. {how_to_install('mcp')}")
         super().require()
 
     @contextmanager

@@ -7,6 +7,7 @@ from typing import Literal
 
 import typer
 
+from bimode.base.errors import how_to_install
 from bimode.base.hosts import Address
 from bimode.runtime import chromium, client, lifecycle
 from bimode.runtime.home import Home, Unavailable
@@ -82,7 +83,7 @@ def _extras() -> Iterator[Diagnosis]:
         if has_extra(extra):
             yield "ok", f"Extra {extra}, for {use}"
         else:
-            yield "absent", f"Extra {extra}, for {use}. In bimode's checkout, run: pip install '.[{extra}]'"
+            yield "absent", f"Extra {extra}, for {use}. {how_to_install(extra)}"
 
 
 def _keys() -> Iterator[Diagnosis]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from bimode.base.errors import UsageError
+from bimode.base.errors import UsageError, how_to_install
 from bimode.tasks import SetupError
 from bimode.tasks.suites import can_pass_untouched, rehearse
 
@@ -124,9 +124,7 @@ def cannot_play(experiment: Experiment, player: Player, arm: str) -> str:
             "Play it with --agent llm, or with an agent that speaks MCP."
         )
     if player.kind.own_tools and experiment.arm(arm).mode.reached_by == "tools" and not has_extra("mcp"):
-        return (
-            f"Arm {arm} needs the mcp extra for this agent. In bimode's checkout, run: pip install '.[mcp]'"
-        )
+        return f"Arm {arm} needs the mcp extra for this agent. {how_to_install('mcp')}"
     return ""
 
 

@@ -14,6 +14,7 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from bimode.base.errors import how_to_install
 from bimode.tasks.server import serve
 from bimode.tasks.site import Site
 from bimode.tasks.site.solutions import STEP_MARK
@@ -26,7 +27,7 @@ def find_tasks() -> list["MiniwobTask"]:
     """The package's registered pages. It is never imported, since that loads Selenium and Gymnasium."""
     spec = find_spec("miniwob")
     if spec is None or spec.origin is None:
-        raise SuiteError("This needs the miniwob extra. In bimode's checkout, run: pip install '.[miniwob]'")
+        raise SuiteError(f"This needs the miniwob extra. {how_to_install('miniwob')}")
     package = Path(spec.origin).parent
     # The few pages that it does not register are games of timing, which mean nothing without the clock.
     registered = set(re.findall(r'"miniwob/([\w-]+)-v\d+"', _read(package / "registration.py")))

@@ -2,10 +2,11 @@
 
 from importlib.util import find_spec
 
+from bimode.base.errors import how_to_install
 from bimode.tasks.task import SuiteError
 
 if not (find_spec("wagtail") and find_spec("time_machine")):
-    raise SuiteError("This needs the wagtail extra. In bimode's checkout, run: pip install '.[wagtail]'")
+    raise SuiteError(f"This needs the wagtail extra. {how_to_install('wagtail')}")
 
 from bimode.tasks.wagtail.announce import Announce
 from bimode.tasks.wagtail.festival import Festival

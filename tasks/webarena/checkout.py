@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, Field
 
+from bimode.base.errors import how_to_install
 from bimode.tasks.task import SuiteError
 from bimode.tasks.task_list import of_level, read_task_list
 from bimode.tasks.webarena.task import Application, ArenaTask
@@ -28,7 +29,7 @@ def load_checkout(folder: Path, level: str | None = None) -> list[ArenaTask]:
             f"{TASK_FILE}. For a suite of your own, give the path of its .toml or .yaml file."
         )
     if find_spec("requests") is None:
-        raise SuiteError("WebArena-Infinity's verifiers need an extra: pip install '.[webarena]'")
+        raise SuiteError(f"WebArena-Infinity's verifiers need an extra. {how_to_install('webarena')}")
     return of_level([task for file in files for task in _tasks_of(file)], level, folder)
 
 

@@ -102,5 +102,5 @@ def test_a_missing_extra_gives_the_install_command(monkeypatch):
     from bimode.tasks.miniwob.task import find_tasks
 
     monkeypatch.setitem(sys.modules, "miniwob", None)
-    with pytest.raises(SuiteError, match=r"pip install '\.\[miniwob\]'"):
+    with pytest.raises(SuiteError, match=r"make extra-miniwob.*pip install '\.\[miniwob\]'"):
         find_tasks()
