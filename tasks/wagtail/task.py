@@ -20,7 +20,7 @@ from bimode.tasks.application import free_port, run_application
 from bimode.tasks.server import Visit
 from bimode.tasks.shell import Shell
 from bimode.tasks.site.base import digest, seeded, to_json
-from bimode.tasks.site.solutions import load_solutions
+from bimode.tasks.site.solutions import STEP_MARK
 from bimode.tasks.task import Check, Instance, Outcome
 from bimode.tasks.wagtail.content import NOW, Page, arts_centre
 from bimode.tasks.wagtail.database import Changes, Key, read_state
@@ -116,8 +116,10 @@ class WagtailTask:
         )
 
     def _solutions(self, given: Mapping[str, Any]) -> dict[str, list[str]]:
+        """Each step begins with the shared helpers, and with what stands above its file's first mark."""
         shared = (HERE / "solutions" / "admin.py").read_text(encoding="utf-8")
-        return {"python": [shared + s for s in load_solutions(self._folder / "solutions", given)["python"]]}
+        own, *steps = STEP_MARK.split((self._folder / "solutions" / "python.py").read_text(encoding="utf-8"))
+        return {"python": [f"given = {dict(given)!r}\n{shared}{own}{step}" for step in steps]}
 
 
 def _built() -> Path:

@@ -66,10 +66,6 @@ async def find(title):
     return next(number for number, _, name, *_ in await all_rows(f"pages/search/?q={title}") if name == title)
 
 
-async def draft_text(title):
-    return text((await read(f"pages/{await find(title)}/view_draft/")).main)
-
-
 async def fill(**values):
     for name, value in values.items():
         await page.locator(f"#id_{name}").fill(str(value))

@@ -1,18 +1,18 @@
-# %%
-note = await draft_text(given["note"])
-venue, title, *_ = re.findall(r'"(.+?)"', note)
-seats = re.search(r"(\d+) seats", note)[1]
+note = text((await read(f"pages/{await find(given['note'])}/view_draft/")).main)
+venue, title, _, old = re.findall(r'"(.+?)"', note)
 
+# %%
 await visit("snippets/centre/venue/add/")
-await fill(name=venue, seats=seats)
+await fill(name=venue, seats=re.search(r"(\d+) seats", note)[1])
 await page.locator("#id_step_free").check()
 await submit("Save")
 
 await visit(f"pages/add/centre/sectionpage/{await find('''What's on''')}/")
 await fill(title=title)
 assert not await publish()
-section = await find(title)
 
+# %%
+section = await find(title)
 newest_first = await all_rows(f"forms/submissions/{await find('Festival line-up')}/")
 codes = next(codes for *_, stage, codes in newest_first if stage == "Agreed")
 line_up = sorted((event for event in await events() if event["code"] in codes), key=lambda e: e["date"])
@@ -32,8 +32,6 @@ await fill(date=line_up[0]["date"] + timedelta(1))
 assert not await publish()
 
 # %%
-note = await draft_text(given["note"])
-_, title, *_ = re.findall(r'"(.+?)"', note)
 await visit(f"pages/add/centre/formpage/{await find(title)}/")
 await fill(title="Stewards")
 for at, (label, kind) in enumerate([("Contact", "email"), ("Shifts", "number"), ("Consent", "checkbox")]):
@@ -52,7 +50,6 @@ await dialog.get_by_role("button", name="Save").click()
 await dialog.wait_for(state="hidden")
 
 # %%
-_, title, _, old = re.findall(r'"(.+?)"', await draft_text(given["note"]))
 section = await find(title)
 await visit(f"pages/{await find('Home')}/edit/")
 await choose("Choose a page", title)

@@ -1,13 +1,10 @@
-# %%
 async def toggle_lock():
     await page.get_by_role("button", name="Toggle status").click()
     async with page.expect_navigation():
         await page.locator("[data-side-panel=status] label", has_text="Lock").click()
 
 
-for event in await events():
-    if event["venue"] != given["closed"] or not given["first"] <= str(event["date"]) <= given["last"]:
-        continue
+async def move(event):
     await visit(f"pages/{event['id']}/edit/")
     if locked := await page.locator(".messages").get_by_role("button", name="Unlock").count():
         async with page.expect_navigation():
@@ -24,4 +21,16 @@ for event in await events():
     if locked:
         await visit(f"pages/{event['id']}/edit/")
         await toggle_lock()
+
+
+in_the_room = [event for event in await events() if event["venue"] == given["closed"]]
+still_to_move = [event for event in in_the_room if given["first"] <= str(event["date"]) <= given["last"]]
+
+# %%
+for event in still_to_move[:2]:
+    await move(event)
+
+# %%
+for event in still_to_move:
+    await move(event)
 print("done")

@@ -1,4 +1,3 @@
-# %%
 named = {
     name for name, (seats, step_free) in (await venues()).items() if step_free and seats < given["seats"]
 }
@@ -7,10 +6,15 @@ for number, *_ in await all_rows(f"pages/{await find('News')}/"):
     words = (await form(f"pages/{number}/edit/"))["body"]
     held += words if "hold the prices" in words else ""
 
-for event in await events():
-    due = event["venue"] in named and event["status"] == "live" and str(event["date"]) >= given["since"]
-    if not due or event["title"] in held:
-        continue
+due = [
+    event
+    for event in sorted(await events(), key=lambda event: event["id"])
+    if event["venue"] in named and event["status"] == "live"
+    if str(event["date"]) >= given["since"] and event["title"] not in held
+]
+
+
+async def reprice(event):
     await visit(f"pages/{event['id']}/edit/")
     if price := float(await page.locator("#id_price").input_value()):
         raised = price + float(given["small" if price < float(given["line"]) else "large"])
@@ -21,4 +25,13 @@ for event in await events():
             await page.keyboard.type(new, delay=10)
             await page.settle()
         assert not await publish()
+
+
+# %%
+for event in due[::2]:
+    await reprice(event)
+
+# %%
+for event in due[1::2]:
+    await reprice(event)
 print("done")
