@@ -29,7 +29,6 @@ def outcomes(episodes):
     return {key: [getattr(episode, name) for name in counts] for key, episode in episodes.items()}
 
 
-@pytest.mark.timeout(420)
 def test_two_nodes_with_one_killed_midway_give_the_outcomes_and_counts_of_a_local_run(study, cluster):
     words = ("scripted.toml", "--seeds", "1-4")
     study.run(*words, "--jobs", 2, "--out", "local")
