@@ -124,17 +124,24 @@ def _load(setup: WorkerSetup, suite: str) -> dict[str, Task]:
     return {task.name: task for task in tasks}
 
 
-def main() -> None:
-    line, lifeline = map(int, sys.argv[1:])
-    Watchdog(group=os.getpgrp(), grace_s=CLEAN_UP_S, lifeline=lifeline)
-    worker = JobRunner(Connection(line))
-    signal.signal(signal.SIGTERM, worker.stop)
-    warning_sinks.append(worker.warn)
+def _serve_until_dismissed(worker: JobRunner) -> None:
+    """A lost connection dismisses a worker as SIGTERM does. Only errors from before that are raised."""
     try:
         worker.serve()
     except BaseException as error:
         if not (worker.dismissed or isinstance(error, EOFError | ConnectionError)):
             raise
+    worker.dismissed = True
+
+
+def main() -> None:
+    line, lifeline = map(int, sys.argv[1:])
+    Watchdog(group=os.getpgrp(), grace_s=CLEAN_UP_S, lifeline=lifeline)
+    worker = JobRunner(Connection(line))
+    warning_sinks.append(worker.warn)
+    with suppress(KeyboardInterrupt):  # `stop` can raise it on any line, until the worker is dismissed.
+        signal.signal(signal.SIGTERM, worker.stop)
+        _serve_until_dismissed(worker)
     # An ordinary exit would wait for any thread that a library has left. This also ends the watchdog.
     os.killpg(0, signal.SIGKILL)
 
