@@ -23,6 +23,7 @@ async def move(event):
         await toggle_lock()
 
 
+# This runs again before each step, so the second step finds only the events that the first has left.
 in_the_room = [event for event in await events() if event["venue"] == given["closed"]]
 still_to_move = [event for event in in_the_room if given["first"] <= str(event["date"]) <= given["last"]]
 
